@@ -14,7 +14,7 @@ from pathlib import Path
 
 from speed import measure, write_capture
 
-from flowfit.analysis.fitting import BULK_MIN_BYTES
+from flowfit.analysis import BULK_MIN_BYTES
 from flowfit.plan import STEP
 
 REPEATS = 3

@@ -15,7 +15,7 @@ from scipy import stats
 
 from flowfit import _engine, layout
 from flowfit.analysis import fitting
-from flowfit.analysis.fitting import intervals
+from flowfit.analysis.fitting import intervals, profile
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record, simulate
 
@@ -207,12 +207,24 @@ def test_a_hidden_next_limit_gives_a_bound_that_holds(recorded):
     assert row["measured_bps"] < row["predicted_bps"] < settings("reno-mix-bare")["rate_bps"]
 
 
+MAY_BE_UNKNOWN = [
+    *("mss", "rtt_min_s", "rtt_median_s", "goodput_bps", "transfer_time_s", "rtt_s", "loss_rate"),
+    *("packet_train_bps", "cwnd_before_segments", "cwnd_after_segments", "lateness_s", "sack"),
+    *("round_segments", "dupthresh_needed", "timestamps", "window_scale", "loss_episode_rate"),
+    *("receiver_window_max_bytes", "late_holes", "late_hole_mean_s", "offset_bytes"),
+]
+ALWAYS_KNOWN = ["delivered_bytes", "cwnd_segments", "sent_segments", "loss_episodes"]
+
+
+def test_a_mistake_in_a_model_is_not_taken_for_a_reason():
+    with pytest.raises(TypeError):
+        profile.attempt(lambda flow: 2 * flow["mss"], {"mss": None})
+
+
 @pytest.mark.parametrize("value", [None, 0, 1, 10**9])
 def test_no_gap_or_absurd_value_in_the_tables_stops_the_fitting(measured, value):
     """Each of three flows is copied once for each column, with that column spoiled."""
-    columns = ["mss", "rtt_min_s", "rtt_median_s", "goodput_bps", "transfer_time_s", "rtt_s"]
-    columns += ["packet_train_bps", "cwnd_before_segments", "cwnd_after_segments", "lateness_s"]
-    columns += ["round_segments", "delivered_bytes", "cwnd_segments", "dupthresh_needed"]
+    columns = [*MAY_BE_UNKNOWN, *([] if value is None else ALWAYS_KNOWN)]
     chosen = pl.col("capture").str.contains("(reno-loss|cubic-queue|reno-mix-bare)/receiver")
     flows = measured.flows.filter(chosen, pl.col("unique_bytes") > 0).select("flow_id")
     copies = flows.join(pl.DataFrame({"spoiled": columns}), how="cross").with_row_index("copy")
@@ -221,7 +233,7 @@ def test_no_gap_or_absurd_value_in_the_tables_stops_the_fitting(measured, value)
         return (
             rows.join(copies, on="flow_id")
             .with_columns(
-                pl.when(spoiled=name).then(pl.lit(value, kind)).otherwise(name).alias(name)
+                pl.when(spoiled=name).then(pl.lit(value).cast(kind)).otherwise(name).alias(name)
                 for name, kind in rows.schema.items()
                 if name in columns
             )

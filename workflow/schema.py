@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
+from flowfit.analysis import BULK_MIN_BYTES
 from flowfit.collectors.live.request import Request
 from flowfit.workflow.settings import Section
 from flowfit.workflow.settings.lab import Lab
@@ -16,7 +17,7 @@ from flowfit.workflow.settings.tor import Tor
 
 
 class Models(Section):
-    bulk_min_bytes: int = Field(default=500_000, ge=1, le=2**62)
+    bulk_min_bytes: int = Field(default=BULK_MIN_BYTES, ge=1, le=2**62)
 
 
 class Report(Section):

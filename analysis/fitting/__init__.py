@@ -12,7 +12,7 @@ import polars as pl
 from polars import col
 
 from flowfit import _engine, files, layout
-from flowfit.analysis import store
+from flowfit.analysis import BULK_MIN_BYTES, store
 from flowfit.analysis.fitting import (
     evidence,
     fits,
@@ -21,16 +21,16 @@ from flowfit.analysis.fitting import (
     loss,
     mix,
     path,
+    policer,
     predictions,
     remedies,
     sender,
+    transfer,
 )
 from flowfit.analysis.fitting.history import FLOW, Measured
 from flowfit.errors import NoUsableInputError
 
 __all__ = ["Findings", "Measured", "examine", "examine_capture"]
-
-BULK_MIN_BYTES = 500_000
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,16 @@ def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Finding
     )
     flows = path.capacity(flows, rounds, cuts)
     rounds = path.with_fullness(flows, rounds)
-    flows = path.clamp(path.congestion(flows, rounds, cuts), rounds)
+    real_cuts = path.real_cuts(rounds, cuts)
+    flows = policer.bucket(path.congestion(flows, real_cuts), rounds, real_cuts)
+    flows = path.clamp(flows, rounds)
     flows = path.buffer(sender.sawtooth(flows, rounds, cuts))
     rounds = limits.of_rounds(flows, rounds, cuts)
     shares = limits.shares(rounds)
     flows = limits.of_flows(flows, shares)
     flows = loss.process(flows, measured.losses)
     flows = mix.delays(flows, rounds, cuts, measured.events)
+    flows = transfer.progress(flows, rounds)
     profiles = predictions.halves(flows, rounds, cuts).fill_nan(None).sort(FLOW)
 
     bulk = profiles.filter("is_bulk").to_dicts()
@@ -87,8 +90,6 @@ def examine_capture(capture: Path, bulk_min_bytes: int = BULK_MIN_BYTES) -> Find
         if status == "rejected":
             raise NoUsableInputError([(name, message)])
         measured = Measured.read(lambda table: [layout.table_file(Path(scratch), table)])
-        origin = pl.read_parquet(layout.table_file(Path(scratch), "inputs"), glob=False)["origin"][
-            0
-        ]
+        inputs = pl.read_parquet(layout.table_file(Path(scratch), "inputs"), glob=False)
     warning = message if status == "partial" else None
-    return replace(examine(measured, bulk_min_bytes), origin=origin, warning=warning)
+    return replace(examine(measured, bulk_min_bytes), origin=inputs["origin"][0], warning=warning)

@@ -6,7 +6,7 @@ from flowfit.analysis.fitting.profile import Profile
 #: What `of` reads. Every flow gets a sentence, and most have no use for the rest of a profile.
 COLUMNS = (
     *("limited_by", "rounds", "rtt_min_s", "rtt_median_s", "loss_rate", "real_cuts"),
-    *("needless_cuts", "mean_delay_s", "capacity_bps", "token_bps", "clamp_bytes"),
+    *("false_cuts", "mean_delay_s", "capacity_bps", "token_bps", "clamp_bytes"),
     *("receiver_window_max_bytes", "is_shared", "is_saturated"),
 )
 
@@ -35,7 +35,7 @@ def of(flow: Profile) -> str:
             return f"It lost {lost} of its data and cut its window {cuts} with no full queue{room}."
         case "reordering":
             late = f" by {units.duration(flow['mean_delay_s'])}" if flow["mean_delay_s"] else ""
-            cuts = units.count(flow["needless_cuts"], "time")
+            cuts = units.count(flow["false_cuts"], "time")
             return f"It cut its window {cuts} for packets that were only late{late}{room}."
         case "receiver_window":
             window = flow["clamp_bytes"] or flow["receiver_window_max_bytes"]

@@ -58,7 +58,7 @@ def _mix(flow: Profile) -> list[Row]:
     rows += _fitted(flow, late, mean_delay_s="mean_delay_s", interval_s="interval_s")
     if isinstance(attempt(mix_models.require_collapse, flow), str):
         return rows
-    rows += _fitted(flow, flow["false_cuts"], dupthresh="dupthresh", mean_max_cwnd="max_cwnd")
+    rows += _fitted(flow, flow["false_peaks"], dupthresh="dupthresh", mean_max_cwnd="max_cwnd")
     ours = attempt(mix_models.ours, flow)
     return rows + _derived(
         fu_mean_max_cwnd=mix_models.fu_max_cwnd(mix_models.dupthresh_of(flow)),

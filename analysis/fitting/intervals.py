@@ -48,3 +48,8 @@ def median(name: str, values: pl.Expr) -> list[pl.Expr]:
     rank = ((count - Z * count.sqrt()) / 2 - 0.5).round().clip(0).cast(pl.Int64)
     low, high = ordered.slice(rank, 1).first(), ordered.reverse().slice(rank, 1).first()
     return between(name, values.median(), low, high)
+
+
+def spread(values: pl.Expr) -> pl.Expr:
+    """The distance between the quartiles, over the median."""
+    return (values.quantile(0.75) - values.quantile(0.25)) / values.median()

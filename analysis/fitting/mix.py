@@ -26,8 +26,8 @@ _TICKS |= {"interval_s_high": pl.Float64}
 def delays(
     flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame, events: pl.DataFrame
 ) -> pl.DataFrame:
-    """Adds `mix_kind`, `mean_delay_s` or `interval_s`, `dupthresh`, and the `max_cwnd` of false
-    recoveries."""
+    """Adds `mix_kind`, `mean_delay_s` or `interval_s`, `dupthresh`, and the number and `max_cwnd`
+    of false recoveries."""
     events = events.join(flows.filter("is_bulk").select(FLOW), on=FLOW)
     late = events.filter(col("kind") == "reordered", col("lateness_s").is_not_null())
     is_seen = col("late_packets") >= FEWEST_LATE
@@ -58,7 +58,8 @@ def delays(
             on=FLOW,
             how="left",
         )
-        .join(_maxima(cuts), on=FLOW, how="left")
+        .join(_false_cuts(cuts), on=FLOW, how="left")
+        .with_columns(col("false_cuts", "false_peaks").fill_null(0))
     )
 
 
@@ -92,15 +93,17 @@ def _thresholds(firsts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _maxima(cuts: pl.DataFrame) -> pl.DataFrame:
-    peak = col("cwnd_before_segments")
-    false = cuts.filter("is_false", ~col("cwnd_is_lower_bound"), peak > 0, cause="fast")
+def _false_cuts(cuts: pl.DataFrame) -> pl.DataFrame:
+    """Of all `false_cuts`, the fast recoveries whose window shows are the `false_peaks`."""
+    peak, false = col("cwnd_before_segments"), cuts.filter("is_false")
+    seen = false.filter(~col("cwnd_is_lower_bound"), peak > 0, cause="fast")
     block = intervals.block_of(pl.int_range(pl.len()).over(FLOW), pl.len().over(FLOW))
-    blocks = false.group_by(FLOW, block, maintain_order=True).agg(total=peak.sum(), count=pl.len())
+    blocks = seen.group_by(FLOW, block, maintain_order=True).agg(total=peak.sum(), count=pl.len())
     means = blocks.group_by(FLOW).agg(
         intervals.around("max_cwnd", *intervals.ratio("total", "count"))
     )
-    return false.group_by(FLOW).agg(maxima=peak, false_cuts=pl.len()).join(means, on=FLOW)
+    peaks = seen.group_by(FLOW).agg(maxima=peak, false_peaks=pl.len()).join(means, on=FLOW)
+    return false.group_by(FLOW).agg(false_cuts=pl.len()).join(peaks, on=FLOW, how="left")
 
 
 def _intervals(flows: pl.DataFrame, rounds: pl.DataFrame, late: pl.DataFrame) -> pl.DataFrame:

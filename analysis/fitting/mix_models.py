@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from flowfit.analysis.fitting.profile import NotApplicableError, Profile, coarse
+from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, coarse
 from flowfit.models import mix
+from flowfit.models.transfer_time import Distribution
 
 USUAL_DUPTHRESH = 3
-FEWEST_FALSE_CUTS = 5
-#: Linux's timeout is the RTT plus at least this.
-MIN_RTO_S = 0.2
+FEWEST_FALSE_PEAKS = 5
 
 
 def require_collapse(flow: Profile) -> None:
@@ -21,7 +20,7 @@ def require_collapse(flow: Profile) -> None:
         raise NotApplicableError("too little reordering was seen")
     if flow["congestion_control"] == "bbr":
         raise NotApplicableError("BBR does not cut its window for reordering")
-    if (flow["false_cuts"] or 0) < FEWEST_FALSE_CUTS or flow["reordering_share"] < 0.05:
+    if flow["false_peaks"] < FEWEST_FALSE_PEAKS or flow["reordering_share"] < 0.05:
         raise NotApplicableError("reordering seldom cut the window")
     if not (flow["rtt_s"] and flow["mss"]):
         raise NotApplicableError("the RTT or the segment size is unknown")
@@ -33,15 +32,19 @@ def dupthresh_of(flow: Profile) -> int:
 
 
 fu_max_cwnd = functools.cache(mix.mean_max_cwnd)
-_fu_distribution = functools.cache(mix.max_cwnd_distribution)
+
+
+@functools.cache
+def _fu_distribution(dupthresh: int) -> Distribution:
+    chances = mix.max_cwnd_distribution(dupthresh)
+    return Distribution(np.array([chances.get(window, 0) for window in range(max(chances) + 1)]))
 
 
 def fu_distance(flow: Profile) -> float:
     """The Kolmogorov distance between the window's maxima and Fu's distribution of them."""
-    chances, maxima = _fu_distribution(dupthresh_of(flow)), np.sort(flow["maxima"])
-    windows = np.arange(1, max(chances) + 1)
-    model = np.cumsum([chances.get(int(window), 0) for window in windows])
-    return float(np.abs(np.searchsorted(maxima, windows, "right") / len(maxima) - model).max())
+    model = _fu_distribution(dupthresh_of(flow))
+    # All maxima beyond the model's reach are equally far from it.
+    return Distribution.of(np.ceil(flow["maxima"]).clip(0, len(model.chances))).distance(model)
 
 
 def ours(flow: Profile, **changes: Any) -> tuple[float | None, float]:

@@ -1,4 +1,4 @@
-"""The bottleneck's rate and buffer, a policer's rate and burst, and a clamp on the window."""
+"""The bottleneck's rate and buffer, and a clamp on the window."""
 
 import polars as pl
 from polars import col
@@ -14,11 +14,10 @@ PLATEAU = 0.07
 TIMING_ERROR = 0.005
 #: Half of the width within which the engine lets the gaps of a train agree.
 TRAIN_ERROR = 0.075
-FEWEST_POLICED_CUTS = 3
 
 #: An interpolated round's RTT assumes a queue, and so cannot show one.
 _IS_MEASURED = ~col("cwnd_is_interpolated")
-pipe_segments = col("capacity_bps") * col("rtt_min_s") / (8 * col("mss"))
+_PIPE = col("capacity_bps") * col("rtt_min_s") / (8 * col("mss"))
 
 
 def capacity(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
@@ -125,15 +124,18 @@ def with_fullness(flows: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def congestion(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
-    """Adds whether the flow's own queue `overflows` and at what `peak`, whether one that
-    `is_shared` does, and any policer."""
-    real = (
+def real_cuts(rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
+    """The cuts for data that was really lost, in order, with the state of the link at each."""
+    return (
         cuts.filter(~col("is_false") & (col("lost") > 0))
         .join(rounds.select("row", "was_full", "was_delayed"), on="row")
-        .join(flows.select(FLOW, pipe=pipe_segments), on=FLOW)
         .sort("cut")
     )
+
+
+def congestion(flows: pl.DataFrame, real: pl.DataFrame) -> pl.DataFrame:
+    """Adds whether the flow's own queue `overflows` and at what `peak`, and whether one that
+    `is_shared` does, from its `real` cuts."""
     # The first cut ends a slow start, which overshoots.
     is_telling = ~col("cwnd_is_lower_bound") & col("was_full") & (pl.int_range(pl.len()) > 0)
     peak = pl.when(is_telling).then(col("cwnd_before_segments"))
@@ -142,7 +144,7 @@ def congestion(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) ->
         real_cuts=pl.len(),
         delayed_share=col("was_delayed").fill_null(False).mean(),
         full_share=col("was_full").mean(),
-        peak_spread=_spread(peak),
+        peak_spread=intervals.spread(peak),
         usual_lost=col("lost").median(),
     )
     # Random loss strikes at any window, and a full queue always at about the same.
@@ -153,92 +155,21 @@ def congestion(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) ->
     is_shared = ~col("overflows") & is_delayed & (col("real_cuts") >= 2)
     return (
         flows.join(queues, on=FLOW, how="left")
-        .join(_token_rates(real), on=FLOW, how="left")
-        .join(cuts.group_by(FLOW).agg(needless_cuts=col("is_false").sum()), on=FLOW, how="left")
-        .with_columns(
-            col("real_cuts", "needless_cuts").fill_null(0), overflows=overflows.fill_null(False)
-        )
+        .with_columns(col("real_cuts").fill_null(0), overflows=overflows.fill_null(False))
         .with_columns(is_shared=is_shared.fill_null(False))
-        .with_columns(is_policed=_is_policed())
-        # The plateau of a policed flow is not the link's.
-        .with_columns(pl.when(~col("is_policed") | ~col("is_saturated")).then(col("^capacity_.*$")))
-        .pipe(_with_burst, rounds)
     )
 
 
 def buffer(flows: pl.DataFrame) -> pl.DataFrame:
     """The window at a loss is a round's growth past what the pipe and the queue hold."""
-    growth, pipe_error = col("alpha").fill_null(1).clip(1), 0.02 * pipe_segments
+    growth, pipe_error = col("alpha").fill_null(1).clip(1), 0.02 * _PIPE
     is_known = col("overflows") & (col("congestion_control") != "bbr")
     error = 1.5 + growth / 2 + pipe_error
     ends = [
-        pl.when(is_known).then((col(f"peak{end}") - pipe_segments - growth + shift).clip(0))
+        pl.when(is_known).then((col(f"peak{end}") - _PIPE - growth + shift).clip(0))
         for end, shift in (("", pl.lit(0)), ("_low", -error), ("_high", error))
     ]
     return flows.with_columns(intervals.between("buffer_segments", *ends))
-
-
-def _token_rates(real: pl.DataFrame) -> pl.DataFrame:
-    """A bucket is empty at each loss, so what passes between two is what it gained in that time
-    (Flach et al., "An Internet-Wide Analysis of Traffic Policing"), or less if it overflowed."""
-    steps = (
-        real.with_columns(
-            # Over a single round trip, the bytes would be counted too roughly.
-            span=(col("row") - col("row").min().over(FLOW)) // 4
-        )
-        .unique([FLOW, "span"], keep="first", maintain_order=True)
-        .with_columns(
-            bits=8 * (col("delivered") - neighbour("delivered", 1)),
-            time_s=(col("time_ns") - neighbour("time_ns", 1)) / 1e9,
-        )
-        .filter(col("time_s") > 0)
-        .with_columns(step_bps=col("bits") / col("time_s"))
-    )
-    step = col("step_bps")
-    usual = steps.filter((step / step.median().over(FLOW) - 1).abs() <= 0.2)
-    rate, error = intervals.ratio("bits", "time_s")
-    rates = usual.group_by(FLOW).agg(intervals.around("token_bps", rate, error, 0.02 * rate))
-    spreads = {"token_spread": _spread(step), "gap_spread": _spread(col("bits"))}
-    return steps.group_by(FLOW).agg(**spreads, steps=pl.len()).join(rates, on=FLOW)
-
-
-def _spread(values: pl.Expr) -> pl.Expr:
-    return (values.quantile(0.75) - values.quantile(0.25)) / values.median()
-
-
-def _is_policed() -> pl.Expr:
-    """Losses come in bursts or regularly, at a steady rate of delivery, and with no queue."""
-    # Gaps between random losses have a spread of 1.6, and those of periodic loss have none.
-    is_regular = (col("steps") >= 12) & col("gap_spread").is_between(0.08, 0.6)
-    has_queue = (col("queued_rounds") >= 0.1 * col("rounds")) | col("overflows") | col("is_shared")
-    is_at_train = (col("packet_train_bps") / col("token_bps") - 1).abs() <= TRAIN_ERROR
-    is_slowed = (col("rtt_median_s") >= 1.25 * col("rtt_min_s")).fill_null(False)
-    has_queue |= (is_at_train & (col("hidden_share") >= 0.3)).fill_null(False)
-    has_queue |= (col("delayed_share") >= 0.5) & is_slowed
-    is_below_link = col("token_bps") < FULL * col("capacity_bps")
-    return (
-        (col("steps") >= FEWEST_POLICED_CUTS - 1)
-        & (col("token_spread") <= 0.2)
-        & ((col("usual_lost") >= 2) | is_regular)
-        & (~has_queue | (is_below_link & (col("full_share") < 0.5) & ~col("is_shared")))
-    ).fill_null(False)
-
-
-def _with_burst(flows: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
-    """The burst is the most by which any stretch of the flow outran the token rate. A round's
-    packets may have come at once or spread over it, which makes the interval."""
-    policed = flows.filter("is_policed").select(FLOW, "token_bps")
-    gained = col("token_bps") / 8 * col("span_s")
-    surplus = (col("delivered_bytes") - gained).cum_sum()
-    rise = surplus - surplus.cum_min().clip(None, 0)
-    bursts = (
-        rounds.join(policed, on=FLOW, maintain_order="left")
-        .group_by(FLOW)
-        .agg(least=rise.head(100).max(), gained=gained.median())
-    )
-    least, most = col("least"), col("least") + col("gained")
-    burst = intervals.between("burst_bytes", (least + most) / 2, 0.9 * least, 1.1 * most)
-    return flows.join(bursts.select(FLOW, *burst), on=FLOW, how="left")
 
 
 def clamp(flows: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:

@@ -11,8 +11,7 @@ from scipy.special import gammaincinv
 
 from flowfit.analysis.fitting import mix_models, transfer
 from flowfit.analysis.fitting.history import FLOW
-from flowfit.analysis.fitting.mix_models import MIN_RTO_S
-from flowfit.analysis.fitting.profile import NotApplicableError, Profile, attempt
+from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, attempt
 from flowfit.models import cardwell, cubic, mathis, mix, pftk, shaping
 
 FEWEST_EPISODES = 3
@@ -23,7 +22,7 @@ Model = Callable[[Profile, float, float], float]
 
 
 def halves(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
-    """Adds what each half of a bulk flow's rounds measured, and its progress round by round."""
+    """Adds what each half of a bulk flow's rounds measured."""
     episodes = cuts.filter(~col("is_false")).group_by("row").agg(episodes=pl.len())
     bulk = rounds.join(flows.filter("is_bulk").select(FLOW), on=FLOW, maintain_order="left")
     each = (
@@ -38,15 +37,7 @@ def halves(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.
         .group_by(FLOW)
         .agg(halves=pl.struct("loss_rate", "rtt_s", "goodput_bps"))
     )
-    is_stretched = (col("limited_by") == "loss") & (col("congestion_control") == "reno")
-    progress = (
-        bulk.join(flows.filter(is_stretched).select(FLOW), on=FLOW, maintain_order="left")
-        .group_by(FLOW)
-        .agg(
-            delivered_so_far=col("delivered_bytes").cum_sum(), time_so_far_s=col("span_s").cum_sum()
-        )
-    )
-    return flows.join(each, on=FLOW, how="left").join(progress, on=FLOW, how="left")
+    return flows.join(each, on=FLOW, how="left")
 
 
 def of(flow: Profile) -> Iterator[dict[str, Any]]:

@@ -8,19 +8,23 @@ from typing import Any, TypeVar
 Profile = Mapping[str, Any]
 Result = TypeVar("Result")
 
+#: Linux's timeout is the RTT plus at least this.
+MIN_RTO_S = 0.2
+
 
 class NotApplicableError(Exception):
     """A model does not apply to a flow, and the message says why."""
 
 
 def attempt(model: Callable[[Profile], Result], flow: Profile) -> Result | str:
-    """A model's result, or the reason that there is none. No flow can stop the others."""
+    """A model's result, or the reason that there is none. No flow can stop the others.
+
+    A model checks for itself that what it needs is known.
+    """
     try:
         return model(flow)
     except NotApplicableError as reason:
         return str(reason)
-    except TypeError:
-        return "something that the model needs is unknown"
     except (ValueError, ArithmeticError) as error:
         return f"the flow is outside the model's range: {error}"
 

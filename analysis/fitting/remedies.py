@@ -14,8 +14,7 @@ from flowfit import units
 from flowfit.analysis.fitting import mix_models
 from flowfit.analysis.fitting.history import FLOW
 from flowfit.analysis.fitting.intervals import Z
-from flowfit.analysis.fitting.mix_models import MIN_RTO_S
-from flowfit.analysis.fitting.profile import NotApplicableError, Profile, attempt
+from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, attempt
 from flowfit.models import cubic, mathis
 
 #: A limit that holds for less of the time than this is not worth lifting.
@@ -135,8 +134,8 @@ def _lifted(flow: Profile, lifted: str) -> Outcome:
         flow["overflows"] or flow["is_policed"]
     )
     real = flow["real_cuts"] if is_random and lifted != "loss" else 0
-    false = flow["false_cuts"] or 0
-    false = false if lifted != "reordering" and flow["reordering_share"] >= LEAST_SHARE else 0
+    is_reordered = lifted != "reordering" and flow["reordering_share"] >= LEAST_SHARE
+    false = flow["false_peaks"] if is_reordered else 0
     if real + false >= 3:
         rate = _sawtooth_bps(flow, (real + false) / flow["sent_segments"], flow["rtt_s"])
         limit = "loss" if real >= false else "reordering"
@@ -208,7 +207,7 @@ def _by_mix_model(flow: Profile, **changes: Any) -> Outcome:
     else:
         ratio = mix_models.ours(flow, **changes)[1] / mix_models.ours(flow)[1]
     rtt_s: float = changes.get("rtt_s") or flow["rtt_s"]
-    return _scaled(flow, _unhindered(flow) * ratio, "reordering", flow["false_cuts"], rtt_s, "")
+    return _scaled(flow, _unhindered(flow) * ratio, "reordering", flow["false_peaks"], rtt_s, "")
 
 
 def _raise_dupthresh(flow: Profile) -> Remedy:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.fitting.mix_models import MIN_RTO_S
-from flowfit.analysis.fitting.profile import NotApplicableError, Profile, coarse
+from flowfit.analysis.fitting.history import FLOW
+from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, coarse
 from flowfit.models import transfer_time
 from flowfit.models.transfer_time import Distribution, Loss, Reno
 
@@ -26,6 +26,20 @@ class Modelled(NamedTuple):
     rounds: Distribution
     #: The mean time over that under Bernoulli loss.
     correction_factor: float
+
+
+def progress(flows: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
+    """Adds the bytes and the time so far after each round, where the model may apply."""
+    chosen = flows.filter("is_bulk", limited_by="loss", congestion_control="reno").select(FLOW)
+    so_far = (
+        rounds.join(chosen, on=FLOW, maintain_order="left")
+        .group_by(FLOW)
+        .agg(
+            delivered_so_far=pl.col("delivered_bytes").cum_sum(),
+            time_so_far_s=pl.col("span_s").cum_sum(),
+        )
+    )
+    return flows.join(so_far, on=FLOW, how="left")
 
 
 def modelled(flow: Profile, p: float | None = None) -> Modelled:
