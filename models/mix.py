@@ -27,20 +27,20 @@ __all__ = [
 
 #: What Theorem 1 says that its sum comes to. The sum is 5.171.
 STATED_MEAN_MAX_CWND = 8.27
-MOST_DUPTHRESH = 100_000
+_MOST_DUPTHRESH = 100_000
 
 #: `printed` is Lemma 2, which lets no packet be `dupthresh` places late. That is more than a
 #: receiver asks, and `exact` counts the duplicate ACKs that it really sends.
 Counting = Literal["printed", "exact"]
 
 
-def survival(window: int, dupthresh: int = 3, counting: Counting = "printed") -> float:
+def survival(window_segments: int, dupthresh: int = 3, counting: Counting = "printed") -> float:
     """The chance that a shuffled window sets off no fast retransmit.
 
     As printed (equation 40) it is D^(n - D + 1) (D - 1)! / n! for n above D.
     """
-    require_whole(1, 10 * MOST_DUPTHRESH, window=window)
-    return float(_survivals(window, dupthresh, counting)[window])
+    require_whole(1, 10 * _MOST_DUPTHRESH, window_segments=window_segments)
+    return float(_survivals(window_segments, dupthresh, counting)[-1])
 
 
 def max_cwnd_distribution(dupthresh: int = 3, counting: Counting = "printed") -> dict[int, float]:
@@ -85,7 +85,7 @@ def throughput_bps(
     Nothing in it stops at the link's rate.
     """
     steady = floyd_fall.throughput_bps(
-        mss_bytes=mss_bytes, rtt_s=rtt_s, max_window_segments=mean_max_cwnd
+        mss_bytes=mss_bytes, rtt_s=rtt_s, peak_window_segments=mean_max_cwnd
     )
     require_between(0, rtt_s**2, rtt_variance_s2=rtt_variance_s2)
     return steady * (1 + rtt_variance_s2 / rtt_s**2)
@@ -93,13 +93,13 @@ def throughput_bps(
 
 def _reach(dupthresh: int) -> int:
     """A window beyond which no sum changes in double precision."""
-    require_whole(1, MOST_DUPTHRESH, dupthresh=dupthresh)
+    require_whole(1, _MOST_DUPTHRESH, dupthresh=dupthresh)
     return int(1.5 * dupthresh + 10 * math.sqrt(dupthresh)) + 40
 
 
 def _survivals(most: int, dupthresh: int, counting: Counting) -> NDArray[np.float64]:
     """For each window from 0 to `most`."""
-    require_whole(1, MOST_DUPTHRESH, dupthresh=dupthresh)
+    require_whole(1, _MOST_DUPTHRESH, dupthresh=dupthresh)
     require_one_of("printed", "exact", counting=counting)
     most, dupthresh = int(most), int(dupthresh)
     if counting == "printed":

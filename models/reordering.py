@@ -21,16 +21,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from flowfit.models._checks import require_between, require_positive, require_whole
-from flowfit.models._overtaking import Delay, Overtaking
+from flowfit.models._overtaking import Delay, Floats, Overtaking
 
 __all__ = ["Delay", "SteadyState", "best_dupthresh", "steady_state"]
-
-Floats = NDArray[np.float64]
 
 #: Both of the chain's axes are logarithmic, with this many states to a halving.
 _WINDOW_STEPS, _SHARE_STEPS = 12, 3

@@ -18,7 +18,7 @@ __all__ = [
     "SteadyState",
     "buffer_bytes",
     "case_boundaries",
-    "pipe_packets",
+    "pipe_segments",
     "shared_queue_rates_bps",
     "steady_state",
     "throughput_bps",
@@ -33,41 +33,41 @@ class SteadyState:
     #: As in Figure 15. In case 1 the window never fills the pipe, in case 2 it does for a part of
     #: each cycle, and in case 3, which TCR cannot reach, it always does.
     case: int
-    #: The window at a loss, in packets. It is infinite if nothing is lost and nothing clamps it.
-    peak_window: float
+    #: The window at a loss. It is infinite if nothing is lost and nothing clamps it.
+    peak_window_segments: float
     #: T, in packets for each WAN round trip.
     packets_per_round: float
 
 
-def pipe_packets(*, rate_bps: float, wan_rtt_s: float, packet_bytes: float) -> float:
+def pipe_segments(*, rate_bps: float, wan_rtt_s: float, packet_bytes: float) -> float:
     """Equation 4: the packets V that the WAN holds at the shaped rate."""
     require_positive(rate_bps=rate_bps, wan_rtt_s=wan_rtt_s, packet_bytes=packet_bytes)
     return rate_bps * wan_rtt_s / (8 * packet_bytes)
 
 
-def window_after(*, window: float, rounds: float, pipe_packets: float) -> float:
+def window_after(*, window_segments: float, rounds: float, pipe_segments: float) -> float:
     """g(w, x) of Appendix B: a window that fills the pipe, after x WAN round trips with no loss."""
-    require_positive(pipe_packets=pipe_packets)
-    require_between(pipe_packets, 1e15, window=window)
+    require_positive(pipe_segments=pipe_segments)
+    require_between(pipe_segments, 1e15, window_segments=window_segments)
     require_between(0, 1e15, rounds=rounds)
-    root = math.sqrt((2 * window - 1) ** 2 + 8 * rounds * pipe_packets)
-    return window + math.floor((1 - 2 * window + root) / 2)
+    root = math.sqrt((2 * window_segments - 1) ** 2 + 8 * rounds * pipe_segments)
+    return window_segments + math.floor((1 - 2 * window_segments + root) / 2)
 
 
-def case_boundaries(pipe_packets: float, as_printed: bool = False) -> tuple[float, float]:
+def case_boundaries(pipe_segments: float, as_printed: bool = False) -> tuple[float, float]:
     """Claims 1 to 3: the loss rates below which cases 2 and 3 begin.
 
     They are 8 / (3 V^2) and 2 / (3 V^2 + V). The paper prints 3 V^2 - V, which leaves out the
     packets that drain from the buffer and makes the throughput jump at the boundary.
     """
-    if not 1 <= pipe_packets <= 1e15:
-        raise ValueError(f"the pipe must hold from 1 to 1e15 packets, not {pipe_packets:.3g}")
-    v = pipe_packets
+    if not 1 <= pipe_segments <= 1e15:
+        raise ValueError(f"the pipe must hold from 1 to 1e15 packets, not {pipe_segments:.3g}")
+    v = pipe_segments
     return 8 / (3 * v**2), 2 / (3 * v**2 + (-v if as_printed else v))
 
 
 def steady_state(
-    *, scheme: Scheme, pipe_packets: float, loss_rate: float, as_printed: bool = False
+    *, scheme: Scheme, pipe_segments: float, loss_rate: float, as_printed: bool = False
 ) -> SteadyState:
     """Appendix C. Cases 2 and 3 of PFQ need a receiver's window above the peak.
 
@@ -76,10 +76,10 @@ def steady_state(
     """
     require_one_of("pfq", "postack", "tcr", scheme=scheme)
     require_between(0, 1, loss_rate=loss_rate)
-    v, p = pipe_packets, loss_rate
+    v, p = pipe_segments, loss_rate
     fills, stays_full = case_boundaries(v, as_printed)
     if p >= fills:
-        peak = floyd_fall.max_window_segments(p) * (math.sqrt(2) if as_printed else 1)
+        peak = floyd_fall.peak_window_segments(p) * (math.sqrt(2) if as_printed else 1)
         return SteadyState(1, peak, 1 / (math.sqrt(2 * p / 3) + p))
     if scheme == "tcr":
         return SteadyState(2, v, 1 / (1 / v + p * (v / 8 + 1)))
@@ -101,9 +101,9 @@ def throughput_bps(
     as_printed: bool = False,
 ) -> float:
     """The shaped rate times T / V. The pipe must hold at least one packet."""
-    pipe = pipe_packets(rate_bps=rate_bps, wan_rtt_s=wan_rtt_s, packet_bytes=packet_bytes)
+    pipe = pipe_segments(rate_bps=rate_bps, wan_rtt_s=wan_rtt_s, packet_bytes=packet_bytes)
     state = steady_state(
-        scheme=scheme, pipe_packets=pipe, loss_rate=loss_rate, as_printed=as_printed
+        scheme=scheme, pipe_segments=pipe, loss_rate=loss_rate, as_printed=as_printed
     )
     return rate_bps * state.packets_per_round / pipe
 
@@ -128,18 +128,18 @@ def shared_queue_rates_bps(
 def buffer_bytes(
     *,
     scheme: Scheme,
-    pipe_packets: float,
-    window_packets: float,
+    pipe_segments: float,
+    window_segments: float,
     packet_bytes: float = 1500,
     ack_bytes: float = 64,
 ) -> float:
-    """Section 4.1: what the gateway holds for a flow whose window would be `window_packets`.
+    """Section 4.1: what the gateway holds for a flow whose window would be `window_segments`.
 
     That window is the smaller of cwnd and the receiver's. What exceeds the pipe waits as data
     under PFQ and as ACKs under PostACK. TCR does not let it be sent.
     """
     require_one_of("pfq", "postack", "tcr", scheme=scheme)
-    require_positive(pipe_packets=pipe_packets, window_packets=window_packets)
+    require_positive(pipe_segments=pipe_segments, window_segments=window_segments)
     require_positive(packet_bytes=packet_bytes, ack_bytes=ack_bytes)
     each = {"pfq": packet_bytes, "postack": ack_bytes, "tcr": 0}[scheme]
-    return each * max(0, window_packets - pipe_packets)
+    return each * max(0, window_segments - pipe_segments)

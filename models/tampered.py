@@ -54,17 +54,17 @@ def shares(
     beta: float,
     rate_bps: float,
     rtt_s: float,
-    buffer_packets: float | None = None,
+    queue_packets: float | None = None,
     reno_flows: int = 1,
     tampered_flows: int = 1,
     packet_bytes: float = 1500,
-    timeout_s: float = 0,
+    rto_s: float = 0,
     sack: bool = False,
 ) -> Shares:
     """The long-run throughputs. `rtt_s` is that of the empty path, and the buffer is by default
     the paper's: twice the pipe.
 
-    The paper never charges for the wait before a timeout, which is `timeout_s` = 0, and so does not
+    The paper never charges for the wait before a timeout, which is `rto_s` = 0, and so does not
     predict the collapse that it reports. With the sender's least RTO there, it does. `sack` is the
     case that the paper leaves open: the tampered flows repair all of a window's losses with one
     reduction and no timeout.
@@ -73,13 +73,13 @@ def shares(
     require_between(0.01, 1, beta=beta)
     require_between(1, 1e13, rate_bps=rate_bps)
     require_between(1e-6, 100, rtt_s=rtt_s)
-    require_between(0, 1e9, buffer_packets=buffer_packets or 0)
+    require_between(0, 1e9, queue_packets=queue_packets or 0)
     require_between(1, 1e6, packet_bytes=packet_bytes)
-    require_between(0, 120, timeout_s=timeout_s)
+    require_between(0, 120, rto_s=rto_s)
     require_whole(1, 1_000_000, reno_flows=reno_flows, tampered_flows=tampered_flows)
     packet_s = 8 * packet_bytes / rate_bps
     pipe = rtt_s / packet_s
-    capacity = pipe + (2 * pipe if buffer_packets is None else buffer_packets)
+    capacity = pipe + (2 * pipe if queue_packets is None else queue_packets)
     if capacity < 2 * (reno_flows + tampered_flows):
         raise ValueError(f"the path holds {capacity:.3g} packets, which is under two for each flow")
 
@@ -111,7 +111,7 @@ def shares(
         if sending:
             tampered = ssthresh = max(1, min(kept * tampered, capacity / tampered_flows))
             if alpha >= 3 and not sack:
-                tampered, wait_s = 1, timeout_s
+                tampered, wait_s = 1, rto_s
                 timeouts += cycle > _WARM_UP_CYCLES
     bits = 8 * packet_bytes
     return Shares(bits * tampered_sent / time_s, bits * reno_sent / time_s, timeouts / time_s)

@@ -16,14 +16,14 @@ __all__ = [
     "bandwidth_share",
     "bound_distribution",
     "bound_quantile",
+    "hop_throughput_bps",
     "mean_bound",
     "path_throughput",
-    "segment_throughput_bps",
     "top_mean_bound",
 ]
 
 
-def segment_throughput_bps(*, packet_bytes: float, rtt_s: float, loss_rate: float) -> float:
+def hop_throughput_bps(*, packet_bytes: float, rtt_s: float, loss_rate: float) -> float:
     """Equation 1, for the TCP connection between two hops: 1.5 sqrt(1/3) B / (d sqrt(p)).
 
     It is the square-root law with delayed ACKs, and like it holds for p below about 2%.
@@ -33,9 +33,9 @@ def segment_throughput_bps(*, packet_bytes: float, rtt_s: float, loss_rate: floa
     return 1.5 * math.sqrt(1 / 3) * 8 * packet_bytes / (rtt_s * math.sqrt(loss_rate))
 
 
-def path_throughput(segments: ArrayLike) -> float:
+def path_throughput(hop_throughputs: ArrayLike) -> float:
     """Equation 2: each hop has a connection of its own, so the slowest decides."""
-    return float(_checked(segments).min())
+    return float(_checked(hop_throughputs).min())
 
 
 def mean_bound(bandwidths: ArrayLike, path_length: int) -> float:

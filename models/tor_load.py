@@ -8,17 +8,17 @@ from flowfit.models.tor_selection import Floats
 __all__ = ["fair_rates"]
 
 
-def fair_rates(capacities: ArrayLike, paths: ArrayLike, *, tolerance: float = 1e-12) -> Floats:
+def fair_rates(bandwidths: ArrayLike, paths: ArrayLike, *, tolerance: float = 1e-12) -> Floats:
     """The max-min fair rate of each path, which is a row of distinct relays by their places.
 
     Every circuit takes all that it can get, and none can gain but from one that has no more.
-    Rates are in the unit of the capacities. Rates that differ by less than the share `tolerance`
+    Rates are in the unit of the bandwidths. Rates that differ by less than the share `tolerance`
     count as equal, which takes far fewer steps and never overloads a relay.
     """
-    spare = np.array(capacities, dtype=np.float64)
+    spare = np.array(bandwidths, dtype=np.float64)
     hops = np.asarray(paths, dtype=np.int64).T
     if spare.ndim != 1 or not np.all(np.isfinite(spare) & (spare >= 0)):
-        raise ValueError("capacities must be a list of finite numbers, none of them negative")
+        raise ValueError("bandwidths must be a list of finite numbers, none of them negative")
     if hops.ndim != 2 or not np.all((hops >= 0) & (hops < len(spare))):
         raise ValueError(f"paths must be rows of numbers from 0 to {len(spare) - 1}")
     if not tolerance >= 0:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from flowfit.models.tor_selection import Floats, Indices, Mask, Selection
 
-__all__ = ["NoPathError", "draw", "draw_matched"]
+__all__ = ["NoPathError", "draw"]
 
 #: Picks that clash are made again this often, before the choice is worked out relay by relay.
 _RETRIES = 24
@@ -23,29 +23,30 @@ class NoPathError(ValueError):
     """Some path cannot be finished, because too few relays may share one."""
 
 
-def draw(selection: Selection, length: int, count: int, random: np.random.Generator) -> Indices:
+def draw(selection: Selection, path_length: int, count: int, rng: np.random.Generator) -> Indices:
     """`count` paths as rows of relays by their places, in the order in which they were picked.
 
     The first m columns are therefore paths of length m. One of length 1 is an exit alone.
     """
-    return np.array(list(hops(selection, length, count, random))).T
+    return np.array(list(hops(selection, path_length, count, rng))).T
 
 
 def hops(
-    selection: Selection, length: int, count: int, random: np.random.Generator
+    selection: Selection, path_length: int, count: int, rng: np.random.Generator
 ) -> Iterator[Indices]:
     """The columns of `draw`, one at a time."""
-    if length < 1 or count < 1:
-        raise ValueError(f"length and count must be at least 1, not {length} and {count}")
+    if path_length < 1 or count < 1:
+        raise ValueError(f"path_length and count must be at least 1, not {path_length} and {count}")
     done: list[Indices] = []
-    for chances in [selection.exit, selection.guard, *[selection.middle] * (length - 2)][:length]:
-        picks = _spread(chances, count, random)
-        done.append(_settled(picks, done, selection, chances, _picker(chances, random), random))
+    positions = [selection.exit, selection.guard, *[selection.middle] * (path_length - 2)]
+    for chances in positions[:path_length]:
+        picks = _spread(chances, count, rng)
+        done.append(_settled(picks, done, selection, chances, _picker(chances, rng), rng))
         yield done[-1]
 
 
 def draw_matched(
-    selection: Selection, bandwidths: ArrayLike, count: int, random: np.random.Generator
+    selection: Selection, bandwidths: ArrayLike, count: int, rng: np.random.Generator
 ) -> tuple[Indices, float]:
     """Paths of three whose middle is matched to the ends, as in Section III-C of the paper.
 
@@ -53,7 +54,7 @@ def draw_matched(
     above it. Also gives the middle's entropy in bits, once the ends are known.
     """
     values = np.asarray(bandwidths, dtype=np.float64)
-    ends = list(draw(selection, 2, count, random).T)
+    ends = list(draw(selection, 2, count, rng).T)
     if not len(order := np.flatnonzero(selection.middle)):
         raise NoPathError("no relay can be a middle")
     order = order[np.argsort(values[order])]
@@ -66,29 +67,29 @@ def draw_matched(
     below = np.append(0, np.cumsum(chances))
 
     def pick(rows: Indices) -> Indices:
-        points = random.uniform(below[first[rows]], below[last[rows]])
+        points = rng.uniform(below[first[rows]], below[last[rows]])
         places = np.searchsorted(below, points, side="right") - 1
         return np.asarray(order.take(places, mode="clip"))
 
-    middles = _settled(pick(np.arange(count)), ends, selection, selection.middle, pick, random)
+    middles = _settled(pick(np.arange(count)), ends, selection, selection.middle, pick, rng)
     surprise = np.append(0, np.cumsum(-chances * np.log2(chances)))
     mass = np.maximum(below[last] - below[first], chances.min())
     entropy_bits = np.mean((surprise[last] - surprise[first]) / mass + np.log2(mass))
     return np.array([*ends, middles]).T, float(entropy_bits)
 
 
-def _spread(chances: Floats, count: int, random: np.random.Generator) -> Indices:
+def _spread(chances: Floats, count: int, rng: np.random.Generator) -> Indices:
     """Each relay as nearly as often as its chance says, which leaves less noise than free picks."""
     if not chances.any():
         raise NoPathError("no relay can serve in one of the positions")
     below = np.cumsum(chances)
-    times = np.diff((below / below[-1] * count + random.random()).astype(np.int64), prepend=0)
-    return random.permutation(np.repeat(np.arange(len(chances)), times))
+    times = np.diff((below / below[-1] * count + rng.random()).astype(np.int64), prepend=0)
+    return rng.permutation(np.repeat(np.arange(len(chances)), times))
 
 
-def _picker(chances: Floats, random: np.random.Generator) -> Callable[[Indices], Indices]:
+def _picker(chances: Floats, rng: np.random.Generator) -> Callable[[Indices], Indices]:
     below = np.cumsum(chances)
-    return lambda rows: np.searchsorted(below, below[-1] * random.random(len(rows)), side="right")
+    return lambda rows: np.searchsorted(below, below[-1] * rng.random(len(rows)), side="right")
 
 
 def _settled(
@@ -97,7 +98,7 @@ def _settled(
     selection: Selection,
     chances: Floats,
     pick: Callable[[Indices], Indices],
-    random: np.random.Generator,
+    rng: np.random.Generator,
 ) -> Indices:
     """The picks, with those that clash with an earlier hop made again."""
 
@@ -123,5 +124,5 @@ def _settled(
         if not len(free):
             raise NoPathError(f"too few relays may share a path of {len(hops) + 1}")
         same = rows[start_of == number]
-        picks[same] = random.choice(free, len(same), p=chances[free] / chances[free].sum())
+        picks[same] = rng.choice(free, len(same), p=chances[free] / chances[free].sum())
     return picks

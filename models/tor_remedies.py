@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flowfit.models import tor_paths
-from flowfit.models.tor_anonymity import both_ends_chance, entropy_bits
+from flowfit.models.tor_anonymity import both_ends_probability, entropy_bits
 from flowfit.models.tor_load import fair_rates
 from flowfit.models.tor_selection import Floats, Indices, Mask, Selection
 
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     p50_throughput: float
     #: Of the path: the sum over its three positions.
     entropy_bits: float
-    both_ends_chance: float
+    both_ends_probability: float
 
 
 def frontier(
@@ -63,7 +63,7 @@ def frontier(
     outcomes: list[Outcome] = []
     for remedy, allowed, load_share in _remedies(values):
         rule = selection.among(allowed)
-        exposure = both_ends_chance(rule, values, adversary_share)
+        exposure = both_ends_probability(rule, values, adversary_share)
         with suppress(tor_paths.NoPathError):
             for count in circuits:
                 own = max(1, round(count * load_share))

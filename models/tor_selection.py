@@ -57,11 +57,11 @@ class Selection:
             return Selection(guard, middle, exit_)
         return Selection(guard, middle, exit_, lambda a, b: excludes(places[a], places[b]))
 
-    def for_client(self, random: np.random.Generator, guards: int = 3) -> "Selection":
+    def for_client(self, rng: np.random.Generator, guards: int = 3) -> "Selection":
         """Algorithm 3: one client, which picks a few guards once and then uses them equally."""
         count = min(guards, int(np.count_nonzero(self.guard)))
         own = np.zeros(len(self.guard))
-        own[random.choice(len(own), count, replace=False, p=self.guard)] = 1
+        own[rng.choice(len(own), count, replace=False, p=self.guard)] = 1
         return replace(self, guard=_shares(own))
 
 

@@ -12,6 +12,7 @@ doubles up to 64 times its length, until a packet that was sent only once is ack
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Self
 
 import numpy as np
@@ -33,9 +34,9 @@ __all__ = [
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 
-_MOST_PACKETS, _MOST_ROUNDS = 10_000_000, 50_000_000
+_MOST_SEGMENTS, _MOST_ROUNDS = 10_000_000, 50_000_000
 #: About a minute's work.
-_MOST_SAMPLED_PACKETS = 4e9
+_MOST_SAMPLED_SEGMENTS = 4e9
 #: The dynamic program saves up smaller chances until they come to this.
 _QUANTUM = 3e-5
 #: It stops at frequencies that move the CDF by less than this.
@@ -70,17 +71,22 @@ class Loss:
 
 @dataclass(frozen=True)
 class Reno:
-    """Both ends' settings, by default those of section 4. Windows are in packets."""
+    """Both ends' settings, by default those of section 4."""
 
     delayed_acks: bool = True
-    initial_window: int = 1
-    initial_ssthresh: int = 42
-    max_window: int = 24
+    initial_window_segments: int = 1
+    initial_ssthresh_segments: int = 42
+    max_window_segments: int = 24
     timeout_rounds: int = 4
 
     def __post_init__(self) -> None:
-        require_whole(1, 100_000, initial_window=self.initial_window, max_window=self.max_window)
-        require_whole(2, 1_000_000_000, initial_ssthresh=self.initial_ssthresh)
+        require_whole(
+            1,
+            100_000,
+            initial_window_segments=self.initial_window_segments,
+            max_window_segments=self.max_window_segments,
+        )
+        require_whole(2, 1_000_000_000, initial_ssthresh_segments=self.initial_ssthresh_segments)
         require_whole(2, 100_000, timeout_rounds=self.timeout_rounds)
 
 
@@ -88,7 +94,7 @@ class Reno:
 class Distribution:
     """The chance of each whole number from 0, such as of rounds."""
 
-    chances: Floats
+    probabilities: Floats
 
     @classmethod
     def of(cls, counts: ArrayLike) -> Self:
@@ -100,27 +106,20 @@ class Distribution:
 
     @cached_property
     def mean(self) -> float:
-        return float(self.chances @ self._values)
+        return float(self.probabilities @ self._values)
 
     @cached_property
     def sd(self) -> float:
-        return math.sqrt(self.chances @ (self._values - self.mean) ** 2)
+        return math.sqrt(self.probabilities @ (self._values - self.mean) ** 2)
 
     def cdf(self, values: ArrayLike) -> Floats:
         """The chance of at most each value."""
         below = np.searchsorted(self._values, np.asarray(values), side="right")
-        return np.asarray(np.append(0, self.chances.cumsum())[below])
+        return np.asarray(np.append(0, self.probabilities.cumsum())[below])
 
     def quantile(self, share: float) -> int:
         require_between(0, 1, share=share)
-        return int(np.searchsorted(self.chances.cumsum(), np.clip(share - 1e-9, 1e-9, None)))
-
-    def tails(self) -> tuple[float, float, float, float]:
-        """Table I: the shares that are at least 2 and 1 deviations below the mean, and 1 and 2
-        above. A normal distribution has 2.3%, 15.9%, 15.9% and 2.3%."""
-        away = self._values - self.mean
-        a, b, c, d = (self.chances[away / n >= self.sd].sum() for n in (-2, -1, 1, 2))
-        return float(a), float(b), float(c), float(d)
+        return int(np.searchsorted(self.probabilities.cumsum(), np.clip(share - 1e-9, 1e-9, None)))
 
     def distance(self, other: "Distribution", factor: float = 1) -> float:
         """The Kolmogorov distance from `other`, with our values divided by `factor`."""
@@ -129,7 +128,7 @@ class Distribution:
         return float(np.abs(self.cdf(steps * factor) - other.cdf(steps)).max())
 
     def normal(self, times: float = 1) -> "Distribution":
-        """Section 7: the normal approximation, for a transfer of `times` as many packets.
+        """Section 7: the normal approximation, for a transfer of `times` as many segments.
 
         The mean grows with the size and the deviation with its square root. Both transfers should
         have some tens of losses.
@@ -141,7 +140,7 @@ class Distribution:
 
     @property
     def _values(self) -> Counts:
-        return np.arange(len(self.chances))
+        return np.arange(len(self.probabilities))
 
 
 @dataclass(frozen=True)
@@ -150,56 +149,58 @@ class Trials:
 
     rounds: Counts
     timeouts: Counts
-    #: Data packets, with retransmissions.
-    sent: Counts
-    lost: Counts
+    #: With retransmissions.
+    sent_segments: Counts
+    lost_segments: Counts
 
     @property
     def distribution(self) -> Distribution:
         return Distribution.of(self.rounds)
 
     @property
-    def lost_share(self) -> float:
-        return float(self.lost.sum() / self.sent.sum())
+    def loss_rate(self) -> float:
+        return float(self.lost_segments.sum() / self.sent_segments.sum())
 
 
-_PAPER_S = Reno()
+_SECTION_4 = Reno()
 
 
 def sample(
-    packets: int, loss: Loss, reno: Reno = _PAPER_S, trials: int = 10_000, seed: int = 1
+    segments: int, loss: Loss, reno: Reno = _SECTION_4, trials: int = 10_000, seed: int = 1
 ) -> Trials:
     """Run independent transfers. The same seed gives the same ones."""
-    require_whole(1, _MOST_PACKETS, packets=packets)
-    require_whole(1, min(10_000_000, int(_MOST_SAMPLED_PACKETS / packets)), trials=trials)
+    require_whole(1, _MOST_SEGMENTS, segments=segments)
+    require_whole(1, min(10_000_000, int(_MOST_SAMPLED_SEGMENTS / segments)), trials=trials)
     require_whole(0, 2**64 - 1, seed=seed)
-    counts = _engine.Transfer(packets, reno, loss).sample(trials, _MOST_ROUNDS, seed)
+    counts = _transfer(segments, reno, loss).sample(trials, _MOST_ROUNDS, seed)
     if counts is None:
         raise ValueError(f"a transfer takes over {_MOST_ROUNDS:,} rounds; lower the loss or size")
     return Trials(*np.frombuffer(counts, np.int64).reshape(-1, 4).T)
 
 
 def correction_factor(
-    packets: int, loss: Loss, reno: Reno = _PAPER_S, trials: int = 10_000, seed: int = 1
+    segments: int, loss: Loss, reno: Reno = _SECTION_4, trials: int = 10_000, seed: int = 1
 ) -> float:
     """Sections 5 and 6: the mean time over that under Bernoulli loss of data alone, at that p."""
     own, plain = (
-        sample(packets, each, reno, trials, seed) for each in (loss, Loss(loss.p, loss.p))
+        sample(segments, each, reno, trials, seed) for each in (loss, Loss(loss.p, loss.p))
     )
     return float(own.rounds.mean() / plain.rounds.mean())
 
 
-def drop_tail_distribution(packets: int, p: float, reno: Reno = _PAPER_S) -> Distribution:
+def drop_tail_distribution(segments: int, p: float, reno: Reno = _SECTION_4) -> Distribution:
     """The distribution of rounds under Drop-Tail loss, with no sampling.
 
     Dynamic programming over the chain gives the time's Fourier transform, which is inverted. The
-    CDF is good to about 0.002. 1,024 packets take about a second, and the work grows with the size
-    and steeply with `max_window`.
+    CDF is good to about 0.002. 1,024 segments take about a second, and the work grows with the
+    size and steeply with `max_window_segments`.
     """
-    require_whole(1, 20_000, packets=packets)
+    require_whole(1, 20_000, segments=segments)
     require_between(0, 0.2, p=p)
-    require_whole(1, 100, max_window=reno.max_window, timeout_rounds=reno.timeout_rounds)
-    transfer = _engine.Transfer(packets, reno, Loss.drop_tail(p))
+    require_whole(
+        1, 100, max_window_segments=reno.max_window_segments, timeout_rounds=reno.timeout_rounds
+    )
+    transfer = _transfer(segments, reno, Loss.drop_tail(p))
 
     def transform(frequencies: Floats) -> NDArray[np.complex128]:
         values = transfer.drop_tail_transform(frequencies.tolist(), _QUANTUM)
@@ -222,3 +223,9 @@ def drop_tail_distribution(packets: int, p: float, reno: Reno = _PAPER_S) -> Dis
             break
     cdf = np.fft.irfft(waves.conj(), period).cumsum()
     return Distribution(np.diff(np.maximum.accumulate(cdf.clip(0, 1)), prepend=0))
+
+
+def _transfer(segments: int, reno: Reno, loss: Loss) -> "_engine.Transfer":
+    """The engine's names for the windows have no unit."""
+    settings = {name.removesuffix("_segments"): value for name, value in vars(reno).items()}
+    return _engine.Transfer(segments, SimpleNamespace(**settings), loss)

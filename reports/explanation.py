@@ -66,7 +66,7 @@ PARAMETERS: dict[str, tuple[str, Callable[[float], str]]] = {
     "dupthresh": ("dupthresh {}", _whole),
     "mean_max_cwnd": ("window peaks at {} segments", units.rounded),
     "fu_mean_max_cwnd": ("Fu's model {}", units.rounded),
-    "our_mean_max_cwnd": ("flowfit's {}", units.rounded),
+    "flowfit_mean_max_cwnd": ("flowfit's {}", units.rounded),
     "alpha": ("alpha {}", units.rounded),
     "beta": ("beta {}", units.rounded),
     "rate_bps": ("{}", units.rate),

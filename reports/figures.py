@@ -31,7 +31,7 @@ def limit_shares(figure: Figure, totals: pd.DataFrame) -> None:
             f"{origin}: {words}": rows[column] / rows[column].sum()
             for origin in origins
             for rows in [totals[totals["origin"] == origin].set_index("limited_by")]
-            for column, words in (("bytes", "data"), ("flows", "flows"))
+            for column, words in (("unique_bytes", "data"), ("flows", "flows"))
         }
     ).fillna(0)
     left = pd.Series(0.0, shares.columns)

@@ -69,7 +69,7 @@ def bound_against_length(figure: Figure, bounds: pd.DataFrame, unit: str) -> Non
 
 def frontier(figure: Figure, remedies: pd.DataFrame, unit: str) -> None:
     left, right = figure.subplots(1, 2, sharey=True)
-    for axes, column in ((left, "entropy_bits"), (right, "both_ends_chance")):
+    for axes, column in ((left, "entropy_bits"), (right, "both_ends_probability")):
         for name, rows in _by_selection(remedies):
             cuts = rows[rows["remedy"].isin(["none", "top"])].sort_values("relay_share")
             axes.plot(cuts[column], cuts["p50_throughput"], color=_COLOURS[name], linewidth=0.8)

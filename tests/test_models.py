@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flowfit.models import mathis, pftk, tor_bound
+from flowfit.models import cardwell, cubic, floyd_fall, mathis, pftk, tor_bound
 from flowfit.models.tor_selection import position_probabilities
 
 paths = st.fixed_dictionaries(
@@ -102,3 +102,36 @@ def test_position_probabilities_follow_the_bandwidth_weights():
     assert chances("middle", weights) == pytest.approx([4 / 17, 3 / 17, 0, 10 / 17, 0])
     assert chances("exit", weights) == pytest.approx([0, 5 / 15, 10 / 15, 0, 0])
     assert chances("middle", {}) == pytest.approx([0.25, 0.25, 0.25, 0.25, 0])
+
+
+@given(st.floats(1e-4, 2), st.floats(1e-8, 0.5))
+def test_floyd_and_fall_s_sawtooth_is_the_square_root_law(rtt_s, loss_rate):
+    peak = floyd_fall.peak_window_segments(loss_rate)
+    rate = floyd_fall.throughput_bps(mss_bytes=1000, rtt_s=rtt_s, peak_window_segments=peak)
+    assert rate == pytest.approx(
+        mathis.throughput_bps(mss_bytes=1000, rtt_s=rtt_s, loss_rate=loss_rate)
+    )
+
+
+@given(st.floats(500, 1e5), st.floats(0.1, 1))
+def test_cubic_s_response_is_the_mean_of_its_curve(peak, rtt_s):
+    period_s = math.cbrt(peak * 0.3 / 0.4)
+    mean = sum(peak - 0.4 * (period_s * (n + 0.5) / 1000) ** 3 for n in range(1000)) / 1000
+    window = cubic.mean_window_segments(rtt_s=rtt_s, loss_rate=rtt_s / (mean * period_s))
+    assert window == pytest.approx(mean, rel=1e-4)
+
+
+def test_cubic_is_no_slower_than_reno():
+    assert cubic.mean_window_segments(rtt_s=0.01, loss_rate=1e-4) == pytest.approx(122.5, abs=0.1)
+
+
+@given(st.floats(1e-4, 0.02))
+def test_a_long_transfer_goes_at_about_padhye_s_rate(loss_rate):
+    path = {"rtt_s": 0.1, "loss_rate": loss_rate, "rto_s": 0.4, "rounds_per_increment": 2}
+    rate = 1e9 / cardwell.latency(segments=1e9, **path).total_s
+    assert rate == pytest.approx(pftk.throughput_bps(mss_bytes=1 / 8, **path), rel=0.1)
+
+
+def test_a_handshake_waits_for_doubling_timeouts():
+    waits = sum(0.9 * 0.1**lost * (2**lost - 1) for lost in range(40))
+    assert cardwell.handshake_s(rtt_s=0.05, loss_rate=0.1) == pytest.approx(0.05 + waits)

@@ -1,43 +1,72 @@
-"""Queries that were written for schema version 1 keep working, and its databases keep opening."""
+"""Queries that were written for a release keep working, and its databases keep opening.
+
+released_tables.txt has a paragraph for each release, with the columns and macros that it added.
+"""
 
 from collections import defaultdict
 from pathlib import Path
 
 import duckdb
-from product import flowfit, query
+import pytest
+from click.testing import CliRunner
+from product import query
 
-from flowfit.analysis.schema import TABLES
+from flowfit.analysis import catalog
+from flowfit.analysis.schema import views
+from flowfit.cli import main
 
-RELEASED = defaultdict(dict)
-for line in Path(__file__).with_name("released_tables.txt").read_text().splitlines():
-    table, column, sql_type = line.split()
-    RELEASED[table][column] = sql_type
-
-
-def test_every_released_column_keeps_its_place_and_type():
-    for table, columns in RELEASED.items():
-        now = [(column.name, column.sql_type) for column in TABLES[table].columns]
-        assert now[: len(columns)] == list(columns.items())
+RELEASES = Path(__file__).with_name("released_tables.txt").read_text().split("\n\n")
 
 
-def test_no_new_column_makes_a_name_ambiguous_in_a_join_of_released_tables():
-    taken = {column for columns in RELEASED.values() for column in columns}
-    added = {
-        (table, column.name)
-        for table, columns in RELEASED.items()
-        for column in TABLES[table].columns
-        if column.name in taken and column.name not in columns
-    }
-    # In version 1, `flows.limited_by` was always `unknown`.
-    assert added == {("rounds", "limited_by")}
+def by_table(rows):
+    tables = defaultdict(dict)
+    for table, column, sql_type in rows:
+        tables[table][column] = sql_type
+    return tables
 
 
-def test_a_database_of_version_1_opens(tmp_path):
+def released(count):
+    """The columns of the first so many releases."""
+    lines = "\n".join(RELEASES[:count]).splitlines()
+    return by_table(line.split(maxsplit=2) for line in lines if "(" not in line)
+
+
+@pytest.fixture(scope="module")
+def now():
+    with catalog.empty_database() as connection:
+        columns = """select table_name, column_name, data_type from duckdb_columns()
+            where not internal order by column_index"""
+        return by_table(connection.sql(columns).fetchall())
+
+
+def test_every_released_column_keeps_its_place_and_type(now):
+    for table, columns in released(len(RELEASES)).items():
+        expected = [(name, str(duckdb.sqltype(sql_type))) for name, sql_type in columns.items()]
+        assert (table, list(now[table].items())[: len(columns)]) == (table, expected)
+
+
+def test_every_released_macro_keeps_its_parameters():
+    calls = {line for release in RELEASES for line in release.splitlines() if "(" in line}
+    assert calls
+    assert calls <= {macro.call for macro in views.MACROS}
+
+
+# In the first release, `flows.limited_by` was always `unknown`.
+@pytest.mark.parametrize(("count", "known"), [(1, {("rounds", "limited_by")}), (2, set())])
+def test_no_new_column_makes_a_name_ambiguous_in_a_join_of_released_tables(now, count, known):
+    tables = released(count)
+    taken = {column for columns in tables.values() for column in columns}
+    added = {(table, name) for table in tables for name in now[table].keys() - tables[table].keys()}
+    assert {(table, name) for table, name in added if name in taken} == known
+
+
+def test_a_database_of_the_first_release_opens(tmp_path):
     with duckdb.connect(tmp_path / "flowfit.duckdb") as connection:
-        for table, columns in RELEASED.items():
+        for table, columns in released(1).items():
             typed = ", ".join(f'"{name}" {sql_type}' for name, sql_type in columns.items())
             connection.execute(f"create table {table} ({typed})")
         connection.execute("insert into meta values (1, '0.1.0', '{}', [])")
         connection.execute("insert into flows (flow_id, src_port, unique_bytes) values (1, 443, 9)")
     assert query(tmp_path, "select src_port from flows") == [{"src_port": 443}]
-    assert "src_port" in flowfit("schema", "--results", tmp_path, "flows").stdout
+    described = CliRunner().invoke(main, ["schema", "--results", str(tmp_path), "flows"])
+    assert (described.exit_code, "src_port" in described.stdout) == (0, True)

@@ -133,7 +133,7 @@ def test_the_synthetic_relays_have_the_papers_four_figures():
 
 def test_the_recording_is_predicted_within_the_bar():
     tables = tables_of((EXAMPLES / "tor-lab.tar.xz").read_bytes())
-    (fit,) = tables["download_fits"].filter("is_shown").to_dicts()
+    (fit,) = tables["download_fits"].filter("is_best").to_dicts()
     assert (fit["origin"], fit["basis"], fit["downloads"]) == ("lab", "limit", 72)
     assert fit["max_error"] < 0.15
 

@@ -34,7 +34,7 @@ def random():
 
 def test_equation_1_is_the_square_root_law_with_delayed_acks():
     path = {"rtt_s": 0.1, "loss_rate": 0.01}
-    assert tor_bound.segment_throughput_bps(packet_bytes=512, **path) == pytest.approx(
+    assert tor_bound.hop_throughput_bps(packet_bytes=512, **path) == pytest.approx(
         mathis.throughput_bps(mss_bytes=512, rounds_per_increment=2, **path)
     )
 
@@ -121,10 +121,10 @@ def test_an_adversary_gains_most_from_uniform_selection():
     values = np.array([1.0] * 50 + [9.0] * 50)
     weighted = tor_selection.paper(values).exit
     by_bandwidth = tor_selection.Selection(weighted, weighted, weighted)
-    assert tor_anonymity.both_ends_chance(by_bandwidth, values, 0.1) == pytest.approx(0.1**2)
+    assert tor_anonymity.both_ends_probability(by_bandwidth, values, 0.1) == pytest.approx(0.1**2)
     # A tenth of the bandwidth buys the slow half of the relays.
     uniform = tor_selection.uniform(100)
-    assert tor_anonymity.both_ends_chance(uniform, values, 0.1) == pytest.approx(0.5**2)
+    assert tor_anonymity.both_ends_probability(uniform, values, 0.1) == pytest.approx(0.5**2)
 
 
 def test_among_equal_relays_a_cut_only_costs_capacity_and_entropy():

@@ -8,6 +8,7 @@ from scipy import stats
 
 from flowfit.models import transfer_time
 from flowfit.models.transfer_time import Distribution, Loss, Reno, sample
+from flowfit.workflow.studies.transfer_time.variance import percent_beyond
 
 
 def mean_rounds(packets, loss, **reno):
@@ -19,19 +20,19 @@ def test_with_no_loss_the_window_doubles_up_to_its_limit(packets, max_window):
     rounds, window, left = 0, 1, packets
     while left > 0:
         rounds, window, left = rounds + 1, min(2 * window, max_window), left - window
-    reno = Reno(delayed_acks=False, max_window=max_window)
+    reno = Reno(delayed_acks=False, max_window_segments=max_window)
     assert sample(packets, Loss(0, 0), reno, trials=1).rounds.tolist() == [rounds]
 
 
 @given(st.integers(1, 200), st.floats(0, 0.3), st.floats(0, 1), st.floats(0, 0.3), st.booleans())
 def test_every_packet_gets_through(packets, p, q, ack_loss, delayed_acks):
     trials = sample(packets, Loss(p, q, ack_loss), Reno(delayed_acks), trials=20)
-    assert (trials.sent - trials.lost >= packets).all()
+    assert (trials.sent_segments - trials.lost_segments >= packets).all()
     assert (trials.rounds > 4 * trials.timeouts).all()
 
 
 def test_one_packet_waits_for_doubling_timeouts():
-    chances = transfer_time.drop_tail_distribution(1, 0.1, Reno(delayed_acks=False)).chances
+    chances = transfer_time.drop_tail_distribution(1, 0.1, Reno(delayed_acks=False)).probabilities
     assert chances[[1, 5, 13, 29]] == pytest.approx([0.9, 0.09, 0.009, 0.0009], abs=1e-4)
 
 
@@ -46,7 +47,7 @@ def test_the_recomputed_means_and_correction_factors(p, short, long, factor):
 
 
 def test_the_recomputed_shares_of_lost_packets():
-    shares = [sample(1024, loss).lost_share for loss in (Loss(0.02, 1), Loss(0.05, 0.5))]
+    shares = [sample(1024, loss).loss_rate for loss in (Loss(0.02, 1), Loss(0.05, 0.5))]
     assert shares == pytest.approx([0.0712, 0.0699], abs=0.0015)
 
 
@@ -63,15 +64,18 @@ def test_the_recomputed_cost_of_lost_acks(packets, delayed_acks, factor):
     assert 1 < pseudo < 1 + (real - 1) / 2
 
 
+def tails(trials):
+    return [percent_beyond([trials.rounds], deviations) for deviations in (-2, -1, 1, 2)]
+
+
 def test_the_recomputed_spread_and_table_1():
     trials, long = sample(1024, Loss(0.05, 1)), sample(16384, Loss(0.05, 1), trials=3000)
     rounds = trials.distribution
     assert np.corrcoef(trials.rounds, trials.timeouts)[0, 1] == pytest.approx(0.92, abs=0.02)
     assert rounds.sd / rounds.mean == pytest.approx(0.118, abs=0.004)
     assert long.rounds.std() / long.rounds.mean() == pytest.approx(0.029, abs=0.002)
-    assert rounds.tails() == pytest.approx([0.013, 0.149, 0.147, 0.029], abs=0.008)
-    short = sample(64, Loss(0.02, 1)).distribution
-    assert short.tails() == pytest.approx([0, 0.284, 0.165, 0.037], abs=0.01)
+    assert tails(trials) == pytest.approx([1.3, 14.9, 14.7, 2.9], abs=0.8)
+    assert tails(sample(64, Loss(0.02, 1))) == pytest.approx([0, 28.4, 16.5, 3.7], abs=1)
     scaled = rounds.normal(times=16)
     assert [scaled.mean, scaled.sd] == pytest.approx(
         [long.rounds.mean(), long.rounds.std()], rel=0.05
@@ -83,7 +87,16 @@ def test_the_recomputed_spread_and_table_1():
     [
         (64, 0.01, Reno()),
         (64, 0.08, Reno()),
-        (64, 0.2, Reno(delayed_acks=False, initial_window=4, max_window=10, timeout_rounds=2)),
+        (
+            64,
+            0.2,
+            Reno(
+                delayed_acks=False,
+                initial_window_segments=4,
+                max_window_segments=10,
+                timeout_rounds=2,
+            ),
+        ),
         (1024, 0.05, Reno()),
     ],
 )

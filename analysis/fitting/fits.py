@@ -63,7 +63,7 @@ def _mix(flow: Profile) -> list[Row]:
     return rows + _derived(
         fu_mean_max_cwnd=mix_models.fu_max_cwnd(mix_models.dupthresh_of(flow)),
         fu_distance=mix_models.fu_distance(flow),
-        our_mean_max_cwnd=None if isinstance(ours, str) else ours[0],
+        flowfit_mean_max_cwnd=None if isinstance(ours, str) else ours[0],
     )
 
 
@@ -97,14 +97,16 @@ def _shaping(flow: Profile) -> list[Row]:
         if rows:
             return rows
         raise NotApplicableError("the link's rate or the RTT is unknown")
-    pipe = flow["capacity_bps"] * flow["rtt_min_s"] / (8 * flow["mss"])
+    pipe = shaping.pipe_segments(
+        rate_bps=flow["capacity_bps"], wan_rtt_s=flow["rtt_min_s"], packet_bytes=flow["mss"]
+    )
     rows += _derived(pipe_segments=pipe)
     if pipe < 1 or flow["congestion_control"] == "bbr":
         return rows
     # Wei's losses are the WAN's, not those of the shaper's own queue.
     loss_rate = 0 if flow["overflows"] else flow["loss_episode_rate"] or 0
     scheme: shaping.Scheme = "tcr" if flow["clamp_bytes"] else "pfq"
-    case = shaping.steady_state(scheme=scheme, pipe_packets=pipe, loss_rate=min(1, loss_rate)).case
+    case = shaping.steady_state(scheme=scheme, pipe_segments=pipe, loss_rate=min(1, loss_rate)).case
     return rows + _derived(case=case)
 
 

@@ -93,14 +93,14 @@ def shares(rounds: pl.DataFrame) -> pl.DataFrame:
     """The table `limits`. In a pause between rounds, the sender had nothing or no room to send."""
     waits_for = pl.when(col("limited_by") == "receiver_window").then("limited_by")
     pauses = rounds.filter(col("pause_s") > 0).select(
-        FLOW, limited_by=waits_for.otherwise(pl.lit("application")), time_s="pause_s"
+        FLOW, limited_by=waits_for.otherwise(pl.lit("application")), duration_s="pause_s"
     )
     return (
-        pl.concat([rounds.select(FLOW, "limited_by", time_s="length_s"), pauses])
+        pl.concat([rounds.select(FLOW, "limited_by", duration_s="length_s"), pauses])
         .group_by(FLOW, "limited_by", maintain_order=True)
-        .agg(col("time_s").sum())
-        .filter(col("time_s") > 0)
-        .with_columns(share=col("time_s") / col("time_s").sum().over(FLOW))
+        .agg(col("duration_s").sum())
+        .filter(col("duration_s") > 0)
+        .with_columns(share=col("duration_s") / col("duration_s").sum().over(FLOW))
     )
 
 

@@ -44,7 +44,9 @@ def fu_distance(flow: Profile) -> float:
     """The Kolmogorov distance between the window's maxima and Fu's distribution of them."""
     model = _fu_distribution(dupthresh_of(flow))
     # All maxima beyond the model's reach are equally far from it.
-    return Distribution.of(np.ceil(flow["maxima"]).clip(0, len(model.chances))).distance(model)
+    return Distribution.of(np.ceil(flow["maxima"]).clip(0, len(model.probabilities))).distance(
+        model
+    )
 
 
 def ours(flow: Profile, **changes: Any) -> tuple[float | None, float]:

@@ -24,7 +24,7 @@ DECLARED = [
         [
             _FLOW,
             ("limited_by", "VARCHAR", "The limit, as in `flows`."),
-            ("time_s", "DOUBLE", "The time under it."),
+            ("duration_s", "DOUBLE", "The time under it."),
             ("share", "DOUBLE", "That over the flow's time under all limits."),
         ],
     ),
@@ -86,7 +86,7 @@ DECLARED = [
                 "`remove_loss`, `use_rack`, `keep_order`, `raise_dupthresh`, `enlarge_window`, "
                 "`shape`, `shorten_mix`, `halve_rtt`, `double_link` or `write_faster`.",
             ),
-            ("change", "VARCHAR", "The same in words."),
+            ("change", "VARCHAR", "The remedy in words."),
             ("value", "DOUBLE", "The new threshold, window in bytes, or delay or RTT in seconds."),
             _MEASURED,
             ("predicted_bps", "DOUBLE", "The goodput after the change, or a bound on it."),

@@ -46,7 +46,7 @@ DECLARED = [
             ("guards", "BIGINT", "Those of `relays` with the Guard flag."),
             ("exits", "BIGINT", "Those of `relays` with the Exit flag and not BadExit."),
             ("total_bandwidth", "BIGINT", "The sum of the consensus weights of `relays`."),
-            ("described", "BIGINT", "Those of `relays` with a descriptor among the inputs."),
+            ("described_relays", "BIGINT", "Those of `relays` with a descriptor among the inputs."),
             (
                 "total_advertised_bps",
                 "DOUBLE",
@@ -95,7 +95,7 @@ DECLARED = [
             ("p50_bound", "DOUBLE", "Its median."),
             ("p90_bound", "DOUBLE", "Its 90th percentile."),
             (
-                "mean_error",
+                "mean_standard_error",
                 "DOUBLE",
                 "At most the standard error of `mean_bound` where paths are drawn; 0 if exact.",
             ),
@@ -133,7 +133,7 @@ DECLARED = [
             ("p50_throughput", "DOUBLE", "Its median."),
             ("entropy_bits", "DOUBLE", "The entropy of a path, summed over its positions."),
             (
-                "both_ends_chance",
+                "both_ends_probability",
                 "DOUBLE",
                 "The chance that an adversary with `tor.adversary_share` of all bandwidth, placed "
                 "at its best, holds both guard and exit.",
@@ -165,7 +165,7 @@ DECLARED = [
             (
                 "predicted_bps",
                 "DOUBLE",
-                "By the fit with `is_shown`, calibrated on circuits with other slowest relays.",
+                "By the fit with `is_best`, calibrated on circuits with other slowest relays.",
             ),
             _ORIGIN,
             ("source", "VARCHAR", "The `inputs.path` that it was read from."),
@@ -193,7 +193,7 @@ DECLARED = [
             ("median_error", "DOUBLE", "The median of abs(predicted / measured - 1)."),
             ("p90_error", "DOUBLE", "Its 90th percentile."),
             ("max_error", "DOUBLE", "Its largest value."),
-            ("is_shown", "BOOLEAN", "It is `bottleneck` on the basis with the least median error."),
+            ("is_best", "BOOLEAN", "It is `bottleneck` on the basis with the least median error."),
             _ORIGIN,
         ],
     ),

@@ -86,10 +86,9 @@ VIEWS = [
         [
             *("flows.flow_id", _SENDER, _RECEIVER, "flows.unique_bytes", "flows.goodput_bps"),
             *("flows.rtt_min_s", "flows.loss_rate", "flows.limited_by"),
-            ("remedy", "remedies.change", "The change that is predicted to bring most."),
-            ("remedy_bps", "remedies.predicted_bps", "The goodput after it, or a bound on that."),
+            *("remedies.remedy", "remedies.change", "remedies.predicted_bps"),
             *("remedies.bound", "flows.congestion_control", "flows.limit_evidence"),
-            ("started_at", "utc(first_time_ns)", "When its first packet passed, in UTC."),
+            ("first_time_utc", "utc(first_time_ns)", "When its first packet passed, in UTC."),
             *(_ORIGIN, "flows.capture"),
         ],
     ),
@@ -100,7 +99,7 @@ VIEWS = [
         [
             *(_ORIGIN, "flows.limited_by"),
             ("flows", "count(*)", "The flows with that limit."),
-            ("bytes", "sum(unique_bytes)::bigint", "The sum of their `unique_bytes`."),
+            ("unique_bytes", "sum(unique_bytes)::bigint", "The sum of their `unique_bytes`."),
             (
                 "share",
                 "sum(unique_bytes) / sum(sum(unique_bytes)) over (partition by inputs.origin)",
@@ -116,7 +115,7 @@ VIEWS = [
         [
             *("flows.src_ip", "flows.dst_ip"),
             ("flows", "count(*)", "The flows from the one to the other."),
-            ("bytes", "sum(unique_bytes)::bigint", "The sum of their `unique_bytes`."),
+            ("unique_bytes", "sum(unique_bytes)::bigint", "The sum of their `unique_bytes`."),
             ("best_goodput_bps", "max(goodput_bps)", "The goodput of the fastest."),
             ("rtt_min_s", "min(rtt_min_s)", "The smallest RTT of any."),
             (
@@ -134,12 +133,13 @@ VIEWS = [
         """captures join inputs on inputs.path = captures.capture
         where status = 'partial' or skipped_packets + duplicate_packets + missed_segments
             + coalesce(reported_drops, 0) + time_disorder_packets + options_cut_packets
-            + one_direction_connections > 0""",
+            + one_direction_connections + acks_before_data + incomplete_datagrams > 0""",
         [
             *("captures.capture", "captures.frames", "captures.skipped_packets"),
             *("captures.duplicate_packets", "captures.missed_segments", "captures.reported_drops"),
             *("captures.time_disorder_packets", "captures.options_cut_packets"),
-            *("captures.one_direction_connections", "inputs.message"),
+            *("captures.one_direction_connections", "captures.acks_before_data"),
+            *("captures.incomplete_datagrams", "inputs.message"),
         ],
     ),
 ]

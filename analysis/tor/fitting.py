@@ -49,7 +49,7 @@ def fit(downloads: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         papers = (found for found in fits if found[0]["model"] == "bottleneck")
         if best := min(papers, key=lambda found: found[0]["median_error"], default=None):
             predicted[best[1]] = best[2]
-            rows += [about | row | {"is_shown": row is best[0]} for row, _, _ in fits]
+            rows += [about | row | {"is_best": row is best[0]} for row, _, _ in fits]
     fitted = store.frame("download_fits", rows).sort(*GROUP, "basis", "model")
     return downloads.with_columns(predicted_bps=pl.Series(predicted).fill_nan(None)), fitted
 

@@ -31,7 +31,7 @@ def bounds(network: Network, settings: Tor) -> Iterator[dict[str, Any]]:
                     "basis": basis,
                     "path_length": length,
                     "mean_bound": mean,
-                    "mean_error": error,
+                    "mean_standard_error": error,
                     **{f"p{p}_bound": percentiles[p - 1] for p in (10, 50, 90)},
                     "percentiles": percentiles,
                 }

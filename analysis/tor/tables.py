@@ -90,7 +90,7 @@ def _summary(network: Network) -> dict[str, Any]:
         "relays": int(is_running.sum()),
         "guards": int((is_running & network.has["Guard"]).sum()) if has_flags else None,
         "exits": int((is_running & is_exit).sum()) if has_flags else None,
-        "described": int((is_running & network.relays["is_described"].to_numpy()).sum()),
+        "described_relays": int((is_running & network.relays["is_described"].to_numpy()).sum()),
         "total_bandwidth": weights and int(weights[0].sum()),
         "total_advertised_bps": capacities and capacities[0].sum(),
         "cc_alg": listing.parameters.get("cc_alg"),

@@ -60,7 +60,7 @@ def _traffic(source: Source) -> Iterator[str]:
 
 def _limits(source: Source, origin: str) -> str:
     totals = source.rows(
-        "from limit_totals where origin = ? order by bytes desc, limited_by", origin
+        "from limit_totals where origin = ? order by unique_bytes desc, limited_by", origin
     )
     place = _PLACES[origin]
     known = [r for r in totals if r["limited_by"] != "unknown" and r["share"] >= LEAST_SHARE]

@@ -191,7 +191,7 @@ def _remedies(source: Source, featured: Row) -> Iterator[Block]:
                 f"{first['relay_share']:.0%}",
                 *(_amount(featured, by_load.get(n, {}).get("p50_throughput")) for n in loads),
                 f"{first['entropy_bits']:.1f} bits",
-                units.percent(first["both_ends_chance"]),
+                units.percent(first["both_ends_probability"]),
             )
             for _, by_load in sorted(outcomes.items())
             for first in [next(iter(by_load.values()))]

@@ -24,7 +24,7 @@ _FITS = """from (select shown.*, map(list(other.model), list(other.median_error)
     from download_fits shown join download_fits other
         on (shown.client, shown.server, shown.measure, shown.basis)
         is not distinct from (other.client, other.server, other.measure, other.basis)
-    where shown.is_shown group by all)
+    where shown.is_best group by all)
     order by origin is not null, downloads desc, client, server, measure"""
 
 

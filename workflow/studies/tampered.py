@@ -63,9 +63,9 @@ class Dumbbell:
             ],
         }
 
-    def model(self, timeout_s: float = 1) -> tampered.Shares:
+    def model(self, rto_s: float = 1) -> tampered.Shares:
         path = {key: value for key, value in vars(self).items() if key != "setting"}
-        return tampered.shares(**path, rtt_s=RTT_S, timeout_s=timeout_s)
+        return tampered.shares(**path, rtt_s=RTT_S, rto_s=rto_s)
 
 
 @dataclass(frozen=True)
@@ -116,13 +116,13 @@ def grid(run: Run, base: Dumbbell, betas: list[float]) -> dict[float, list[Dumbb
 
 
 def ratio_panels(rows: dict[float, list[Dumbbell]], rates: dict[Dumbbell, Rates]) -> list[Panel]:
-    def panel(title: str, timeout_s: float) -> Panel:
+    def panel(title: str, rto_s: float) -> Panel:
         series = []
         for beta, row in rows.items():
             label, alphas = f"beta {beta:g}", [case.alpha for case in row]
             series += [
                 Series(label, "simulated", alphas, [rates[case].ratio for case in row]),
-                Series(label, "model", alphas, [case.model(timeout_s).ratio for case in row]),
+                Series(label, "model", alphas, [case.model(rto_s).ratio for case in row]),
             ]
         return Panel(ALPHA, RATIO, series, title, x_is_log=True, y_is_log=True)
 
@@ -156,7 +156,7 @@ def one_rival(run: Run) -> Findings:
         location="Section 3.1",
         claim="The analysis gives the ratio precisely.",
         quantity=f"{RATIO}, for alpha 5 and beta 0.5; the paper's is from its printed equations",
-        paper=round(greedy.model(timeout_s=0).ratio, 2),
+        paper=round(greedy.model(rto_s=0).ratio, 2),
         model=greedy.model().ratio,
         measured=rates[greedy].ratio,
         tolerance=within(0.25),

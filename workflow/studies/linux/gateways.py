@@ -36,8 +36,8 @@ def _scalable(value: Estimate | None) -> dict[str, Estimate]:
 
 def buffer(run: Run) -> Findings:
     sides = _sides.load(run, "buffer")
-    pipe = shaping.pipe_packets(rate_bps=CLASS_BPS, wan_rtt_s=WAN_RTT_S, packet_bytes=PACKET_BYTES)
-    model = partial(shaping.buffer_bytes, pipe_packets=pipe, window_packets=WINDOW_BYTES / MSS)
+    pipe = shaping.pipe_segments(rate_bps=CLASS_BPS, wan_rtt_s=WAN_RTT_S, packet_bytes=PACKET_BYTES)
+    model = partial(shaping.buffer_bytes, pipe_segments=pipe, window_segments=WINDOW_BYTES / MSS)
 
     def held_kb(origin: Origin, stack: str, scheme: str) -> float | None:
         if origin == "model":

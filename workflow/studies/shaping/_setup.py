@@ -64,15 +64,15 @@ class Testbed:
         }
 
     @property
-    def pipe_packets(self) -> float:
-        return shaping.pipe_packets(
+    def pipe_segments(self) -> float:
+        return shaping.pipe_segments(
             rate_bps=8000 * self.kb_per_s, wan_rtt_s=self.wan_rtt_s, packet_bytes=PACKET_BYTES
         )
 
     def model_kb_per_s(self) -> float:
         """The goodput of one flow. A pipe of under one packet is taken as one."""
-        pipe = max(1, self.pipe_packets)
+        pipe = max(1, self.pipe_segments)
         state = shaping.steady_state(
-            scheme=_MODELS.get(self.scheme, "pfq"), pipe_packets=pipe, loss_rate=self.loss_rate
+            scheme=_MODELS.get(self.scheme, "pfq"), pipe_segments=pipe, loss_rate=self.loss_rate
         )
         return self.kb_per_s * state.packets_per_round / pipe * MSS / PACKET_BYTES

@@ -199,7 +199,9 @@ def _windows(run: Run) -> Findings:
     bed, rounds = Testbed("PFQ", 200, [RENO | {"initial_ssthresh_segments": 8}], 0.06), 500
     flow = capture(bed.scenario(30), run.seed).rounds
     first, last = np.interp([2, 2 + rounds * bed.wan_rtt_s], flow["s"], flow["cwnd_segments"])
-    grown = shaping.window_after(window=round(first), rounds=rounds, pipe_packets=bed.pipe_packets)
+    grown = shaping.window_after(
+        window_segments=round(first), rounds=rounds, pipe_segments=bed.pipe_segments
+    )
     yield Claim(
         location="Appendix B",
         claim="A window that fills the pipe grows along g(w, x).",
@@ -227,13 +229,13 @@ def _windows(run: Run) -> Findings:
         ),
     ]:
         bed = Testbed("PFQ", 1000, [RENO], 0.06, loss_rate=p, is_periodic=True)
-        state = shaping.steady_state(scheme="pfq", pipe_packets=bed.pipe_packets, loss_rate=p)
+        state = shaping.steady_state(scheme="pfq", pipe_segments=bed.pipe_segments, loss_rate=p)
         yield Claim(
             location=location,
             claim=claim,
             quantity=f"Segments, with a pipe of 40 and one packet in {1 / p:,.0f} lost",
             paper=paper,
-            model=state.peak_window,
+            model=state.peak_window_segments,
             measured=estimates.mean(capture(bed.scenario(60), run.seed).max_cwnds[-5:]),
             tolerance=within(0.1),
         )

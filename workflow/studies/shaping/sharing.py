@@ -39,10 +39,10 @@ def buffer(run: Run) -> Findings:
     outcomes = sweep(scenarios, run.seeds(5, 20))
     rates = {key: outcome.of_flows(KB_PER_S) for key, outcome in outcomes.items()}
     resent = {key: outcome.of_flows(RESENT_PERCENT) for key, outcome in outcomes.items()}
-    pipe = beds["PFQ", 25, unlimited].pipe_packets / 25
+    pipe = beds["PFQ", 25, unlimited].pipe_segments / 25
     schemes: list[shaping.Scheme] = ["postack", "pfq"]
     acks, data = (
-        shaping.buffer_bytes(scheme=scheme, pipe_packets=pipe, window_packets=WINDOW_BYTES / MSS)
+        shaping.buffer_bytes(scheme=scheme, pipe_segments=pipe, window_segments=WINDOW_BYTES / MSS)
         for scheme in schemes
     )
     held = [outcomes[n, 25, unlimited].of_gateway("mean_buffer_bytes") for n in ("PostACK", "PFQ")]

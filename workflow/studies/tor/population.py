@@ -245,7 +245,7 @@ def remedies(run: Run, network: Population) -> Findings:
 
     measures = {
         "Entropy of a path (bits)": "entropy_bits",
-        "Chance of both ends": "both_ends_chance",
+        "Chance of both ends": "both_ends_probability",
     }
     yield Plot(
         "remedies",

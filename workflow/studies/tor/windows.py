@@ -20,7 +20,7 @@ def caps() -> Plot:
         return 8 * size_bytes / took_s
 
     def segment(rtt_s: float) -> float:
-        return tor_bound.segment_throughput_bps(
+        return tor_bound.hop_throughput_bps(
             packet_bytes=_PACKET_BYTES, rtt_s=rtt_s / _SEGMENTS, loss_rate=_LOSS_RATE
         )
 

@@ -46,8 +46,8 @@ class Transfer:
         flow = classic_flow(
             _PACKET_BYTES,
             size_bytes=mss * self.packets,
-            receive_window_bytes=mss * reno.max_window,
-            initial_ssthresh_segments=reno.initial_ssthresh,
+            receive_window_bytes=mss * reno.max_window_segments,
+            initial_ssthresh_segments=reno.initial_ssthresh_segments,
             delayed_acks=self.delayed_acks,
             # The estimator then stays below the floor, so that the first timeout is fixed.
             rttvar_factor=1,
@@ -73,7 +73,9 @@ def _trials(transfer: Transfer, scale: str, seed: int, origin: Origin) -> NDArra
         count = run.size(5000 // fewer, 10_000)
         reno = Reno(transfer.delayed_acks)
         found = transfer_time.sample(transfer.packets, transfer.loss, reno, count, seed)
-        return np.array([found.rounds, found.timeouts, found.sent, found.lost], dtype=float)
+        return np.array(
+            [found.rounds, found.timeouts, found.sent_segments, found.lost_segments], dtype=float
+        )
     rows = simulate(transfer.scenario(), run.seeds(500 // fewer, 1000)).transfers
     counts = (rows[name] for name in ("timeouts", "sent_packets", "dropped_packets"))
     return np.array([rows["transfer_time_s"] / transfer.rtt_s, *counts], dtype=float)

@@ -15,9 +15,9 @@ def floyd_fall_(loss_rate: float, **path: float) -> Results:
     """Reno's sawtooth (Floyd and Fall)."""
     from flowfit.models import floyd_fall
 
-    peak = floyd_fall.max_window_segments(loss_rate)
-    rate = floyd_fall.throughput_bps(**path, max_window_segments=peak)
-    return {"max_window_segments": peak, "throughput_bps": rate}
+    peak = floyd_fall.peak_window_segments(loss_rate)
+    rate = floyd_fall.throughput_bps(**path, peak_window_segments=peak)
+    return {"peak_window_segments": peak, "throughput_bps": rate}
 
 
 @model_command("mathis")
@@ -61,7 +61,7 @@ def cardwell_(**transfer: Any) -> Results:
 
     latency = cardwell.latency(**transfer)
     handshake_s = cardwell.handshake_s(rtt_s=transfer["rtt_s"], loss_rate=transfer["loss_rate"])
-    return {"handshake_s": handshake_s, **asdict(latency), "transfer_s": latency.total_s}
+    return {"handshake_s": handshake_s, **asdict(latency), "transfer_time_s": latency.total_s}
 
 
 @model_command("cubic")

@@ -14,37 +14,42 @@ from flowfit.cli.model._command import Results, model_command
 @options.needed("--wan-rtt-s", "The round trip beyond the gateway.")
 @options.number("--loss-rate", "The share of packets that the WAN loses.", 0)
 @options.packet_bytes
-@options.number("--window-packets", "The receiver's window, which bounds the buffer.", math.inf)
+@options.max_window
 @click.option("--as-printed", is_flag=True, help="Keep the paper's two misprints.")
-def shaping_(loss_rate: float, window_packets: float, as_printed: bool, **path: Any) -> Results:
+def shaping_(
+    loss_rate: float, max_window_segments: float | None, as_printed: bool, **path: Any
+) -> Results:
     """Goodput and buffer under PFQ, PostACK and TCR (Wei et al.)."""
     from flowfit.models import shaping
+    from flowfit.models._checks import require_between
 
-    pipe = shaping.pipe_packets(**path)
+    most = math.inf if max_window_segments is None else max_window_segments
+    require_between(1, math.inf, max_window_segments=most)
+    pipe = shaping.pipe_segments(**path)
     fills, stays_full = shaping.case_boundaries(pipe, as_printed)
 
     def row(scheme: shaping.Scheme) -> dict[str, Any]:
         case: dict[str, Any] = {"scheme": scheme, "loss_rate": loss_rate, "as_printed": as_printed}
-        state = shaping.steady_state(pipe_packets=pipe, **case)
-        window = min(window_packets, state.peak_window)
+        state = shaping.steady_state(pipe_segments=pipe, **case)
+        window = min(most, state.peak_window_segments)
         held = math.inf
         if window != math.inf:
             held = shaping.buffer_bytes(
                 scheme=scheme,
-                pipe_packets=pipe,
-                window_packets=window,
+                pipe_segments=pipe,
+                window_segments=window,
                 packet_bytes=path["packet_bytes"],
             )
         return {
             "scheme": scheme,
             "case": state.case,
-            "peak_window": state.peak_window,
+            "peak_window_segments": state.peak_window_segments,
             "throughput_bps": shaping.throughput_bps(**case, **path),
             "buffer_bytes": held,
         }
 
     return {
-        "pipe_packets": pipe,
+        "pipe_segments": pipe,
         "case_2_below_loss_rate": fills,
         "case_3_below_loss_rate": stays_full,
         "schemes": [row(scheme) for scheme in get_args(shaping.Scheme)],

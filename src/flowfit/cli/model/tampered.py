@@ -16,14 +16,14 @@ from flowfit.cli.model._command import Results, model_command
 @options.whole("--tampered-flows", "The number of tampered flows.", 1)
 @options.number("--rate-bps", "The bottleneck's rate.", 10_000_000)
 @options.number("--rtt-s", "The round trip of the empty path.", 0.04)
-@options.number("--buffer-packets", "The bottleneck's buffer. By default, twice the pipe.")
+@options.number("--queue-packets", "The bottleneck's buffer. By default, twice the pipe.")
 @options.packet_bytes
-@options.number("--timeout-s", "The wait for a timeout, which the paper leaves out.", 1)
+@options.number("--rto-s", "The wait for a timeout, which the paper leaves out.", 1)
 @click.option("--sack", is_flag=True, help="The tampered flows have SACK.")
-def tampered_(timeout_s: float, **path: Any) -> Results:
+def tampered_(rto_s: float, **path: Any) -> Results:
     """Greedy AIMD flows against Reno (Maruyama et al.)."""
     from flowfit.models import tampered
 
-    shares = tampered.shares(**path, timeout_s=timeout_s)
+    shares = tampered.shares(**path, rto_s=rto_s)
     printed = tampered.shares(**path)
     return {"ratio": shares.ratio, "ratio_as_printed": printed.ratio, **asdict(shares)}

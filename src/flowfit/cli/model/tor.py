@@ -21,7 +21,7 @@ def tor_bound_(bandwidths: tuple[float, ...], path_length: int, top: int | None)
         bandwidths, path_length, len(bandwidths) if top is None else top
     )
     bounds, chances = tor_bound.bound_distribution(sorted(bandwidths)[::-1][:top], path_length)
-    rows = [{"bound": b, "chance": c} for b, c in zip(bounds, chances, strict=True) if c]
+    rows = [{"bound": b, "probability": c} for b, c in zip(bounds, chances, strict=True) if c]
     return {"mean_bound": mean, "distribution": rows}
 
 
