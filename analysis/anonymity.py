@@ -50,6 +50,9 @@ def copy(private: Path, shared: DuckDBPyConnection, key: bytes) -> dict[str, str
     settings = json.loads(config)
     # These are the private ids of the flows that were asked for.
     settings["report"]["flow_ids"] = []
+    # A live capture's filter names hosts, and an interface's name can hold its hardware address.
+    for request in settings["capture"].values():
+        request |= {name: "withheld" for name in ("interface", "filter") if request[name]}
     shared.execute("set variable config = ?", [json.dumps(_scrubbed(settings, key), indent=2)])
     shared.execute("set variable salt = ?", [_digest("ids", key, size=16)])
     shared.execute(

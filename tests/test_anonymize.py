@@ -5,6 +5,7 @@ import os
 import shutil
 from ipaddress import ip_address
 
+import duckdb
 import pytest
 from example_run import texts
 from hypothesis import given
@@ -13,8 +14,10 @@ from product import EXAMPLES, flowfit, query
 from traces import Dialect, Transfer
 
 from flowfit import FlowfitError, secret
+from flowfit.analysis import anonymity, catalog
 from flowfit.analysis.crypto_pan import pseudonyms
 from flowfit.analysis.schema import TABLES
+from flowfit.workflow.schema import Config
 
 #: The key and the first addresses of the sample that Crypto-PAn's authors publish.
 KEY = bytes([
@@ -47,6 +50,19 @@ def test_a_key_is_made_once_for_its_owner_alone_and_read_as_it_is_saved(tmp_path
         secret.load()
 
 
+def test_a_live_capture_s_filter_and_interface_are_withheld(tmp_path):
+    config = Config(capture={"web": {"interface": "enx0050b6aabbcc", "filter": "host 192.0.2.7"}})
+    with duckdb.connect(tmp_path / "private.duckdb") as private:
+        private.begin()
+        for table in TABLES.values():
+            catalog.create_table(private, table)
+        private.execute("insert into meta (config) values (?)", [config.as_json()]).commit()
+    with duckdb.connect() as shared:
+        anonymity.copy(tmp_path / "private.duckdb", shared, KEY)
+        ((text,),) = shared.sql("select config from meta").fetchall()
+    assert [word in text for word in ("web", "192.0.2", "0050b6")] == [True, False, False]
+
+
 def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path):
     folder = tmp_path / "classified"
     shutil.copytree(EXAMPLES / "lab-cubic", folder / "classified-run")
@@ -72,12 +88,13 @@ def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path):
     assert pseudonyms(["2001:db8::1"], KEY)["2001:db8::1"] in ends
     hidden = ["classified", tmp_path.name, *(originals[end] for end in ends)]
     cells = [str(query(results, f"select distinct columns(*) from {t} limit 3000")) for t in TABLES]
+    forms = texts(results)
     files = [results / "flowfit.duckdb", *(results / "figures").iterdir()]
-    for content in (*cells, *texts(results), *(f.read_text("latin-1") + f.name for f in files)):
+    for content in (*cells, *forms, *(f.read_text("latin-1") + f.name for f in files)):
         assert [word for word in hidden if word in content] == []
     assert query(results, "select count(address) as n from relays") == [{"n": 0}]
     # The tables still join.
     for table in ("rounds", "segments", "packets", "events"):
         (row,) = query(results, f"select count(*) n from {table} anti join flows using (flow_id)")
         assert row["n"] == 0
-    assert all("beside the kernel" in text for text in texts(results))
+    assert all("beside the kernel" in text for text in forms)
