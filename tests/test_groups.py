@@ -4,8 +4,11 @@ from statistics import median
 
 import pytest
 from kernel_runs import dumbbell
-from product import flowfit, query
+from traces import pcap
 
+from flowfit import _engine, layout
+from flowfit.analysis import fitting, store
+from flowfit.analysis.fitting import groups
 from flowfit.collectors import sample_sheet
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record
@@ -63,6 +66,15 @@ def test_a_wrong_sheet_is_named_with_its_line(tmp_path, content, message):
     assert message in str(error.value)
 
 
+def compared(sheet, captures, folder):
+    _engine.extract([(str(path), path) for path in captures], folder, False, False, lambda _: None)
+    measured = fitting.Measured.read(lambda table: [layout.table_file(folder, table)])
+    samples = store.frame("samples", sample_sheet.labels(sheet, captures))
+    found = fitting.examine(measured)
+    members = groups.Members.among(samples, found.profiles, found.tables["fits"], measured.losses)
+    return groups.compare(samples, [members])
+
+
 def test_before_and_after_are_compared_and_each_is_fitted(tmp_path):
     goodputs = {"before": [], "after": []}
     for phase, p in (("before", 0.02), ("after", 0.005)):
@@ -73,16 +85,21 @@ def test_before_and_after_are_compared_and_each_is_fitted(tmp_path):
             (tmp_path / phase).mkdir(exist_ok=True)
             (tmp_path / "run/sender.pcap").rename(tmp_path / phase / f"{seed}.pcap")
     (tmp_path / "sheet.csv").write_text("capture;phase\nbefore;before\nafter;after\n")
-    results = tmp_path / "results"
-    folders = (tmp_path / "before", tmp_path / "after")
-    flowfit("analyze", *folders, "--samples", tmp_path / "sheet.csv", "-o", results, "--no-report")
+    tables = compared(tmp_path / "sheet.csv", sorted(tmp_path.glob("[ab]*/*.pcap")), tmp_path)
 
-    (row,) = query(results, "from differences where metric = 'goodput_bps'")
+    (row,) = tables["differences"].filter(metric="goodput_bps").to_dicts()
     assert (row["value"], row["baseline"]) == ("after", "before")
     ratio = median(goodputs["after"]) / median(goodputs["before"])
     assert row["ratio"] == pytest.approx(ratio, rel=0.01)
     assert 1 < row["ratio_low"] < ratio < row["ratio_high"]
-    fits = query(results, "from fits where label = 'phase' and parameter = 'p' order by value")
+    fits = tables["fits"].filter(label="phase", parameter="p").sort("value").to_dicts()
     for fit, p in zip(fits, (0.005, 0.02), strict=True):
         assert fit["ci_low"] < p < fit["ci_high"] < 2 * p
-    assert len(query(results, "from fits where label = 'phase' and parameter = 'distance'")) == 2
+    assert len(tables["fits"].filter(label="phase", parameter="distance")) == 2
+
+
+def test_a_capture_with_no_packets_makes_no_group(tmp_path):
+    (tmp_path / "a.pcap").write_bytes(pcap([]))
+    (tmp_path / "sheet.csv").write_text("capture,phase\na.pcap,before\n")
+    tables = compared(tmp_path / "sheet.csv", [tmp_path / "a.pcap"], tmp_path)
+    assert [len(table) for table in tables.values()] == [0, 0, 0]

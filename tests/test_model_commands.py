@@ -31,7 +31,12 @@ def run(call):
 def test_each_model_has_a_command(call):
     key, value = CALLS[call]
     assert json.loads(run(f"{call} --format json").stdout)[key] == pytest.approx(value, rel=0.03)
-    assert key in run(call).stdout
+
+
+def test_the_table_has_what_the_json_has():
+    call = "shaping --rate-bps 800000 --wan-rtt-s 0.05"
+    results, words = json.loads(run(f"{call} --format json").stdout), run(call).stdout.split()
+    assert {*results, *results["schemes"][0], "3.33333", "postack", "unknown"} <= set(words)
 
 
 @pytest.mark.parametrize("call", CALLS)

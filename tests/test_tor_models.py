@@ -163,7 +163,7 @@ def test_congestion_control_starts_with_a_smaller_window():
     [
         ("tor-bound 100 50 50 20 --path-length 2", "mean_bound", 35),
         ("tor-bound 100 50 50 20 --path-length 2 --top 3", "mean_bound", 50),
-        ("tor-window --rtt-s 0.25", "fixed_stream_cap_bps", 7_968_000),
+        ("tor-window --rtt-s 0.25", "fixed_circuit_cap_bps", 15_936_000),
     ],
 )
 def test_the_models_have_commands(call, key, value):
