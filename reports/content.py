@@ -30,12 +30,6 @@ class Paragraph:
 
 
 @dataclass
-class Bullets:
-    items: list[str]
-    kind: str = "bullets"
-
-
-@dataclass
 class Finding:
     topic: str
     text: str
@@ -125,10 +119,7 @@ class References:
     kind: str = "references"
 
 
-Block = (
-    Heading | Paragraph | Bullets | Findings | Facts | Table | Figure | Equation | Listing
-    | References
-)  # fmt: skip
+Block = Heading | Paragraph | Findings | Facts | Table | Figure | Equation | Listing | References
 
 
 @dataclass

@@ -10,20 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from flowfit.reports.explanation import LIMIT_NAMES, MODELS
-from flowfit.reports.source import ORIGINS
-from flowfit.reports.style import BLUE, COLOURS, GREY, INK, LIMIT_COLOURS, log_ticks
+from flowfit.reports.style import BLUE, COLOURS, GREY, INK, LIMIT_COLOURS, MARKERS, log_ticks
+from flowfit.reports.words import LIMIT_NAMES, MODELS, ORIGINS
 
-_MARKERS = "osD^vP<"
 _ORIGIN_LOOKS: dict[str, dict[str, Any]] = {
     origin: {"color": colour, "marker": marker}
-    for origin, colour, marker in zip(ORIGINS, COLOURS, _MARKERS, strict=False)
+    for origin, colour, marker in zip(ORIGINS, COLOURS, MARKERS, strict=False)
 }
 _LONGEST_NAME = 24
 
 
 def limit_shares(figure: Figure, totals: pd.DataFrame) -> None:
-    """A bar for the data and one for the flows of each origin. `totals` is `limit_totals`."""
+    """A bar for the data and one for the flows of each origin. `totals` is as `limit_totals`."""
     axes = figure.subplots()
     origins = [origin for origin in ORIGINS if origin in set(totals["origin"])]
     shares = pd.DataFrame(
@@ -119,7 +117,7 @@ def sweep(figure: Figure, cases: pd.DataFrame, key: str) -> None:
         # Points at one name are set apart, so that their intervals can be seen.
         aside = 0.08 * (number - (cases["series"].nunique() - 1) / 2)
         x = rows["x"] if is_number else rows["x"].map(names.index) + aside
-        look = {"color": COLOURS[number], "marker": _MARKERS[number], "markersize": 4}
+        look = {"color": COLOURS[number], "marker": MARKERS[number], "markersize": 4}
         axes.plot(x, rows["mean"], ls="-" if is_number else "", label=f" {name}", **look)  # type: ignore[arg-type]
         axes.vlines(x, rows["ci_low"], rows["ci_high"], COLOURS[number], linewidth=0.9)
     if not is_number:

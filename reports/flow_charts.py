@@ -7,9 +7,9 @@ import pandas as pd
 
 from flowfit.reports import style, thinning
 from flowfit.reports.charts import Chart, Panel, Series
-from flowfit.reports.explanation import LIMIT_NAMES
 from flowfit.reports.source import Row, Source
 from flowfit.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
+from flowfit.reports.words import LIMIT_NAMES
 
 TIME_LABEL = "Time since the flow's first packet (s)"
 #: With fewer rounds there is no course over time to draw.

@@ -19,10 +19,8 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from flowfit.reports import style
 from flowfit.reports.source import Row
+from flowfit.reports.style import COLOURS, INK, MARKERS
 
-_COLOURS = (style.BLUE, style.VERMILION, style.GREEN, style.ORANGE, style.PURPLE, "#56b4e9", "k")
-_MARKERS = "osD^vP<"
-_INK = "#374151"
 #: With more points than this, markers shrink and intervals are a band.
 _FEW_POINTS = 40
 #: A logarithmic axis with no more places than this has a tick at each.
@@ -42,7 +40,7 @@ def _grid(panels: int) -> tuple[int, int]:
 def draw(figure: Figure, panels: Sequence[Row], points: pd.DataFrame) -> None:
     points = points.assign(label=points["series"].fillna(points["origin"]))
     looks = {
-        label: {"color": _COLOURS[n % len(_COLOURS)], "marker": _MARKERS[n % len(_MARKERS)]}
+        label: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
         for n, label in enumerate(points["label"].unique())
     }
     for number, panel in enumerate(panels):
@@ -87,7 +85,7 @@ def _panel(axes: Axes, panel: Row, points: pd.DataFrame, looks: dict[str, Row]) 
             if np.isfinite(low).any():
                 axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         else:
-            axes.vlines(x, low, high, color=_INK if mark == "bars" else colour, linewidth=0.9)
+            axes.vlines(x, low, high, color=INK if mark == "bars" else colour, linewidth=0.9)
     axes.set(xlabel=panel["x_label"], ylabel=panel["y_label"], title=panel["title"] or "")
     _scales(axes, panel, points, has_names=bool(categories))
 
@@ -154,5 +152,5 @@ def _legend(points: pd.DataFrame, looks: dict[str, Row]) -> dict[str, Artist]:
     for label in looks:
         entries[label] = handle(looks[label], *next(row[1:] for row in rows if row[0] == label))
     for _, origin, mark in rows:
-        entries.setdefault(origin, handle({"color": _INK, "marker": "o"}, origin, mark))
+        entries.setdefault(origin, handle({"color": INK, "marker": "o"}, origin, mark))
     return entries

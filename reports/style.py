@@ -23,6 +23,7 @@ from flowfit.reports import drawn_numbers
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
 SKY, GREY, PALE, INK = "#56b4e9", "#6b7280", "#d1d5db", "#1f2937"
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK)
+MARKERS = "osD^vP<"
 LIMIT_COLOURS = {
     "bottleneck": BLUE,
     "loss": VERMILION,

@@ -11,15 +11,45 @@ import pandas as pd
 import pytest
 from example_run import HOSTILE, NICKNAME, texts
 from playwright.sync_api import expect, sync_playwright
-from product import flowfit, query
+from product import EXAMPLES, flowfit, query
 from traces import Dialect, Transfer, pcap
 
-from flowfit.reports import html, pdf, style, thinning
+from flowfit import layout, read_capture
+from flowfit.analysis import catalog
+from flowfit.reports import compose, html, pdf, style, thinning
 from flowfit.reports.content import Document
-from flowfit.reports.sections import flows, tor_relays
+from flowfit.reports.sections import flows, lab, summary, sweeps, tor_relays
 from flowfit.reports.source import Source
+from flowfit.workflow.schema import Config
+from flowfit.workflow.studies.linux._sides import SHIPPED
 
 PATIENCE_MS = 60_000
+
+
+@pytest.fixture(scope="module")
+def forms(results):
+    return texts(results)
+
+
+def written(document, folder):
+    """The words of a document's two forms."""
+    content = folder / "report.json"
+    content.write_text(json.dumps(document, default=vars))
+    html.write(content, folder / "figures", folder / "report.html")
+    pdf.write(content, folder / "figures", folder / "report.pdf")
+    return texts(folder)
+
+
+def source_of(folder, *captures):
+    """The captures' tables with the default config, and no workflow."""
+    connection = catalog.empty_database()
+    connection.execute("insert into meta values (1, '0', ?, [])", [Config().as_json()])
+    for capture in captures:
+        with read_capture(capture) as tables:
+            for table in ("inputs", "captures", "flows", "remedies", "predictions"):
+                tables.polars(table).write_parquet(folder / "rows.parquet")
+                connection.execute(f"insert into {table} from '{folder}/rows.parquet'")
+    return Source(connection, folder / "figures")
 
 
 def numbers(results, figure):
@@ -27,10 +57,10 @@ def numbers(results, figure):
         return list(csv.DictReader(file))
 
 
-def test_both_forms_give_the_database_s_numbers_and_the_origins(results):
+def test_both_forms_give_the_database_s_numbers_and_the_origins(results, forms):
     (flow,) = query(results, "from flows order by unique_bytes desc limit 1")
     (digest,) = query(results, "from digests limit 1")
-    for text in texts(results):
+    for text in forms:
         assert f"at {flow['goodput_bps'] / 1e6:.2f} Mbit/s" in text
         assert (
             flow["limit_evidence"].split()[:5]
@@ -41,16 +71,16 @@ def test_both_forms_give_the_database_s_numbers_and_the_origins(results):
             assert words in text
 
 
-def test_the_summary_names_the_limits_that_the_examples_were_recorded_with(results):
-    for text in texts(results):
+def test_the_summary_names_the_limits_that_the_examples_were_recorded_with(forms):
+    for text in forms:
         summary = text[text.index("In the lab recordings") : text.index("No packet was")]
         for limit in ("loss", "the bottleneck link", "window"):
             assert limit in summary
         assert "The change worth most is to " in summary
 
 
-def test_the_user_s_words_stay_text(results):
-    for text in texts(results):
+def test_the_user_s_words_stay_text(results, forms):
+    for text in forms:
         for words in ("=1+1 <b>*Mine*", HOSTILE, "=cmd|$x_1^"):
             assert words in text
     assert "'=cmd|$x_1^" in {row["value"] for row in numbers(results, "groups-1")}
@@ -61,17 +91,11 @@ def test_a_relay_s_nickname_stays_text(results, tmp_path):
         connection.execute("update relays set nickname = ?", [NICKNAME])
         (document,) = (source := Source(connection, tmp_path)).rows("from consensuses")
         blocks = list(tor_relays.blocks(source, document, "consensus"))
-    content = tmp_path / "report.json"
-    content.write_text(json.dumps(Document("Tor", "", blocks), default=vars))
-    for form in (html, pdf):
-        form.write(
-            content, tmp_path / "figures", tmp_path / f"report.{form.__name__.split('.')[-1]}"
-        )
-    assert all(NICKNAME in text for text in texts(tmp_path))
+    assert all(NICKNAME in text for text in written(Document("Tor", "", blocks), tmp_path))
 
 
-def test_each_figure_has_its_three_files(results):
-    names = re.findall(r"figures/([\w-]+)\.pdf", texts(results)[0])
+def test_each_figure_has_its_three_files(results, forms):
+    names = re.findall(r"figures/([\w-]+)\.pdf", forms[0])
     assert {"flow-1", "limits", "groups-1", "sweep-slow"} < set(names)
     for name in names:
         assert (results / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
@@ -113,22 +137,60 @@ def test_a_figure_s_numbers_are_read_back_from_it(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    "content",
-    [pcap([]), Dialect().capture(Transfer().flight(1).in_order())],
-    ids=["no packets", "one segment"],
-)
-def test_a_tiny_capture_gets_a_report_with_no_empty_section_or_old_figure(
-    results, tmp_path, content
-):
-    shutil.copytree(results, tmp_path / "results")
-    (tmp_path / "results/figures/mine.svg").write_text("the user's own")
-    (tmp_path / "tiny.pcap").write_bytes(content)
-    flowfit("analyze", "tiny.pcap", cwd=tmp_path)
-    for text in texts(tmp_path / "results"):
+def assert_no_empty_section(forms):
+    for text in forms:
         assert "1 capture holds" in text
         assert not re.search(r"Tor paths|Measured against|Groups|Sweeps|\bNone\b|\bnan\b", text)
-    assert [path.name for path in (tmp_path / "results/figures").iterdir()] == ["mine.svg"]
+
+
+def test_a_report_reads_the_packets_again_and_takes_the_place_of_an_older_one(results, tmp_path):
+    (tmp_path / "a.pcap").write_bytes(Dialect().capture(Transfer().flight(1).in_order()))
+    flowfit("analyze", "a.pcap", "--no-report", cwd=tmp_path)
+    own = tmp_path / "results"
+    assert query(own, "from segments union by name from digests") == []
+    shutil.copytree(results / layout.FIGURES, own / layout.FIGURES)
+    shutil.copy2(results / layout.CONTENT, own / layout.CONTENT)
+    (own / "figures/mine.svg").write_text("the user's own")
+
+    flowfit("analyze", "a.pcap", cwd=tmp_path)
+    assert "Up to date" in flowfit("analyze", "a.pcap", "--no-report", cwd=tmp_path).stdout
+    assert len(query(own, "from segments where kind = 'data'")) == 1
+    assert_no_empty_section(texts(own))
+    assert [path.name for path in (own / "figures").iterdir()] == ["mine.svg"]
+
+
+def test_a_capture_with_no_packets_gets_a_report_with_no_empty_section(tmp_path):
+    (tmp_path / "empty.pcap").write_bytes(pcap([]))
+    document = compose.document_of(source_of(tmp_path, tmp_path / "empty.pcap"))
+    assert_no_empty_section(written(document, tmp_path))
+    assert not (tmp_path / "figures").exists()
+
+
+def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tmp_path):
+    def said(source):
+        return {finding.topic: finding.text for finding in summary.findings(source)}
+
+    ends = sorted((EXAMPLES / "lab-cubic").glob("*.pcap.xz"), reverse=True)
+    source = source_of(tmp_path, *ends)
+    one, both = said(source_of(tmp_path, ends[0])), said(source)
+    assert source.count(source.ranked) == 2
+    assert (both["Limits"], both["Remedy"]) == (one["Limits"], one["Remedy"])
+    assert f"2 captures hold {one['Data'].split(' holds ')[1].split('. ')[0]}" in both["Data"]
+
+    # Between the same ends at another time, it is another transfer.
+    source.connection.execute(
+        "drop table ranked; update flows set first_time_ns = first_time_ns + 2e9 where capture = ?",
+        [str(ends[1])],
+    )
+    assert "(2 flows)" in said(Source(source.connection, tmp_path))["Limits"]
+
+
+def test_the_lab_s_runs_for_a_study_are_not_taken_for_a_sweep(tmp_path):
+    source = source_of(tmp_path)
+    for table in ("runs", "transfers"):
+        source.connection.execute(f"insert into {table} by name from '{SHIPPED}/{table}.parquet'")
+    assert [*sweeps.findings(source), *sweeps.blocks(source)] == []
+    assert any(block.kind == "table" for block in lab.blocks(source))
 
 
 def test_a_table_of_many_flows_says_what_it_leaves_out(results, tmp_path):
@@ -140,11 +202,7 @@ def test_a_table_of_many_flows_says_what_it_leaves_out(results, tmp_path):
         blocks = flows.blocks(Source(connection, tmp_path / "figures"))
         table = next(block for block in blocks if block.kind == "table")
     table.browsing.anchors = []
-    content = tmp_path / "report.json"
-    content.write_text(json.dumps(Document("Many", "", [table]), default=vars))
-    html.write(content, tmp_path / "figures", tmp_path / "report.html")
-    pdf.write(content, tmp_path / "figures", tmp_path / "report.pdf")
-    page, printed = texts(tmp_path)
+    page, printed = written(Document("Many", "", [table]), tmp_path)
     assert ("2,000 of 5,000 are shown" in page, "20 of 5,000 are shown" in printed) == (True, True)
 
 

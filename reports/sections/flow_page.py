@@ -1,10 +1,9 @@
 """The page of one flow: its diagnosis, its course over time, its fits and its events."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from flowfit import units
-from flowfit.reports import charts, explanation, flow_charts
+from flowfit.reports import charts, flow_charts, words
 from flowfit.reports.content import (
     Block,
     Browsing,
@@ -18,42 +17,11 @@ from flowfit.reports.content import (
     sentence,
 )
 from flowfit.reports.flow_charts import EVENT_NAMES, History
+from flowfit.reports.sections.doubts import DOUBTS
 from flowfit.reports.source import Row, Source
 
 MOST_EVENTS, PRINTED_EVENTS = 200, 12
 
-
-class Doubt(NamedTuple):
-    """A fault of a capture, as a condition on `flows`, and what it costs."""
-
-    sql: str
-    words: str
-
-
-DOUBTS = [
-    Doubt(
-        "fast_retransmit_episodes is null",
-        "no ACKs were captured, so the window and the cause of a retransmission are not known",
-    ),
-    Doubt(
-        "missed_bytes > unique_bytes / 100",
-        "the capture missed over 1% of the bytes, so loss and reordering may be miscounted",
-    ),
-    Doubt(
-        "fast_retransmit_episodes is not null and rtt_min_s is null",
-        "the RTT could not be timed, so no model applies",
-    ),
-    Doubt(
-        "fast_retransmit_episodes is not null and window_scale is null",
-        "the handshake is missing, so the size of the receiver's window is not known",
-    ),
-    Doubt(
-        "vantage in ('receiver', 'middle') and not timestamps",
-        "the capture is away from the sender and has no TCP timestamps, which can hide a queue",
-    ),
-]
-#: For each doubt, whether it is about the flow.
-DOUBT_COLUMN = f"[{', '.join(doubt.sql for doubt in DOUBTS)}] as doubts"
 
 _VANTAGES = {
     "sender": "at the sender",
@@ -73,7 +41,7 @@ def blocks(source: Source, flow: Row) -> Iterator[Block]:
     history, name = History.read(source, flow), f"flow-{flow['rank']}"
     subject = f"flow {flow['rank']}"
     chart = flow_charts.whole(history)
-    title = f"Flow {flow['rank']}: {explanation.endpoints(flow)}"
+    title = f"Flow {flow['rank']}: {words.endpoints(flow)}"
     yield Heading(title, level=2, anchor=name, starts_page=history.has_rounds)
     yield _facts(flow)
     yield Paragraph(" ".join(_diagnosis(source, flow)))
@@ -91,27 +59,27 @@ def blocks(source: Source, flow: Row) -> Iterator[Block]:
 
 
 def speed(flow: Row) -> str:
-    words = f"sent {units.size(flow['unique_bytes'])}"
+    said = f"sent {units.size(flow['unique_bytes'])}"
     if flow["goodput_bps"]:
-        words += (
+        said += (
             f" in {units.duration(flow['transfer_time_s'])} at {units.rate(flow['goodput_bps'])}"
         )
     if flow["rtt_median_s"]:
         median, least = (units.duration(flow[name]) for name in ("rtt_median_s", "rtt_min_s"))
-        words += f", with a median RTT of {median} and a minimum of {least}"
-    return f"{words}."
+        said += f", with a median RTT of {median} and a minimum of {least}"
+    return f"{said}."
 
 
 def _facts(flow: Row) -> Facts:
     return Facts(
         [
-            ("Limit", explanation.LIMIT_NAMES[flow["limited_by"]]),
+            ("Limit", words.LIMIT_NAMES[flow["limited_by"]]),
             ("Goodput", units.rate(flow["goodput_bps"])),
             ("Data", units.size(flow["unique_bytes"])),
             ("Time", units.duration(flow["transfer_time_s"])),
             ("Least RTT", units.duration(flow["rtt_min_s"])),
             ("Loss", units.percent(flow["loss_rate"])),
-            ("Sender", explanation.ALGORITHMS.get(flow["congestion_control"], units.UNKNOWN)),
+            ("Sender", words.ALGORITHMS.get(flow["congestion_control"], units.UNKNOWN)),
             ("Origin", flow["origin"]),
         ]
     )
@@ -119,14 +87,14 @@ def _facts(flow: Row) -> Facts:
 
 def _diagnosis(source: Source, flow: Row) -> Iterator[str]:
     limit = flow["limited_by"]
-    known = f"It is limited by {explanation.LIMITS[limit]}."
+    known = f"It is limited by {words.LIMITS[limit]}."
     yield known if limit != "unknown" else "Its limit is unknown."
     yield flow["limit_evidence"] or ""
     shares = source.rows(
         "from limits where flow_id = ? and share >= 0.01 order by share desc", flow["flow_id"]
     )
     if len(shares) > 1:
-        parts = (f"{explanation.LIMIT_NAMES[r['limited_by']]} {r['share']:.0%}" for r in shares)
+        parts = (f"{words.LIMIT_NAMES[r['limited_by']]} {r['share']:.0%}" for r in shares)
         yield f"Its time under each limit: {listed(parts)}."
     for doubt, applies in zip(DOUBTS, flow["doubts"], strict=True):
         if applies:
@@ -138,29 +106,29 @@ def _remedies(source: Source, flow: Row, subject: str) -> Iterator[Block]:
         yield Table(
             f"What would make {subject} faster, best first.",
             [Column("Change", share=2), Column("Predicted goodput, with its interval", share=3)],
-            [(sentence(row["change"]), explanation.outcome(row)) for row in remedies],
+            [(sentence(row["change"]), words.outcome(row)) for row in remedies],
         )
 
 
 def _caption(source: Source, history: History, chart: charts.Chart) -> str:
     flow, labels = history.flow, [panel.label for panel in chart.panels]
-    words = [
+    said = [
         f"Flow {flow['rank']} over time, captured {_VANTAGES[flow['vantage']]} in "
         f"{source.name_of(flow['capture'])}."
     ]
     if "Goodput" in labels:
-        words.append("The dashed line is its mean goodput.")
+        said.append("The dashed line is its mean goodput.")
     else:
-        words.append("The capture shows too few round trips for cwnd, RTT and goodput.")
+        said.append("The capture shows too few round trips for cwnd, RTT and goodput.")
     if "Stream offset" not in labels:
-        words.append("Its packets are not drawn, since the capture could not be read again.")
+        said.append("Its packets are not drawn, since the capture could not be read again.")
     elif history.drawn_packets < 0.98 * flow["data_packets"]:
         events = "events that would overlap as one" if history.are_events_thinned else "every event"
-        words.append(
+        said.append(
             f"{history.drawn_packets:,} of its {flow['data_packets']:,} data packets are drawn, "
             f"and {events}."
         )
-    return " ".join(words)
+    return " ".join(said)
 
 
 def _story(source: Source, flow: Row) -> Iterator[str]:
@@ -208,19 +176,11 @@ def _repairs(flow: Row) -> Iterator[str]:
 
 def _fits(source: Source, flow: Row, subject: str) -> Iterator[Block]:
     fits = source.rows("from fits where flow_id = ?", flow["flow_id"])
-    order = list(explanation.PARAMETERS)
-    fits.sort(key=lambda fit: order.index(fit["parameter"]) if fit["parameter"] in order else -1)
-    fitted = {
-        title: [
-            text for fit in fits if fit["model"] == model and (text := explanation.parameter(fit))
-        ]
-        for model, title in explanation.FITS.items()
-    }
-    if rows := [(title, ", ".join(texts)) for title, texts in fitted.items() if texts]:
+    if fitted := words.fitted(fits):
         yield Table(
             f"What was fitted to {subject}, with 95% intervals.",
             [Column("Model", share=0), Column("Parameters")],
-            [*rows],
+            [*fitted.items()],
         )
 
 
@@ -236,8 +196,8 @@ def _predictions(source: Source, flow: Row, subject: str) -> Iterator[Block]:
             [Column("Model"), *numbers("Predicted, with its 95% interval", "Error")],
             [
                 (
-                    explanation.MODELS[row["model"]],
-                    explanation.predicted_rate(row),
+                    words.MODELS[row["model"]],
+                    words.predicted_rate(row),
                     units.percent(row["held_out_error"]),
                 )
                 for row in rows

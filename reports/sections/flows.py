@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from flowfit import units
 from flowfit.reports import figures, style
 from flowfit.reports.content import Block, Browsing, Column, Figure, Heading, Table, numbers
-from flowfit.reports.explanation import LIMIT_NAMES, endpoints
 from flowfit.reports.sections import flow_page
+from flowfit.reports.sections.doubts import DOUBT_COLUMN
 from flowfit.reports.source import Row, Source
+from flowfit.reports.words import LIMIT_NAMES, endpoints
 
 #: More rows would make the page slow to sort.
 MOST_ROWS = 2000
@@ -36,7 +37,7 @@ def blocks(source: Source) -> Iterator[Block]:
     if not (total := source.count(source.ranked)):
         return
     flows = source.rows(
-        f"""select *, {flow_page.DOUBT_COLUMN},
+        f"""select *, {DOUBT_COLUMN},
             capture not in (select path from digests) and capture not like 's3://%' as is_gone
         from {source.ranked} where rank <= ? or is_drawn order by rank""",
         MOST_ROWS,
@@ -59,7 +60,7 @@ def _has_page(source: Source, flow: Row) -> bool:
 
 
 def _limits(source: Source) -> Figure:
-    totals = source.frame("from limit_totals order by origin, limited_by")
+    totals = source.frame(f"from {source.limit_totals} order by origin, limited_by")
     height = 0.8 + 0.5 * totals["origin"].nunique()
     with style.drawing(source.figures, "limits", height, totals) as figure:
         figures.limit_shares(figure, totals)

@@ -1,10 +1,10 @@
 """The groups of the sample sheet, side by side."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from flowfit import units
-from flowfit.reports import explanation, figures, style
+from flowfit.reports import figures, style, words
 from flowfit.reports.content import (
     Block,
     Column,
@@ -114,18 +114,17 @@ def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
 
 
 def _fits(source: Source, label: str, values: list[str]) -> Iterator[Block]:
-    fitted: dict[tuple[str, str], list[str]] = {}
-    for fit in source.rows("from fits where label = ? order by model, choice, parameter", label):
-        if fit["value"] in values and (text := explanation.parameter(fit)):
-            fitted.setdefault((fit["value"], explanation.FITS[fit["model"]]), []).append(text)
-    if fitted:
+    fits = source.rows("from fits where label = ? order by model, choice", label)
+    rows: list[Sequence[str]] = [
+        (value, *fitted)
+        for value in values
+        for fitted in words.fitted(fit for fit in fits if fit["value"] == value).items()
+    ]
+    if rows:
         yield Table(
             f"What was fitted to each group by {label}, with 95% intervals.",
             [Column("Group"), Column("Model", share=0), Column("Parameters", share=3)],
-            [
-                (*key, ", ".join(fitted[key]))
-                for key in sorted(fitted, key=lambda k: values.index(k[0]))
-            ],
+            rows,
         )
 
 
@@ -142,5 +141,5 @@ def _cell(row: Row | None) -> str:
 
 
 def _ratio(row: Row) -> str:
-    spread = explanation.interval(row["ratio_low"], row["ratio_high"], units.rounded)
+    spread = words.interval(row["ratio_low"], row["ratio_high"], units.rounded)
     return units.rounded(row["ratio"]) + spread

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from flowfit import units
 from flowfit.reports.content import Block, Browsing, Column, Heading, Table, listed, numbers
 from flowfit.reports.source import Row, Source
+from flowfit.reports.words import of_origin
 
 MOST_ROWS, PRINTED_ROWS = 1000, 50
 #: Columns of the captures table, and what one and several of each are called.
@@ -23,18 +24,6 @@ NOTES = {
     "no_handshake_connections": ("connection with no handshake", "connections with no handshake"),
     "offloaded_packets": ("offloaded packet", ""),
 }
-_ORIGINS = {
-    "field": (
-        "file that is taken to be from the field",
-        "files that are taken to be from the field",
-    ),
-    "lab": ("recording from a lab", "recordings from a lab"),
-    "simulated": ("simulated file", ""),
-    "synthetic": (
-        "synthetic file, which describes no real network",
-        "synthetic files, which describe no real network",
-    ),
-}
 _USED = "status in ('ok', 'partial')"
 
 
@@ -43,10 +32,15 @@ def origins(source: Source) -> Iterator[str]:
         f"""select coalesce(origin, 'field') as origin, count(*) as n from inputs where {_USED}
         group by 1 order by 1"""
     )
-    if any(row["origin"] != "field" for row in rows):
-        kinds = (units.count(row["n"], *_ORIGINS[row["origin"]]) for row in rows)
+    counts = {row["origin"]: row["n"] for row in rows}
+    if counts.keys() - {"field"}:
+        kinds = (units.count(n, of_origin(origin, "file")) for origin, n in counts.items())
         yield f"The inputs are {listed(kinds)}. Data that is not from the field is marked as such."
-    elif rows:
+        if "field" in counts:
+            yield "A file that declares no origin is taken to be from the field."
+        if "synthetic" in counts:
+            yield "Synthetic data describes no real network."
+    elif counts:
         yield "No input says that it is simulated or from a lab, so all count as field data."
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from flowfit import units
 from flowfit.reports import figures, style
 from flowfit.reports.content import Block, Column, Figure, Heading, Paragraph, Table, numbers
-from flowfit.reports.explanation import MODELS
-from flowfit.reports.source import ORIGINS, Row, Source
+from flowfit.reports.source import Row, Source
+from flowfit.reports.words import MODELS, ORIGINS
 
 MOST_FLOWS = 500
 #: Below this many loss episodes the interval spans a factor of two or more.

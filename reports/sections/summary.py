@@ -3,19 +3,15 @@
 from collections.abc import Iterator
 
 from flowfit import units
-from flowfit.reports import explanation
+from flowfit.reports import words
 from flowfit.reports.content import Finding, listed, sentence
-from flowfit.reports.sections import flow_page, inputs
-from flowfit.reports.source import ORIGINS, Row, Source
+from flowfit.reports.sections import inputs
+from flowfit.reports.sections.doubts import DOUBTS
+from flowfit.reports.source import Row, Source
+from flowfit.reports.words import ORIGINS
 
 #: A limit that holds back less of the data than this is left to the section on flows.
 LEAST_SHARE = 0.05
-_PLACES = {
-    "field": "the field captures",
-    "lab": "the lab recordings",
-    "simulated": "the simulated captures",
-    "synthetic": "the synthetic captures",
-}
 _REMEDIES = {
     "remove_loss": "remove the loss",
     "use_rack": "detect loss by time (RACK)",
@@ -48,7 +44,8 @@ def _traffic(source: Source) -> Iterator[str]:
     if not (captures := source.count("captures")):
         return
     totals = source.row(
-        "select count(distinct connection_id) as n, sum(unique_bytes) as bytes from flows"
+        f"""select count(distinct connection_id) as n, sum(unique_bytes) as bytes from flows
+        where connection_id not in (select connection_id from {source.ranked} where is_copy)"""
     )
     holds = f"{units.count(captures, 'capture')} {'holds' if captures == 1 else 'hold'}"
     if totals["n"]:
@@ -56,19 +53,26 @@ def _traffic(source: Source) -> Iterator[str]:
         yield f"{holds} {units.count(totals['n'], 'TCP connection')}, which carried {carried}."
     else:
         yield f"{holds} no TCP."
+    if source.count(f"{source.ranked} where is_copy"):
+        yield "A transfer that was captured at several places counts once in this summary."
+
+
+def _place(origin: str) -> str:
+    return f"the {words.of_origin(origin, 'capture')}s"
 
 
 def _limits(source: Source, origin: str) -> str:
     totals = source.rows(
-        "from limit_totals where origin = ? order by unique_bytes desc, limited_by", origin
+        f"from {source.limit_totals} where origin = ? order by unique_bytes desc, limited_by",
+        origin,
     )
-    place = _PLACES[origin]
+    place = _place(origin)
     known = [r for r in totals if r["limited_by"] != "unknown" and r["share"] >= LEAST_SHARE]
     if not known:
         return f"{sentence(place)} do not show what limits most of their data."
     shares = [
         f"{row['share']:.0%} {'' if number else 'of the data is limited '}by "
-        f"{explanation.LIMITS[row['limited_by']]} ({units.count(row['flows'], 'flow')})"
+        f"{words.LIMITS[row['limited_by']]} ({units.count(row['flows'], 'flow')})"
         for number, row in enumerate(known)
     ]
     unknown = sum(row["share"] for row in totals if row["limited_by"] == "unknown")
@@ -82,7 +86,8 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
         gains = f"""(
             select remedies.*, ranked.rank as flow, transfer_time_s,
                 transfer_time_s * (1 - measured_bps / predicted_bps) as saved_s
-            from remedies join {source.ranked} using (flow_id) where origin = $1
+            from remedies join {source.ranked} using (flow_id)
+            where origin = $1 and not is_copy
         )"""
         # A gain that is only an upper bound ranks below any that is predicted.
         totals = source.rows(
@@ -97,7 +102,7 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
                 order by saved_s desc, flow limit 1""",
                 *(origin, totals[0]["remedy"], totals[0]["is_hope"]),
             )
-            yield from _worth(totals[0], best, f" in {_PLACES[origin]}" * (len(origins) > 1))
+            yield from _worth(totals[0], best, f" in {_place(origin)}" * (len(origins) > 1))
             return
     if origins and not source.count("predictions"):
         least = units.size(source.config["models"]["bulk_min_bytes"])
@@ -116,16 +121,16 @@ def _worth(total: Row, best: Row, where: str) -> Iterator[str]:
     )
     subject = "That flow" if total["flows"] == 1 else f"Flow {best['flow']} gains most: it"
     before = units.rate(best["measured_bps"])
-    yield f"{subject} would go from {before} to {explanation.outcome(best)}."
+    yield f"{subject} would go from {before} to {words.outcome(best)}."
 
 
 def _doubts(source: Source) -> Iterator[str]:
     """How much of the data each doubt is about."""
-    for doubt in flow_page.DOUBTS:
+    for doubt in DOUBTS:
         row = source.row(
             f"""select count_if({doubt.sql})::bigint as flows,
                 sum(unique_bytes) filter ({doubt.sql}) / sum(unique_bytes) as share
-            from {source.ranked}"""
+            from {source.ranked} where not is_copy"""
         )
         if (row["share"] or 0) >= 0.01:
             flows = units.count(row["flows"], "flow")

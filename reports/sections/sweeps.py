@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from flowfit import units
-from flowfit.reports import explanation, figures, style
+from flowfit.reports import figures, style, words
 from flowfit.reports.content import (
     Block,
     Browsing,
@@ -21,18 +21,18 @@ from flowfit.reports.content import (
     numbers,
 )
 from flowfit.reports.source import Row, Source
+from flowfit.reports.words import ORIGIN_WORDS
 
 MOST_SWEEPS, MOST_FINDINGS = 20, 3
 MOST_ROWS, PRINTED_ROWS = 1000, 30
 MOST_NAMES = 20
-_ORIGINS = {"simulated": "simulated", "lab": "in the lab"}
 _NUMBERS = {"rtt_s": units.duration, "loss_rate": units.percent, "timeouts": units.rounded}
 
 
 def findings(source: Source) -> Iterator[str]:
     for sweep in _sweeps(source)[:MOST_FINDINGS]:
         cases = [case for case in _cases(source, sweep) if case["mean"] is not None]
-        opening = f"In the sweep {sweep['name']} ({_ORIGINS[sweep['origin']]}), a flow's goodput"
+        opening = f"In the sweep {_title(sweep)}, a flow's goodput"
         if len(cases) == 1:
             yield f"{opening} is {_goodput(cases[0])}."
         elif cases:
@@ -48,7 +48,7 @@ def blocks(source: Source) -> Iterator[Block]:
         yield Heading("Sweeps")
     for sweep in sweeps[:MOST_SWEEPS]:
         if cases := _cases(source, sweep):
-            title = f"{sweep['name']} ({_ORIGINS[sweep['origin']]})"
+            title = _title(sweep)
             yield Heading(title, level=2)
             yield from _figure(source, sweep, cases, title)
             yield _table(cases, title)
@@ -57,7 +57,14 @@ def blocks(source: Source) -> Iterator[Block]:
 
 
 def _sweeps(source: Source) -> list[Row]:
-    return source.rows("select distinct name, origin from runs where name is not null order by all")
+    """A study's runs have a name too, but are no grid of settings, and it shows them itself."""
+    return source.rows(
+        "select distinct name, origin from runs where name not like 'study: %' order by all"
+    )
+
+
+def _title(sweep: Row) -> str:
+    return f"{sweep['name']} ({ORIGIN_WORDS[sweep['origin']]})"
 
 
 def _cases(source: Source, sweep: Row) -> list[Row]:
@@ -103,7 +110,7 @@ def _settings(values: Row) -> str:
 
 
 def _goodput(case: Row) -> str:
-    spread = explanation.interval(case["ci_low"], case["ci_high"], units.rate)
+    spread = words.interval(case["ci_low"], case["ci_high"], units.rate)
     return units.rate(case["mean"]) + spread
 
 

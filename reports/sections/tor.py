@@ -16,8 +16,9 @@ from flowfit.reports.content import (
     numbers,
 )
 from flowfit.reports.sections import tor_downloads, tor_relays
-from flowfit.reports.source import ORIGIN_WORDS, Row, Source
+from flowfit.reports.source import Row, Source
 from flowfit.reports.tor_figures import REMEDIES, SELECTIONS
+from flowfit.reports.words import ORIGIN_WORDS
 
 MOST_ROWS = 24
 #: For each basis: its column of relays, what a figure divides it by, and the unit that gives.

@@ -14,7 +14,8 @@ from flowfit.reports.content import (
     left_out,
     numbers,
 )
-from flowfit.reports.source import ORIGIN_WORDS, Row, Source
+from flowfit.reports.source import Row, Source
+from flowfit.reports.words import ORIGIN_WORDS
 
 MOST_ROWS, MOST_PANELS, MOST_POINTS = 20, 3, 1500
 _BASES = {"weight": "consensus weight", "advertised": "advertised capacity", "limit": "rate limit"}
@@ -127,7 +128,7 @@ def _fits(source: Source, fits: list[Row]) -> Iterator[Block]:
 
 def _client(row: Row) -> str:
     if row["origin"] == "lab":
-        return "the private network (lab recording)"
+        return f"the private network ({ORIGIN_WORDS['lab']})"
     asides = ["onion service"] * (row["server"] == "onion")
     asides += [ORIGIN_WORDS[row["origin"]]] if row["origin"] else []
     return (row["client"] or "an unnamed client") + (f" ({', '.join(asides)})" if asides else "")

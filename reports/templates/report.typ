@@ -15,7 +15,6 @@
 #set document(title: report.title, date: none)
 #set page(paper: "a4", margin: (x: 2cm, top: 1.8cm, bottom: 2cm), numbering: "1")
 #set text(size: 10.5pt, fill: rgb("#1f2937"), number-type: "lining")
-#set list(spacing: 0.9em)
 #set heading(numbering: "1.1")
 #set math.equation(numbering: "(1)")
 #show heading: set block(above: 1.5em, below: 0.8em)
@@ -94,8 +93,6 @@
   [#heading(level: part.level, breakable(part.text))#label(part.anchor)]
 } else if part.kind == "paragraph" {
   par(breakable(part.text))
-} else if part.kind == "bullets" {
-  list(..part.items.map(breakable))
 } else if part.kind == "references" {
   enum(numbering: "[1]", ..part.items)
 } else if part.kind == "findings" {

@@ -37,7 +37,7 @@ MOST_FLOWS = 5
 def explain(capture: Path, chosen: str | None, scenario: Path | None, form: str) -> None:
     """Say what limits a capture's flows, and what would make them faster."""
     from flowfit.analysis import fitting
-    from flowfit.reports import explanation
+    from flowfit.reports import explanation, words
 
     if scenario and scenario.exists():
         raise UsageError(f"{files.as_text(scenario)} exists; choose a new file for the scenario")
@@ -48,7 +48,7 @@ def explain(capture: Path, chosen: str | None, scenario: Path | None, form: str)
         click.echo(json.dumps(shown, indent=2, ensure_ascii=False))
     else:
         if findings.origin:
-            click.echo(f"This capture is {explanation.ORIGINS[findings.origin]}.\n")
+            click.echo(f"This is a {words.of_origin(findings.origin, 'capture')}.\n")
         click.echo("\n\n".join(map(explanation.of, shown)))
     if findings.warning:
         click.echo(f"partial: {files.as_text(capture)}: {findings.warning}", err=True)

@@ -1,0 +1,149 @@
+"""What origins, limits, models, fits and remedies are called, in the terminal and the report."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from flowfit import units
+
+Row = Mapping[str, Any]
+
+#: Data that does not declare an origin is taken to be from the field.
+ORIGINS = ("field", "lab", "simulated", "synthetic")
+#: How the others are marked.
+ORIGIN_WORDS = {"lab": "lab recording", "simulated": "simulated", "synthetic": "synthetic"}
+LIMITS = {
+    "bottleneck": "the bottleneck link",
+    "loss": "loss",
+    "reordering": "reordering",
+    "receiver_window": "the receiver's window",
+    "application": "the application",
+    "policer": "a policer",
+    "slow_start": "slow start",
+    "unknown": "something unknown",
+}
+#: The same as labels.
+LIMIT_NAMES = {limit: limit.replace("_", " ") for limit in LIMITS}
+ALGORITHMS = {"reno": "Reno", "cubic": "CUBIC", "bbr": "BBR", "other": "non-standard"}
+MODELS = {
+    "mathis": "Mathis",
+    "pftk": "PFTK",
+    "cardwell": "Cardwell",
+    "cubic": "CUBIC",
+    "shaping": "Wei",
+    "transfer_time": "Mitzenmacher",
+    "mix": "Fu",
+    "reordering": "flowfit's mix model",
+}
+FITS = {
+    "loss": "Loss",
+    "transfer_time": "Transfer time",
+    "mix": "Mix",
+    "aimd": "Sender",
+    "bottleneck": "Link",
+    "policer": "Policer",
+    "shaping": "Shaping",
+}
+
+
+def _whole(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def _size(value: float) -> str:
+    return units.size(round(value))
+
+
+#: Each parameter's words, with a place for its value, and the form of that.
+PARAMETERS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "p": ("p {}", units.percent),
+    "q": ("q {}", units.percent),
+    "stretch_segments": ("for {} segments", _whole),
+    "mean_rounds": ("modelled {} rounds", units.rounded),
+    "measured_mean_rounds": ("measured {}", units.rounded),
+    "correction_factor": ("correction factor {}", units.rounded),
+    "distance": ("Kolmogorov distance {}", units.rounded),
+    "mean_delay_s": ("mean delay {}", units.duration),
+    "interval_s": ("interval {}", units.duration),
+    "dupthresh": ("dupthresh {}", _whole),
+    "mean_max_cwnd": ("window peaks at {} segments", units.rounded),
+    "fu_mean_max_cwnd": ("Fu's model {}", units.rounded),
+    "flowfit_mean_max_cwnd": ("flowfit's {}", units.rounded),
+    "alpha": ("alpha {}", units.rounded),
+    "beta": ("beta {}", units.rounded),
+    "rate_bps": ("{}", units.rate),
+    "buffer_segments": ("buffer {} segments", _whole),
+    "burst_bytes": ("burst {}", _size),
+    "clamp_bytes": ("window clamped to {}", _size),
+    "pipe_segments": ("pipe {} segments", _whole),
+    "case": ("Wei's case {}", _whole),
+}
+CHOICES = {
+    "bernoulli": "Bernoulli",
+    "correlated": "Correlated",
+    "drop_tail": "Drop-Tail",
+    "stop_and_go": "stop-and-go",
+    "timed": "timed",
+    "unknown": "kind unknown",
+    "aggressive": "more aggressive than any standard sender",
+    "packet_train": "by the spacing of bursts",
+}
+
+
+def of_origin(origin: str, noun: str) -> str:
+    """As in "simulated capture". Whatever comes from the lab is a recording."""
+    return ORIGIN_WORDS[origin] if origin == "lab" else f"{origin} {noun}"
+
+
+def endpoints(flow: Row) -> str:
+    def end(address: str, port: int) -> str:
+        return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+    return f"{end(flow['src_ip'], flow['src_port'])} → {end(flow['dst_ip'], flow['dst_port'])}"
+
+
+def fitted(fits: Iterable[Row]) -> dict[str, str]:
+    """Rows of `fits` as each model's title and its parameters, if it has any to show."""
+    places = {name: place for place, name in enumerate(["kind", *PARAMETERS])}
+    texts: dict[str, list[str]] = {model: [] for model in FITS}
+    for fit in sorted(fits, key=lambda fit: places.get(fit["parameter"], len(places))):
+        if text := _parameter(fit):
+            texts[fit["model"]].append(text)
+    return {FITS[model]: ", ".join(parts) for model, parts in texts.items() if parts}
+
+
+def _parameter(fit: Row) -> str | None:
+    """A row of `fits`, unless it is one of those that only the table has."""
+    if fit["choice"] or fit["parameter"] not in PARAMETERS:
+        return CHOICES.get(fit["choice"])
+    words, form = PARAMETERS[fit["parameter"]]
+    value = units.UNKNOWN if fit["estimate"] is None else form(fit["estimate"])
+    return words.format(value) + interval(fit["ci_low"], fit["ci_high"], form)
+
+
+def outcome(remedy: Row) -> str:
+    """What a row of `remedies` is predicted to bring."""
+    rate, high = remedy["predicted_bps"], remedy["ci_high_bps"]
+    match remedy["bound"]:
+        case "at_least":
+            return f"at least {units.rate(rate)}; the capture does not show the next limit"
+        case "at_most":
+            most = f"about {units.rate(rate)} and " if units.rate(rate) != units.rate(high) else ""
+            return (
+                f"{most}at most {units.rate(high)}; a limit that the capture hides may come first"
+            )
+    limit = LIMITS[remedy["next_limit"]]
+    return f"{predicted_rate(remedy)}, then limited by {limit}"
+
+
+def predicted_rate(row: Row) -> str:
+    """Of a row of `remedies` or `predictions`, with its interval."""
+    spread = interval(row["ci_low_bps"], row["ci_high_bps"], units.rate)
+    return units.rate(row["predicted_bps"]) + spread
+
+
+def interval(low: float | None, high: float | None, form: Callable[[float], str]) -> str:
+    if low is None or high is None or form(low) == form(high):
+        return ""
+    space = "\N{NO-BREAK SPACE}"
+    unit = form(high).partition(space)[2]
+    return f" ({form(low).removesuffix(space + unit) if unit else form(low)} to {form(high)})"
