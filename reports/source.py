@@ -16,7 +16,8 @@ Row = dict[str, Any]
 
 
 #: Flows between the same ends that begin within a second of each other are one `occasion`. Each
-#: vantage has a view of it, and views that agree in size to 5% are of the same transfers.
+#: vantage has a view of it, and views that agree in size to 5% are of the same transfers. The
+#: same bounds choose the flows that get a page, in analysis/sketches.py.
 _RANKED = """create temp table ranked as
 with carrying as (
     select flows.*, coalesce(origin, 'field') as origin,
@@ -29,7 +30,10 @@ with carrying as (
 ), starts as (
     select rank, vantage, unique_bytes, row_number() over by_ends as place,
         coalesce(first_time_ns - lag(first_time_ns) over same_ends >= 1e9, true) as is_new
-    from sized window
+    from sized semi join (
+        select src_ip, src_port, dst_ip, dst_port from sized
+        group by all having min(vantage) != max(vantage)
+    ) using (src_ip, src_port, dst_ip, dst_port) window
         by_ends as (order by src_ip, src_port, dst_ip, dst_port, first_time_ns, rank),
         same_ends as (partition by src_ip, src_port, dst_ip, dst_port order by first_time_ns, rank)
 ), occasions as (

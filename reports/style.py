@@ -9,7 +9,6 @@ from pathlib import Path
 
 import matplotlib as mpl
 import pandas as pd
-import seaborn as sns
 import typst
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -59,6 +58,9 @@ def drawing(
 
     Without `numbers`, they are read from what was drawn.
     """
+    # It takes seconds to import, which a report with no figure can save.
+    import seaborn as sns
+
     with mpl.rc_context(), warnings.catch_warnings():
         # A group's name may be in a script that this font lacks. Another font then draws it.
         warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -13,6 +13,7 @@ NICKNAME = "</script><i>#panic()';--"
 CONFIG = """inputs: in
 samples: samples.csv
 report: {title: '=1+1 <b>*Mine*', detailed_flows: 2}
+tor: {circuits_per_relay: [1]}
 sweeps:
   slow:
     scenario: {duration_s: 5, forward: [{link: {rate_bps: 1000000, delay_s: 0.01}}]}

@@ -72,7 +72,8 @@ def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path):
     (folder / "classified-6").write_bytes(Dialect(ipv6=True).capture(transfer.in_order()))
     (folder.parent / "classified.csv").write_text("capture,site\nclassified-6,north\n")
     (folder.parent / "c.yaml").write_text(
-        "{inputs: classified, samples: classified.csv, packets: true, report: {detailed_flows: 1}}"
+        "{inputs: classified, samples: classified.csv, packets: true, report: {detailed_flows: 1},"
+        " tor: {circuits_per_relay: [1]}}"
     )
     (tmp_path / "key").write_text(KEY.hex())
     environment = os.environ | {secret.VARIABLE: "key"}

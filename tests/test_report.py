@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from accuracy import RECORDINGS
 from example_run import HOSTILE, NICKNAME, texts
 from playwright.sync_api import expect, sync_playwright
 from product import EXAMPLES, flowfit, query
@@ -50,6 +51,10 @@ def source_of(folder, *captures):
                 tables.polars(table).write_parquet(folder / "rows.parquet")
                 connection.execute(f"insert into {table} from '{folder}/rows.parquet'")
     return Source(connection, folder / "figures")
+
+
+def said(source):
+    return {finding.topic: finding.text for finding in summary.findings(source)}
 
 
 def numbers(results, figure):
@@ -167,9 +172,6 @@ def test_a_capture_with_no_packets_gets_a_report_with_no_empty_section(tmp_path)
 
 
 def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tmp_path):
-    def said(source):
-        return {finding.topic: finding.text for finding in summary.findings(source)}
-
     ends = sorted((EXAMPLES / "lab-cubic").glob("*.pcap.xz"), reverse=True)
     source = source_of(tmp_path, *ends)
     one, both = said(source_of(tmp_path, ends[0])), said(source)
@@ -183,6 +185,12 @@ def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tm
         [str(ends[1])],
     )
     assert "(2 flows)" in said(Source(source.connection, tmp_path))["Limits"]
+
+
+def test_a_saving_that_is_only_a_lower_bound_says_so(tmp_path):
+    source = source_of(tmp_path, RECORDINGS / "reno-mix-bare/receiver.pcap.xz")
+    source.connection.execute("delete from remedies where remedy != 'use_rack'")
+    assert "It would save at least " in said(source)["Remedy"]
 
 
 def test_the_lab_s_runs_for_a_study_are_not_taken_for_a_sweep(tmp_path):

@@ -1,12 +1,14 @@
 """Verdicts, intervals, and the quicker experiments from their jobs to the report."""
 
+import re
+
 import duckdb
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from product import flowfit
+from product import ROOT, flowfit
 from scipy import stats
 
 from flowfit.analysis import estimates
@@ -125,6 +127,16 @@ def test_the_same_seed_gives_the_same_findings():
         return studies.load("shaping").findings("shaping", "fairness", Run(seed=seed))
 
     assert findings(1) == findings(1) != findings(2)
+
+
+def test_the_study_in_the_docs_runs():
+    code = re.search("```python\n(.*?)```", (ROOT / "docs/studies.md").read_text(), re.S)[1]
+    exec(code, names := {})
+    found = names["STUDY"].findings("dice", "throws", Run())
+    assert ([row["verdict"] for row in found["claims"]], len(found["study_points"])) == (
+        ["holds"],
+        6,
+    )
 
 
 def test_only_holding_data_fills_a_gateway_s_buffer():

@@ -54,7 +54,7 @@ def _traffic(source: Source) -> Iterator[str]:
     else:
         yield f"{holds} no TCP."
     if source.count(f"{source.ranked} where is_copy"):
-        yield "A transfer that was captured at several places counts once in this summary."
+        yield "A transfer that was captured at several places is counted once."
 
 
 def _place(origin: str) -> str:
@@ -92,7 +92,8 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
         # A gain that is only an upper bound ranks below any that is predicted.
         totals = source.rows(
             f"""select remedy, bound is not distinct from 'at_most' as is_hope, count(*) as flows,
-                sum(saved_s) as saved_s, sum(transfer_time_s) as time_s
+                sum(saved_s) as saved_s, sum(transfer_time_s) as time_s,
+                count_if(bound = 'at_least') = count(*) as is_least
             from {gains} group by all order by is_hope, saved_s desc, remedy limit 1""",
             origin,
         )
@@ -114,9 +115,10 @@ def _worth(total: Row, best: Row, where: str) -> Iterator[str]:
         best["change"] if total["flows"] == 1 else _REMEDIES.get(best["remedy"], best["change"])
     )
     takers = f"flow {best['flow']}" if total["flows"] == 1 else f"{total['flows']:,} flows"
+    about = "up to" if total["is_hope"] else "at least" if total["is_least"] else "about"
     yield (
         f"The change worth most{where} is to {change}. It would save "
-        f"{'up to' if total['is_hope'] else 'about'} {units.duration(total['saved_s'])} of the "
+        f"{about} {units.duration(total['saved_s'])} of the "
         f"{units.duration(total['time_s'])} that {takers} took."
     )
     subject = "That flow" if total["flows"] == 1 else f"Flow {best['flow']} gains most: it"

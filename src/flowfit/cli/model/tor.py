@@ -11,7 +11,7 @@ from flowfit.cli.model._command import Results, model_command
 @options.whole("--path-length", "Relays in the path.", 3)
 @click.option("--top", type=int, help="Use only this many of the fastest relays.")
 def tor_bound_(bandwidths: tuple[float, ...], path_length: int, top: int | None) -> Results:
-    """The slowest relay of a Tor path that is picked uniformly (Pries et al.).
+    """The slowest relay of a uniform Tor path (Pries et al.).
 
     BANDWIDTHS are the relays', in any one unit. For a file of them, use `flowfit analyze`.
     """
@@ -30,7 +30,7 @@ def tor_bound_(bandwidths: tuple[float, ...], path_length: int, top: int | None)
 @options.number("--rate-bps", "What the slowest relay gives the circuit.", 100e6)
 @options.number("--size-bytes", "The download's size.", 5 << 20)
 def tor_window_(size_bytes: float, **circuit: float) -> Results:
-    """What Tor's flow control allows a circuit, before and after congestion control."""
+    """Tor's flow control, before and after congestion control."""
     from flowfit.models import tor_window
 
     def time_s(congestion_control: bool) -> float:
