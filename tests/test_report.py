@@ -19,7 +19,7 @@ from flowfit import layout, read_capture
 from flowfit.analysis import catalog
 from flowfit.reports import compose, html, pdf, style, thinning
 from flowfit.reports.content import Document
-from flowfit.reports.sections import flows, lab, summary, sweeps, tor_relays
+from flowfit.reports.sections import flows, lab, models, summary, sweeps, tor_relays
 from flowfit.reports.source import Source
 from flowfit.workflow.schema import Config
 from flowfit.workflow.studies.linux._sides import SHIPPED
@@ -176,6 +176,7 @@ def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tm
     source = source_of(tmp_path, *ends)
     one, both = said(source_of(tmp_path, ends[0])), said(source)
     assert source.count(source.ranked) == 2
+    assert "the one lab flow" in next(models.findings(source))
     assert (both["Limits"], both["Remedy"]) == (one["Limits"], one["Remedy"])
     assert f"2 captures hold {one['Data'].split(' holds ')[1].split('. ')[0]}" in both["Data"]
 

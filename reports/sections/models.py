@@ -15,7 +15,7 @@ FEW_EPISODES = 10
 
 def _compared(source: Source) -> str:
     return f"""(select * rename (rank as place) from predictions) join {source.ranked}
-        using (flow_id) where predicted_bps > 0 and measured_bps > 0"""
+        using (flow_id) where predicted_bps > 0 and measured_bps > 0 and not is_copy"""
 
 
 def _scores(source: Source) -> list[Row]:
@@ -45,8 +45,8 @@ def findings(source: Source) -> Iterator[str]:
     )
     if best["few"]:
         yield (
-            f"Of its flows, {best['few']:,} had under {FEW_EPISODES} loss episodes, too few "
-            "for a firm prediction."
+            f"Of the {units.count(best['flows'], 'flow')} that it applies to, {best['few']:,} had "
+            f"under {FEW_EPISODES} loss episodes, too few for a firm prediction."
         )
 
 
