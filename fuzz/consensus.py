@@ -19,7 +19,8 @@ def main() -> None:
             path.write_bytes(content)
             for item in reading.Contents(path):
                 if isinstance(item, Listing):
-                    assert item.relays["fingerprint"].n_unique() == len(item.relays)
+                    # A table of relays need not give their fingerprints.
+                    assert item.relays["fingerprint"].drop_nulls().is_unique().all()
 
         atheris.Setup(sys.argv, read)
         atheris.Fuzz()

@@ -3,13 +3,11 @@
 //! With a thousand connections open, their buffers outgrow the cache, and waiting for them costs
 //! more than decoding does.
 
-/// Start to load the item that lies `ahead` places after `item`, ready for writing if
-/// `TO_WRITE`. The item need not exist.
+/// Start to load an item of up to 128 bytes, ready for writing if `TO_WRITE`. It need not exist.
 #[inline(always)]
-pub fn prefetch<const TO_WRITE: bool, T>(item: &T, ahead: usize) {
-    let start = std::ptr::from_ref(item).wrapping_add(ahead).addr();
-    for offset in (0..size_of::<T>()).step_by(64) {
-        line::<TO_WRITE>(start.wrapping_add(offset));
+pub fn prefetch<const TO_WRITE: bool, T>(item: *const T) {
+    for offset in [0, size_of::<T>() / 2, size_of::<T>() - 1] {
+        line::<TO_WRITE>(item.addr().wrapping_add(offset));
     }
 }
 

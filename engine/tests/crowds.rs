@@ -1,7 +1,9 @@
 //! Very many connections, of which only those that are still in use may keep their memory.
 
 use flowfit_engine::connections::Connections;
+use flowfit_engine::decode::Headers;
 use flowfit_engine::segment::{ACK, Endpoints, RST, SYN, Segment};
+use flowfit_engine::seq::Seq;
 use flowfit_engine::time::SECOND;
 
 struct Link {
@@ -56,4 +58,23 @@ fn long_connections_that_have_closed_linger_in_smaller_numbers() {
         link.send(0, client, RST, 0);
     }
     assert!((1000..2000).contains(&link.ended), "{}", link.ended);
+}
+
+#[test]
+fn segments_that_are_filed_together_find_a_connection_that_one_of_them_opened() {
+    let headers = |(frame, (client, flags, seq)): (i64, (u32, u16, u32))| Headers {
+        protocol: Some(6),
+        endpoints: Endpoints { src_bits: client.into(), dst_port: 80, ..Endpoints::default() },
+        segment: Segment { frame, flags, seq: Seq(seq), ..Segment::default() },
+    };
+    let packets =
+        [(1, SYN, 0), (2, SYN, 0), (1, ACK, 1), (1, SYN, 1 << 30), (1, ACK, 1), (2, ACK, 1)];
+    let mut connections = Connections::new("test");
+    connections.add_all(&(1..).zip(packets).map(headers).collect::<Vec<_>>());
+    connections.end_some();
+    let batches = connections.ready.iter().flat_map(|parcel| &parcel.batches);
+    let mut frames: Vec<Vec<i64>> =
+        batches.map(|batch| batch.segments.iter().map(|s| s.frame).collect()).collect();
+    frames.sort();
+    assert_eq!(frames, [[1, 3], [2, 6], [4, 5]]);
 }

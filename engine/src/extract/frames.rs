@@ -1,15 +1,11 @@
 //! Decodes each frame, and accounts for every one.
 
 use crate::capture::{Description, Frame};
-use crate::connections::Connections;
+use crate::connections::{Connections, STAGED};
 use crate::decode::{Decoder, Headers, Skip};
 use crate::segment::ACK;
 use crate::tables::{CaptureRow, PacketRow};
 use crate::time::Nanos;
-
-/// Segments are decoded this many at a time and then filed, so that the cache misses of filing
-/// overlap each other and do not stall the decoding.
-const STAGED: usize = 128;
 
 #[derive(Default)]
 pub struct Frames {
@@ -69,9 +65,7 @@ impl Frames {
     }
 
     pub fn flush(&mut self, connections: &mut Connections) {
-        for Headers { endpoints, segment, .. } in &self.staged[..std::mem::take(&mut self.filled)] {
-            connections.add(endpoints, segment);
-        }
+        connections.add_all(&self.staged[..std::mem::take(&mut self.filled)]);
     }
 
     /// The frames so far, and those of them whose link type is not known.

@@ -16,9 +16,9 @@ use crate::connections::{Connections, Parcel, SHARDS};
 use crate::tables::{CaptureRow, PacketRow, Rows};
 use crate::tcp::Analyzer;
 
-/// Bounds the memory between the threads.
-const PARCELS_IN_FLIGHT: usize = 6;
-const PACKET_ROWS: usize = 1 << 14;
+/// Bounds the memory between the threads. With fewer, one that falls behind leaves a core idle.
+const PARCELS_IN_FLIGHT: usize = 20;
+const PACKET_ROWS: usize = 1 << 12;
 
 /// The shard whose next result is due, and packet rows to write.
 type Ticket = (usize, Vec<PacketRow>);

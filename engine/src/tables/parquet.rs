@@ -69,20 +69,34 @@ impl<R: Row> Writer<R> {
     }
 }
 
-pub fn write_column<'c, C: Cell + 'c>(
-    group: &mut Group,
-    cells: impl ExactSizeIterator<Item = &'c C>,
-) -> Result<(), ParquetError> {
-    let mut values: Vec<<C::Stored as DataType>::T> = Vec::with_capacity(cells.len());
-    let mut levels = Vec::with_capacity(if C::NULLABLE { cells.len() } else { 0 });
-    for cell in cells {
+/// One column of a row group, on its way to the file.
+pub struct Cells<C: Cell> {
+    values: Vec<<C::Stored as DataType>::T>,
+    /// For a column that may be NULL, whether each row has a value.
+    levels: Vec<i16>,
+}
+
+impl<C: Cell> Cells<C> {
+    pub fn with_capacity(rows: usize) -> Self {
+        let levels = Vec::with_capacity(if C::NULLABLE { rows } else { 0 });
+        Self { values: Vec::with_capacity(rows), levels }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, cell: &C) {
         let value = cell.stored();
         if C::NULLABLE {
-            levels.push(i16::from(value.is_some()));
+            self.levels.push(i16::from(value.is_some()));
         }
-        values.extend(value);
+        if let Some(value) = value {
+            self.values.push(value);
+        }
     }
-    let mut column = group.next_column()?.ok_or(ParquetError::General("no column".into()))?;
-    column.typed::<C::Stored>().write_batch(&values, C::NULLABLE.then_some(&levels[..]), None)?;
-    column.close()
+
+    pub fn write(self, group: &mut Group) -> Result<(), ParquetError> {
+        let mut column = group.next_column()?.ok_or(ParquetError::General("no column".into()))?;
+        let levels = C::NULLABLE.then_some(&self.levels[..]);
+        column.typed::<C::Stored>().write_batch(&self.values, levels, None)?;
+        column.close()
+    }
 }

@@ -103,8 +103,12 @@ macro_rules! table {
                 rows: &[Self],
                 group: &mut $crate::tables::parquet::Group,
             ) -> Result<(), ::parquet::errors::ParquetError> {
-                use $crate::tables::parquet::write_column;
-                $(write_column(group, rows.iter().map(|row| &row.$column))?;)+
+                // The rows outgrow the cache, so they are gone through only once.
+                $(let mut $column = $crate::tables::parquet::Cells::with_capacity(rows.len());)+
+                for row in rows {
+                    $($column.push(&row.$column);)+
+                }
+                $($column.write(group)?;)+
                 Ok(())
             }
         }

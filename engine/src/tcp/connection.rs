@@ -58,7 +58,8 @@ impl Connection {
         if self.timeline.waiting().len() >= self.survey_at {
             let survey = self.survey();
             if survey.is_direct || self.is_one_way() || self.survey_at == LONG_SURVEY_SEGMENTS {
-                self.tracker = Some(Tracker::new(self.identity, survey));
+                let tracker = self.tracker.insert(Tracker::new(self.identity, survey));
+                self.timeline.release_settled(|segments| tracker.take(segments, rows));
             }
             self.survey_at = LONG_SURVEY_SEGMENTS;
         }
@@ -142,7 +143,7 @@ impl Tracker {
     #[inline(always)]
     fn take_from<const SIDE: usize>(&mut self, run: &[Segment], index: usize, rows: &mut Rows) {
         let segment = &run[index];
-        prefetch::<false, _>(segment, 12);
+        prefetch::<false, _>(run.as_ptr().wrapping_add(index + 12));
         self.wire[SIDE].count(segment);
         let (habits, rtt) = (&mut self.survey.ends[SIDE], self.survey.path.rtt());
         if let Some(evidence) = self.duplicates.check(run, index, habits, rtt) {

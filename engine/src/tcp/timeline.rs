@@ -109,6 +109,10 @@ impl Timeline {
             return self.extend(held);
         }
         self.extend(segments);
+        self.release_settled(take);
+    }
+
+    pub fn release_settled(&mut self, take: impl FnMut(&[Segment])) {
         self.release(if self.ever_unsorted { HELD_IN_DISORDER } else { HELD_IN_ORDER }, take);
     }
 

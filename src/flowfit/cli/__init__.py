@@ -1,26 +1,41 @@
 """The `flowfit` command. Each subcommand imports what it needs when it runs, to start fast."""
 
 import errno
+from importlib import import_module
 from typing import Any
 
 import click
 
-from flowfit.cli.capture import capture
-from flowfit.cli.explain import explain
-from flowfit.cli.export import export
-from flowfit.cli.extract import extract
-from flowfit.cli.lab import lab
-from flowfit.cli.model import model
-from flowfit.cli.query import query
-from flowfit.cli.schema import schema
-from flowfit.cli.simulate import simulate
-from flowfit.cli.tor import tor
-from flowfit.cli.workflow import analyze, run
 from flowfit.errors import FAILED, FlowfitError, describe
+
+#: Each command, and the module of this package that has it under the same name.
+_MODULES = {
+    "analyze": "workflow",
+    "capture": "capture",
+    "explain": "explain",
+    "export": "export",
+    "extract": "extract",
+    "lab": "lab",
+    "model": "model",
+    "query": "query",
+    "run": "workflow",
+    "schema": "schema",
+    "simulate": "simulate",
+    "tor": "tor",
+}
 
 
 class _Commands(click.Group):
-    """Turns the errors that users can meet into a message and an exit status."""
+    """Loads a command when it is called, and turns its errors into a message and an exit status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For a name that is unknown all are loaded, so that click can suggest one.
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
+            self.add_command(getattr(import_module(f"{__name__}.{_MODULES[name]}"), name))
+        return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -35,24 +50,7 @@ class _Commands(click.Group):
         raise click.exceptions.Exit(status)
 
 
-@click.group(
-    cls=_Commands,
-    commands=[
-        analyze,
-        capture,
-        explain,
-        export,
-        extract,
-        lab,
-        model,
-        query,
-        run,
-        schema,
-        simulate,
-        tor,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="flowfit")
 def main() -> None:
     """Why is this TCP flow or Tor path slow, and what would make it faster?

@@ -1,0 +1,54 @@
+//! What the reading thread hands to the analysis.
+
+use crate::segment::{Endpoints, Segment};
+
+/// Batches are large for speed, and small once a crowd of connections would fill the memory.
+pub const SMALL_BATCH: usize = 64;
+pub const LARGE_BATCH: usize = 256;
+/// Connections are dealt into this many shards, which can be analysed side by side.
+pub const SHARDS: usize = 2;
+const PARCEL_SEGMENTS: usize = 8192;
+/// The rows that a batch gives take about as much memory as this many segments.
+const BATCH_WEIGHT: usize = 8;
+
+/// What names a connection in the tables.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    pub connection_id: i64,
+    /// As in the first packet, which is side 0.
+    pub endpoints: Endpoints,
+}
+
+impl Identity {
+    pub fn flow_id(&self, side: usize) -> i64 {
+        self.connection_id + side as i64
+    }
+}
+
+pub struct Batch {
+    /// A small number that no other open connection of its shard has.
+    pub slot: usize,
+    pub identity: Identity,
+    pub segments: Vec<Segment>,
+    /// By time.
+    pub is_sorted: bool,
+    pub is_last: bool,
+}
+
+/// Batches that cross to another thread together, so that it is woken seldom.
+#[derive(Default)]
+pub struct Parcel {
+    pub batches: Vec<Batch>,
+    segments: usize,
+}
+
+impl Parcel {
+    pub fn is_full(&self) -> bool {
+        self.segments + BATCH_WEIGHT * self.batches.len() >= PARCEL_SEGMENTS
+    }
+
+    pub(super) fn push(&mut self, batch: Batch) {
+        self.segments += batch.segments.len();
+        self.batches.push(batch);
+    }
+}

@@ -1,0 +1,224 @@
+//! Sorts segments into connections, and hands each connection's segments on in batches.
+//!
+//! Batches keep a connection's state in the cache while it is analysed, let the analysis look
+//! ahead, and spare short connections any state beyond their few segments.
+
+mod batch;
+mod index;
+mod lifetime;
+
+use std::collections::VecDeque;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::decode::Headers;
+use crate::prefetch::prefetch;
+use crate::segment::{Endpoints, SYN, Segment};
+use crate::time::{Nanos, SECOND};
+pub use batch::{Batch, Identity, Parcel, SHARDS};
+use batch::{LARGE_BATCH, SMALL_BATCH};
+use index::Index;
+use lifetime::Connection;
+
+/// Past this many open connections, batches are small.
+const CROWD: usize = 4096;
+/// Segments are looked up this many at a time and then filed, so that the cache misses overlap.
+pub const STAGED: usize = 256;
+const PREFETCH_AHEAD: usize = 16;
+/// How long a closed connection waits in silence for stragglers: Linux's TIME-WAIT.
+const LINGER: Nanos = 60 * SECOND;
+/// The memory that closed connections may hold, counted in segments. Past it the oldest ends.
+const MAX_LINGERING: usize = 2_000_000;
+/// Past this many open connections, those that seem abandoned are ended to make room.
+const MANY_OPEN: usize = 250_000;
+
+pub struct Connections {
+    name: String,
+    index: Index,
+    slots: Vec<Option<Connection>>,
+    free: Vec<usize>,
+    /// When to look at a closed connection again, its slot, its id and its weight.
+    lingering: VecDeque<(Nanos, usize, i64, usize)>,
+    lingering_weight: usize,
+    /// The slot at which the search for abandoned connections goes on.
+    swept: usize,
+    batch: usize,
+    spare: Vec<Vec<Segment>>,
+    /// Batches for the caller to take.
+    pub ready: [Parcel; SHARDS],
+}
+
+impl Connections {
+    /// Ids are a hash of `name` and a connection's first frame, so they survive reruns.
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            index: Index::default(),
+            slots: Vec::new(),
+            free: Vec::new(),
+            lingering: VecDeque::new(),
+            lingering_weight: 0,
+            swept: 0,
+            batch: LARGE_BATCH,
+            spare: Vec::new(),
+            ready: Default::default(),
+        }
+    }
+
+    /// File a segment under its connection, and return its flow's id.
+    pub fn add(&mut self, endpoints: &Endpoints, segment: &Segment) -> i64 {
+        self.file(endpoints, segment, self.index.get(endpoints), self.index.changes)
+    }
+
+    /// File up to [`STAGED`] segments.
+    pub fn add_all(&mut self, staged: &[Headers]) {
+        let (mut entries, changes) = ([None; STAGED], self.index.changes);
+        for (entry, headers) in entries.iter_mut().zip(staged) {
+            *entry = self.index.get(&headers.endpoints);
+        }
+        for (at, Headers { endpoints, segment, .. }) in staged.iter().enumerate() {
+            if let Some(&Some(soon)) = entries.get(at + PREFETCH_AHEAD)
+                && let Some(Some(connection)) = self.slots.get(soon as usize / 2)
+            {
+                prefetch::<true, _>(connection.segments.as_ptr_range().end);
+            }
+            self.file(endpoints, segment, entries[at], changes);
+        }
+    }
+
+    /// `entry` is what the index had for the segment after so many `changes`.
+    #[inline(always)]
+    fn file(
+        &mut self,
+        endpoints: &Endpoints,
+        segment: &Segment,
+        entry: Option<u32>,
+        changes: u64,
+    ) -> i64 {
+        if self.lingering.front().is_some_and(|next| next.0 <= segment.time)
+            || self.lingering_weight > MAX_LINGERING
+        {
+            self.expire(segment.time);
+        }
+        let entry = if changes == self.index.changes { entry } else { self.index.get(endpoints) };
+        let (slot, side) = match entry.map(|entry| (entry as usize / 2, entry as usize % 2)) {
+            Some(found) if !segment.has(SYN) => found,
+            found => self.open(endpoints, segment, found),
+        };
+        let connection = self.slots[slot].as_mut().expect("the index names only open slots");
+        let identity = &connection.identity;
+        let (connection_id, flow_id) = (identity.connection_id, identity.flow_id(side));
+        if connection.note(segment, side) {
+            self.lingering_weight += connection.weight();
+            self.lingering.push_back((
+                segment.time + LINGER,
+                slot,
+                connection_id,
+                connection.weight(),
+            ));
+        }
+        let filed = connection.segments.len();
+        connection.segments.push(*segment);
+        connection.segments[filed].side = side as u8;
+        if filed + 1 >= self.batch {
+            let empty = self.spare.pop().filter(|spare| spare.capacity() == self.batch);
+            let empty = empty.unwrap_or_else(|| Vec::with_capacity(self.batch));
+            self.ready[slot % SHARDS].push(connection.hand_on(slot, Some(empty)));
+        }
+        flow_id
+    }
+
+    /// Take back the buffers of a parcel that has been analysed.
+    pub fn recycle(&mut self, parcel: Parcel) {
+        for Batch { mut segments, .. } in parcel.batches.into_iter().filter(|batch| !batch.is_last)
+        {
+            segments.clear();
+            self.spare.push(segments);
+        }
+    }
+
+    /// The slot and side of a SYN or of a first segment, in a new connection if it starts one.
+    #[cold]
+    fn open(
+        &mut self,
+        endpoints: &Endpoints,
+        segment: &Segment,
+        found: Option<(usize, usize)>,
+    ) -> (usize, usize) {
+        if let Some((slot, side)) = found {
+            if self.slots[slot].as_ref().is_some_and(|old| !old.is_reused_by(segment, side)) {
+                return (slot, side);
+            }
+            self.end(slot);
+        } else if self.slots.len() - self.free.len() > MANY_OPEN {
+            self.sweep(segment);
+        }
+        let slot = found.map(|(slot, _)| slot).or_else(|| self.free.pop()).unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.index.set(endpoints, Some(slot));
+        self.batch =
+            if self.slots.len() - self.free.len() > CROWD { SMALL_BATCH } else { LARGE_BATCH };
+        let hash = xxh3_64_with_seed(self.name.as_bytes(), segment.frame as u64);
+        // Positive and even, which leaves the next number for the other direction.
+        let identity = Identity { connection_id: (hash >> 2 << 1) as i64, endpoints: *endpoints };
+        self.slots[slot] = Some(Connection::new(identity, segment.time));
+        (slot, 0)
+    }
+
+    /// At the end of a capture, end connections until a parcel is full. Says whether any are left.
+    pub fn end_some(&mut self) -> bool {
+        while !self.slots.is_empty() && !self.ready.iter().any(Parcel::is_full) {
+            self.end(self.slots.len() - 1);
+            self.slots.pop();
+        }
+        !self.slots.is_empty()
+    }
+
+    fn end(&mut self, slot: usize) {
+        if let Some(mut connection) = self.slots[slot].take() {
+            self.ready[slot % SHARDS].push(connection.hand_on(slot, None));
+        }
+    }
+
+    #[cold]
+    fn expire(&mut self, now: Nanos) {
+        while let Some(&(due, slot, id, weight)) = self.lingering.front() {
+            let crowded = self.lingering_weight > MAX_LINGERING;
+            if !crowded && (due > now || self.ready.iter().any(Parcel::is_full)) {
+                return;
+            }
+            self.lingering.pop_front();
+            self.lingering_weight -= weight;
+            let found = self.slots[slot].as_ref();
+            let Some(connection) = found.filter(|found| found.identity.connection_id == id) else {
+                continue;
+            };
+            if connection.last_time + LINGER > now && !crowded {
+                self.lingering_weight += weight;
+                self.lingering.push_back((now + LINGER, slot, id, weight));
+                continue;
+            }
+            self.remove(slot);
+        }
+    }
+
+    /// Look at more slots than a new connection takes.
+    fn sweep(&mut self, now: &Segment) {
+        for _ in 0..2 {
+            self.swept = (self.swept + 1) % self.slots.len();
+            if self.slots[self.swept].as_ref().is_some_and(|open| open.is_abandoned(now)) {
+                self.remove(self.swept);
+            }
+        }
+    }
+
+    fn remove(&mut self, slot: usize) {
+        if let Some(connection) = &self.slots[slot] {
+            self.index.set(&connection.identity.endpoints, None);
+            self.free.push(slot);
+            self.end(slot);
+        }
+    }
+}
