@@ -26,7 +26,13 @@ _IN_ORDER = {"relays"}
 _SEEDS = """update meta set seeds = array(
     select seed from runs union select seed from studies order by seed)"""
 #: Within what the rule declares. Left alone, DuckDB takes most of the machine before it spills.
-_SHARE = {"memory_limit": "2GB", "threads": "2"}
+#: Half of this limit is enough for the widest table.
+_SHARE = {
+    "memory_limit": "600MB",
+    "threads": "2",
+    "enable_external_file_cache": "false",
+    "write_buffer_row_group_count": "1",
+}
 #: An old storage format, so that the file opens in the DuckDB that people already have.
 _STORAGE = {"storage_compatibility_version": "v1.0.0"}
 

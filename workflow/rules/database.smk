@@ -14,7 +14,7 @@ rule build_database:
         layout.LOGS / "build_database.log",
     threads: 2
     resources:
-        mem_mb=4000,
+        mem_mb=2000,
     params:
         key=plan.key_fingerprint,
         code=code_version("analysis"),
