@@ -6,18 +6,16 @@ from snakemake.utils import min_version
 
 from flowfit import layout
 from flowfit.errors import FlowfitError
-from flowfit.plan import STEP, Plan, code_version, results_folder
+from flowfit.snakefile import STEP, code_version, prepare, results_folder
 
-min_version("9.10")
+min_version("9.27")
 
 
 workdir: results_folder(workflow.is_main_process)
 
 
 try:
-    plan = Plan.for_snakemake(
-        config, workflow.configfiles, workflow.workdir_init, workflow.is_main_process
-    )
+    plan = prepare(config, workflow.configfiles, workflow.workdir_init, workflow.is_main_process)
 except FlowfitError as error:
     raise WorkflowError(str(error)) from None
 

@@ -22,7 +22,7 @@ from tor_documents import RELAYS, consensuses
 
 from flowfit.analysis.tor import reading
 from flowfit.analysis.tor.listing import Listing
-from flowfit.collectors.files import Decompressed
+from flowfit.collectors.decompressed import Decompressed
 
 PAIRS, HOURS = 9, 720
 #: Like CollecTor's, its window reaches back to the consensus before, but it packs faster.

@@ -1,1 +1,1 @@
-"""Obtain raw data: files on disk."""
+"""Obtain raw data: files and objects, simulated and real transfers, and Tor's documents."""

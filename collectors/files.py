@@ -1,7 +1,5 @@
 """Finds the user's files, and tells each one's kind from its content."""
 
-import hashlib
-import io
 import os
 import re
 import stat
@@ -11,8 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from flowfit import _engine, files, layout
+from flowfit.collectors.decompressed import Decompressed
 from flowfit.collectors.tor import kinds
 from flowfit.errors import UsageError
+from flowfit.keys import key_of
 
 #: Enough for the annotations and comments that may stand before a consensus.
 HEAD_BYTES = 8192
@@ -62,7 +62,7 @@ def discover(paths: Iterable[Path], known: Mapping[str, Found] = {}) -> list[Fou
         if not os.path.lexists(path):
             raise UsageError(f"{files.as_text(path)}: no such file or folder")
         if path.is_dir():
-            named = dict.fromkeys(_walk(path), False) | named
+            named |= {found: False for found in _walk(path) if found not in named}
         else:
             named[path] = True
     # Of the names of one file, the first that the user gave is kept, or else the first in order.
@@ -70,35 +70,6 @@ def discover(paths: Iterable[Path], known: Mapping[str, Found] = {}) -> list[Fou
     for path in sorted(named, key=lambda path: (not named[path], path)):
         unique.setdefault(os.path.realpath(path), path)
     return [identify(path, named[path], known) for path in sorted(unique.values())]
-
-
-def key_of(*version: object) -> str:
-    return hashlib.blake2b(repr(version).encode(), digest_size=10).hexdigest()
-
-
-class Decompressed(io.RawIOBase):
-    """A file's bytes, decompressed according to their content."""
-
-    def __init__(self, path: Path) -> None:
-        self._stream = _engine.Decompressed(path)
-        self._damage: OSError | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        """Fills the buffer unless the file ends. Damage is raised after what came before it."""
-        filled = 0
-        try:
-            while not self._damage and (chunk := self._stream.read(len(buffer) - filled)):
-                buffer[filled : filled + len(chunk)] = chunk
-                if (filled := filled + len(chunk)) == len(buffer):
-                    break
-        except OSError as error:
-            self._damage = error
-        if self._damage and not filled:
-            raise self._damage
-        return filled
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -148,22 +119,11 @@ def identify(path: Path, was_named: bool, known: Mapping[str, Found] = {}) -> Fo
     if _engine.is_capture(head):
         return Found(path, "capture", key, about.st_size, first_time_ns=_engine.first_time_ns(path))
     kind = kinds.kind_of(head)
-    if kind == "archive" and not _holds_tor_files(head):
+    if kind == "archive" and not kinds.holds_documents(head):
         return unused("it is a tar archive, and not one of Tor's; unpack it first", about.st_size)
     if not kind:
         return unused(explain(head), about.st_size)
     return Found(path, kind, key, about.st_size)
-
-
-def _holds_tor_files(head: bytes) -> bool:
-    """By the first members' names, or by the content of those that begin in `head`."""
-    names = rb"consensus|descriptors|microdescs|statuses|bandwidths|torperf|onionperf|\.tpf"
-    blocks = [head[at:] for at in range(0, len(head), 512)]
-    headers = [number for number, block in enumerate(blocks[:-1]) if block[257:262] == b"ustar"]
-    return any(
-        re.search(names, blocks[n][:100]) or kinds.kind_of(blocks[n + 1]) not in (None, "archive")
-        for n in headers
-    )
 
 
 def explain(head: bytes) -> str:

@@ -1,6 +1,5 @@
 """Tells the folders that `flowfit simulate` or `flowfit lab` wrote among the user's files."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import Any
 from flowfit import layout
 from flowfit.collectors import run_folder
 from flowfit.collectors.files import Found
+from flowfit.keys import key_of
 
 
 def separate(found: Sequence[Found]) -> tuple[list[Found], list[dict[str, Any]]]:
@@ -28,13 +28,12 @@ def separate(found: Sequence[Found]) -> tuple[list[Found], list[dict[str, Any]]]
             others[file.path] = replace(file, status="rejected", message=fault)
             continue
         del others[file.path]
-        content = repr((truth, [table is None for table in tables])).encode()
         about = {"kind": "run", "status": "ok", "size_bytes": file.path.stat().st_size}
         runs.append(
             {
                 "folder": str(folder),
                 "captures": captures[folder],
-                "version": hashlib.blake2b(content, digest_size=10).hexdigest(),
+                "version": key_of(truth, [table is None for table in tables]),
                 "input": {"path": file.name, "origin": truth["origin"], **about},
             }
         )

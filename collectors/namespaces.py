@@ -14,12 +14,13 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from flowfit.errors import FlowfitError
 
-_CLONE_NEWUSER, _CLONE_NEWPID, _CLONE_NEWNET = 0x10000000, 0x20000000, 0x40000000
+_CLONE_NEWUSER, _CLONE_NEWPID, CLONE_NEWNET = 0x10000000, 0x20000000, 0x40000000
 _PR_SET_PDEATHSIG = 1
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _REMEDY = (
@@ -29,6 +30,7 @@ _REMEDY = (
 )
 
 
+@cache
 def require() -> None:
     """Raise an error that says what to change, unless the namespaces can be made."""
     if sys.platform != "linux":
@@ -58,14 +60,14 @@ def _command(command: Sequence[str | Path]) -> list[str]:
     return [sys.executable, "-P", "-m", __name__, str(os.getpid()), *map(str, command)]
 
 
-def _libc(function: str, *arguments: int) -> None:
+def libc(function: str, *arguments: int) -> None:
     if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments) != 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), function)
 
 
 def _enter() -> None:
     user, group = os.geteuid(), os.getegid()
-    _libc("unshare", _CLONE_NEWUSER | _CLONE_NEWNET | _CLONE_NEWPID)
+    libc("unshare", _CLONE_NEWUSER | CLONE_NEWNET | _CLONE_NEWPID)
     maps = {"setgroups": "deny", "uid_map": f"0 {user} 1", "gid_map": f"0 {group} 1"}
     for name, content in maps.items():
         Path("/proc/self", name).write_text(content)
@@ -75,12 +77,12 @@ def _enter() -> None:
 
 def _main(caller: int, command: list[str]) -> int:
     _enter()
-    _libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+    libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != caller:
         return 1
     if (child := os.fork()) == 0:
         # This is process 1 of its namespace: when it ends, the kernel kills all the others.
-        _libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+        libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
         os.execvp(command[0], command)
     # The wait below then lasts until all of them are gone.
     signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGKILL))

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from flowfit import layout
-from flowfit.collectors.files import Found, identify, key_of
+from flowfit.collectors.files import Found, identify
 from flowfit.errors import FlowfitError, UsageError
+from flowfit.keys import key_of
 
 #: Most objects are known by the first. The second holds the largest block of any compression.
 _HEAD_BYTES = (64 << 10, 9 << 20)
@@ -30,7 +31,9 @@ def discover(urls: Sequence[str], known: Mapping[str, Found]) -> list[Found]:
     client, listed = _client(urls[0]), dict[str, tuple[dict[str, Any], bool]]()
     for url in urls:
         with _explained(url):
-            listed = dict(_list(client, url)) | listed
+            for name, (about, was_named) in _list(client, url):
+                if was_named or name not in listed:
+                    listed[name] = about, was_named
 
     def examine(url: str) -> Found:
         about, was_named = listed[url]

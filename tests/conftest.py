@@ -3,6 +3,7 @@ import os
 import shutil
 
 import example_run
+import first_run
 import pytest
 from hypothesis import settings
 
@@ -11,6 +12,14 @@ from flowfit.errors import FlowfitError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+# Otherwise each of the several hundred processes that the tests start compiles flowfit again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """The tests of the labs and of the servers mostly wait."""
+    return min(os.cpu_count() + 1, 8)
 
 
 @pytest.fixture
@@ -37,13 +46,42 @@ def user_namespaces():
 
 
 @pytest.fixture(scope="session")
-def results(tmp_path_factory):
-    """One run with every section of the report but the studies. All workers share it."""
+def shared(tmp_path_factory):
+    """Gives the folder of a name, which the first worker to ask has a function fill."""
     root = tmp_path_factory.getbasetemp()
-    folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / "shared-run"
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "moved").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            example_run.make(folder).rename(folder / "moved")
-    return folder / "moved"
+
+    def folder_of(name, fill):
+        folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / name
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.with_suffix(".done").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fill(folder)
+                folder.with_suffix(".done").touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def results(shared):
+    """One run with every section of the report but the studies."""
+
+    def fill(folder):
+        example_run.make(folder).rename(folder / "moved")
+
+    return shared("shared-run", fill) / "moved"
+
+
+@pytest.fixture(scope="session")
+def first(shared):
+    """A folder with inputs of each kind under `in`, and their `results` without a report."""
+    return shared("first-run", first_run.make)
+
+
+@pytest.fixture
+def rerun(first, tmp_path):
+    """Copies those results to `tmp_path`, and gives the arguments for a run on them and `more`."""
+    shutil.copytree(first / "results", tmp_path / "results")
+    (tmp_path / "more").mkdir()
+    return [*first_run.ANALYZE, str(first / "in"), "more"]

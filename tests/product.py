@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import polars as pl
@@ -22,10 +23,21 @@ def flowfit(*arguments, status=0, **options):
     return done
 
 
+def call(*arguments, status=0, cwd="."):
+    """As `flowfit`, but in this process, which spares it the imports."""
+    with chdir(cwd):
+        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
 def query(results, sql):
-    done = CliRunner().invoke(main, ["query", "--results", str(results), "--format", "json", sql])
-    assert done.exit_code == 0, done.output
-    return json.loads(done.stdout)
+    return json.loads(call("query", "--results", results, "--format", "json", sql).stdout)
+
+
+def tables(results):
+    names = query(results, "select table_name from duckdb_tables()")
+    return {name: query(results, f"from {name}") for row in names for name in row.values()}
 
 
 class Extracted:
@@ -34,9 +46,7 @@ class Extracted:
     def __init__(self, folder, content, status=0):
         (folder / "capture").write_bytes(content)
         self.folder = folder / "tables"
-        arguments = ["extract", str(folder / "capture"), "-o", str(self.folder), "--packets"]
-        done = CliRunner().invoke(main, arguments, catch_exceptions=False)
-        assert done.exit_code == status, done.output
+        done = call("extract", folder / "capture", "-o", self.folder, "--packets", status=status)
         self.output = done.output
 
     def rows(self, table, **equal):

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from flowfit import yaml_files
 from flowfit.errors import UsageError
-from flowfit.plan import DEFAULT_CONFIG, load_config
-from flowfit.workflow.schema import Config
+from flowfit.workflow.schema import DEFAULT_CONFIG, Config
 
 CLEAN = "inputs:\n  - données\n  - 007\nreport:\n  title: 2026\npackets: true\n"
 
@@ -14,11 +14,11 @@ CLEAN = "inputs:\n  - données\n  - 007\nreport:\n  title: 2026\npackets: true\n
 def load(folder, content):
     path = folder / "config.yaml"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_config(path)
+    return Config.load(path)
 
 
 def test_the_default_config_shows_every_key_with_its_default():
-    config = load_config(DEFAULT_CONFIG)
+    config = yaml_files.load(DEFAULT_CONFIG, Config)
     assert config.model_dump(exclude_unset=True) == Config().model_dump(exclude_none=True)
 
 

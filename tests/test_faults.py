@@ -1,5 +1,6 @@
 """Kills, full disks, read-only folders and other users of the results."""
 
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,44 +9,40 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from product import flowfit, query
-from traces import Dialect, Transfer
+from first_run import CAPTURE, CAPTURES
+from product import call, flowfit, query
 
 from flowfit import layout
 from flowfit.files import locked
-from flowfit.plan import SNAKEFILE
 
-CAPTURE = Dialect().capture(Transfer().flight(10).flight(20).in_order())
-ANALYZE = [sys.executable, "-m", "flowfit", "analyze", "in", "--no-report"]
-
-
-@pytest.fixture(scope="module")
-def first_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("first")
-    (folder / "in").mkdir()
-    (folder / "in/a.pcap").write_bytes(CAPTURE)
-    subprocess.run(ANALYZE, cwd=folder, check=True)
-    return folder
+FLOWFIT = [sys.executable, "-m", "flowfit"]
+FINISHED = f"Analysed {CAPTURES + 1} captures"
 
 
 @pytest.fixture
-def folder(first_run, tmp_path):
-    """With the results of one capture, and two captures to analyse."""
-    shutil.copytree(first_run, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "in/b.pcap").write_bytes(CAPTURE)
-    return tmp_path
+def analyze(rerun, tmp_path):
+    """The arguments of a run that has one capture to add to the results in `tmp_path`."""
+    (tmp_path / "more/new.pcap").write_bytes(CAPTURE)
+    return rerun
 
 
 def captures(results):
     return len(query(results, "from captures"))
 
 
-def with_mounts(folder, script):
-    """Run a script in a mount namespace, where "$@" is the analysis."""
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *ANALYZE]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+def with_mounts(folder, script, arguments):
+    """Run a script in a mount namespace, where "$@" is flowfit with the arguments."""
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *FLOWFIT]
+    done = subprocess.run([*command, *arguments], cwd=folder, capture_output=True, text=True)
     assert "Traceback" not in done.stderr
     return done
+
+
+#: Moves the results to a small disk, of which `leave N` leaves so many kB free.
+SMALL_DISK = """mv results before; mkdir results; mount -t tmpfs none results
+    cp -a before/. results
+    leave() { mount -o remount,size=$(($(du -sk results | cut -f1) + $1))k results; }
+    """
 
 
 def processes_in(folder):
@@ -58,70 +55,92 @@ def processes_in(folder):
     return list(filter(is_there, Path("/proc").glob("[0-9]*/cwd")))
 
 
-def test_a_kill_while_the_database_is_written_ends_all_jobs_and_loses_nothing(folder):
-    results = folder / "results"
+def test_a_kill_while_the_database_is_written_ends_all_jobs_and_loses_nothing(analyze, tmp_path):
+    results = tmp_path / "results"
     last_good = (results / layout.DATABASE).read_bytes()
-    with subprocess.Popen(ANALYZE, cwd=folder) as run:
+    with subprocess.Popen([*FLOWFIT, *analyze], cwd=tmp_path) as run:
         while run.poll() is None and not list(results.glob(".flowfit.duckdb.*")):
-            time.sleep(0.002)
-        jobs = [int(link.parent.name) for link in processes_in(results)]
+            time.sleep(0.005)
+        jobs = processes_in(results)
         run.kill()
     assert jobs
     deadline = time.monotonic() + 30
     while processes_in(results) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert "(100%) done" not in (results / layout.LOGS / "snakemake.log").read_text()
-    assert (results / layout.DATABASE).read_bytes() == last_good or captures(results) == 2
+    assert "(100%) done" not in (results / layout.WORKFLOW_LOG).read_text()
+    assert (results / layout.DATABASE).read_bytes() == last_good or captures(results) > CAPTURES
     (results / ".flowfit.duckdb.1.tmp").write_text("from an earlier kill")
-    subprocess.run(ANALYZE, cwd=folder, check=True)
-    assert captures(results) == 2
+    call(*analyze, cwd=tmp_path)
+    assert captures(results) == CAPTURES + 1
     assert not list(results.glob(".*.tmp*"))
 
 
-@pytest.mark.parametrize("room_kb", [0, 700])
-def test_a_full_disk_keeps_the_database_and_the_next_run_finishes(folder, user_namespaces, room_kb):
-    script = f"""mv results first; mkdir results; mount -t tmpfs none results; cp -a first/. results
-        mount -o remount,size=$(($(du -sk results | cut -f1) + {room_kb}))k results
-        "$@"; echo "status $?"; cmp first/flowfit.duckdb results/flowfit.duckdb && echo kept
-        mount -o remount,size=100m results; "$@" """
-    done = with_mounts(folder, script)
-    assert done.stdout.startswith("status 1\nkept\nAnalysed 2 captures"), done
-    assert "No space left" in done.stderr or "disk is full" in done.stderr
+@pytest.mark.usefixtures("user_namespaces")
+def test_a_full_disk_keeps_the_database_and_the_next_run_finishes(analyze, tmp_path):
+    script = """for room in 0 700; do
+            leave $room; "$@" 2>&1 | grep -c 'No space left\\|disk is full'
+            cmp before/flowfit.duckdb results/flowfit.duckdb && echo kept
+        done
+        leave 100000; "$@" """
+    done = with_mounts(tmp_path, SMALL_DISK + script, analyze)
+    assert done.stdout.startswith(f"1\nkept\n1\nkept\n{FINISHED}"), done
 
 
-def test_a_read_only_folder_is_refused_and_can_be_queried(folder, user_namespaces):
-    count = f"{sys.executable} -m flowfit query --format csv 'select count(*) n from captures'"
-    done = with_mounts(folder, f'mount --bind -o ro results results; "$@"; echo $?; {count}')
+@pytest.mark.usefixtures("user_namespaces")
+def test_a_full_disk_leaves_the_very_files_of_the_report_and_marks_them_outdated(results, tmp_path):
+    """This fails if Snakemake copies them aside and back again: see flowfit/products.py."""
+    shutil.copytree(results, tmp_path / "results")
+    script = """leave 100; "$@" --keep-going --forcerun write_html write_pdf >&2; echo "status $?"
+        cmp before/report.html results/report.html && cmp before/report.pdf results/report.pdf &&
+        test ! -e results/.snakemake/backups && echo kept
+        cp -a results after"""
+    done = with_mounts(
+        tmp_path, SMALL_DISK + script, ["run", "--config", results.with_name("config.yaml")]
+    )
+    assert done.stdout == "status 1\nkept\n", done
+    assert "No space left" in done.stderr.splitlines()[-1]
+    times = {path.name: path.stat().st_mtime for path in (tmp_path / "after").rglob("report.*")}
+    assert max(times["report.html"], times["report.pdf"]) < times[layout.CONTENT.name]
+
+
+@pytest.mark.usefixtures("user_namespaces")
+def test_a_read_only_folder_is_refused_and_can_be_queried(analyze, tmp_path):
+    count = shlex.join([*FLOWFIT, "query", "--format", "csv", "select count(*) n from captures"])
+    script = f'mount --bind -o ro results results; "$@"; echo $?; {count}'
+    done = with_mounts(tmp_path, script, analyze)
     assert "results: the folder is read-only" in done.stderr
-    assert done.stdout.split() == ["1", "n", "1"]
+    assert done.stdout.split() == ["1", "n", str(CAPTURES)]
 
 
-def test_a_rerun_works_while_someone_writes_to_the_database(folder):
-    with duckdb.connect(folder / "results" / layout.DATABASE) as theirs:
+def test_a_rerun_works_while_someone_writes_to_the_database(analyze, tmp_path):
+    with duckdb.connect(tmp_path / "results" / layout.DATABASE) as theirs:
         theirs.execute("delete from flows")
-        assert "Analysed 2 captures" in flowfit(*ANALYZE[3:], cwd=folder).stdout
-        assert theirs.sql("select count(*) from captures").fetchall() == [(1,)]
-    assert len(query(folder / "results", "from flows")) == 4
+        assert "whole.pcap" in flowfit("query", "from inputs", cwd=tmp_path).stdout
+        assert FINISHED in flowfit(*analyze, cwd=tmp_path).stdout
+        assert theirs.sql("select count(*) from captures").fetchall() == [(CAPTURES,)]
+    assert len(query(tmp_path / "results", "from flows")) == 2 * (CAPTURES + 1)
 
 
-def test_a_database_that_a_shell_holds_can_be_queried(folder):
-    with duckdb.connect(folder / "results" / layout.DATABASE):
-        assert "a.pcap" in flowfit("query", "--format", "csv", "from inputs", cwd=folder).stdout
-
-
-@pytest.mark.parametrize("command", [ANALYZE[3:], ["query", "from flows"]], ids=["run", "query"])
-def test_a_newer_database_is_named_and_left_alone(folder, command):
-    database = folder / "results" / layout.DATABASE
+def test_a_newer_database_is_named_and_left_alone(analyze, tmp_path):
+    database = tmp_path / "results" / layout.DATABASE
     with duckdb.connect(database) as connection:
         connection.execute("update meta set schema_version = 99")
     newer = database.read_bytes()
-    assert "schema version is 99" in flowfit(*command, status=1, cwd=folder).stderr
+    for arguments in (analyze, ["query", "from flows"]):
+        assert "schema version is 99" in call(*arguments, status=1, cwd=tmp_path).stderr
     assert database.read_bytes() == newer
 
 
-def test_plain_snakemake_does_not_write_beside_a_run(folder):
-    command = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE, "--cores", "1"]
-    with locked(folder / "results"):
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+@pytest.mark.usefixtures("rerun")
+def test_a_database_that_has_lost_its_version_still_opens(tmp_path):
+    with duckdb.connect(tmp_path / "results" / layout.DATABASE) as connection:
+        connection.execute("delete from meta")
+    assert captures(tmp_path / "results") == CAPTURES
+
+
+def test_plain_snakemake_does_not_write_beside_a_run(tmp_path):
+    command = [sys.executable, "-m", "snakemake", "--snakefile", layout.SNAKEFILE, "--cores", "1"]
+    with locked(tmp_path / "results"):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 1
     assert "another run" in done.stderr + done.stdout

@@ -18,12 +18,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from product import ROOT, Extracted, flowfit, query
+from product import ROOT, Extracted, call, query
 
 from flowfit.collectors import run_folder
 from flowfit.collectors.lab import archive, recording, settings
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run
+from flowfit.plan import Plan
+from flowfit.workflow.schema import Config
 
 pytestmark = pytest.mark.usefixtures("user_namespaces")
 
@@ -93,16 +95,14 @@ class Recorded:
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    """They mostly wait, so they run side by side."""
-    root = tmp_path_factory.mktemp("lab")
+def runs(shared):
+    def record_all(root):
+        """They mostly wait, so they run side by side."""
+        planned = [Run(Scenario.of(scenario), 1) for scenario in SCENARIOS.values()]
+        with ThreadPoolExecutor(6) as pool:
+            list(pool.map(recording.record, planned, (root / name for name in SCENARIOS)))
 
-    def record(name):
-        recording.record(Run(Scenario.of(SCENARIOS[name]), 1), root / name)
-        return Recorded(root / name)
-
-    with ThreadPoolExecutor(6) as pool:
-        return dict(zip(SCENARIOS, pool.map(record, SCENARIOS), strict=True))
+    return {name: Recorded(shared("lab-runs", record_all) / name) for name in SCENARIOS}
 
 
 @pytest.fixture
@@ -220,9 +220,9 @@ def test_tcr_lowers_the_window_and_keeps_the_checksum_right(runs, tshark, name):
 
 
 def test_analysing_a_folder_brings_its_truth(runs, tmp_path):
-    flowfit("simulate", write(tmp_path, duration_s=1), "-o", tmp_path / "simulated")
+    call("simulate", write(tmp_path, duration_s=1), "-o", tmp_path / "simulated")
     results, folders = tmp_path / "results", (runs["loss"].folder, tmp_path / "simulated")
-    assert "ignored" not in flowfit("analyze", *folders, "-o", results, "--no-report").stdout
+    assert "ignored" not in call("analyze", *folders, "-o", results, "--no-report").stdout
     assert query(
         results,
         """select runs.origin, inputs.origin as declared, (select count(*) > 0 from tcp_info t
@@ -235,9 +235,11 @@ def test_analysing_a_folder_brings_its_truth(runs, tmp_path):
         {"origin": "simulated", "declared": "simulated", "has_info": False, "covers": True},
     ]
     (tmp_path / "simulated/cwnd.parquet").write_bytes(b"cut")
-    again = flowfit("analyze", *folders, "-o", results, "--no-report", status=3)
-    assert "cwnd.parquet is not as the run wrote it" in again.stderr
-    assert query(results, "select origin from runs") == [{"origin": "lab"}]
+    plan = Plan.of(Config(inputs=folders), results)
+    assert [run["input"]["origin"] for run in plan.runs] == ["lab"]
+    assert [(row["status"], row["message"]) for row in plan.unused] == [
+        ("rejected", "cwnd.parquet is not as the run wrote it")
+    ]
 
 
 def write(folder, **scenario):
@@ -273,7 +275,7 @@ def test_it_needs_no_root_and_never_replaces_a_recording():
         capture = folder / "run/sender.pcap"
         assert capture.stat().st_uid != 0
         before = capture.read_bytes()
-        assert "choose another folder" in flowfit(*arguments, status=2).stderr
+        assert "choose another folder" in call(*arguments, status=2).stderr
         assert capture.read_bytes() == before
 
 
@@ -301,6 +303,8 @@ def eventually(condition):
 def started_lab(folder, duration_s):
     scenario = write(folder, duration_s=duration_s)
     command = [sys.executable, "-m", "flowfit", "lab", scenario, "-o", folder / "run"]
+    # A shell starts background jobs with SIGINT ignored, and the lab would inherit that.
+    command = ["env", "--default-signal=INT", *command]
     lab = subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     assert eventually(lambda: any(folder.glob("run/*/.sender.pcap*")))
     return lab
@@ -359,10 +363,11 @@ def test_the_workflow_never_discards_a_recording(tmp_path):
     def run(algorithms, *options):
         sweep = {"scenario": {"duration_s": 0.5}, "vary": {"flows[0].tcp": algorithms}}
         config.write_text(json.dumps({"lab": {"sweeps": {"x": sweep}, "attempts": 1}}))
-        flowfit("run", "--config", config, "-o", results, "flowfit.duckdb", *options)
+        call("run", "--config", config, "-o", results, "flowfit.duckdb", *options)
         return {path: path.read_bytes() for path in results.glob("lab-recordings/*/*/sender.pcap")}
 
-    first, second = run(["reno", "cubic"]), run(["reno", "bbr"], "--forceall")
+    first = run(["reno", "cubic"], "--until", "record_in_lab")
+    second = run(["reno", "bbr"], "--forceall")
     assert (len(first), len(second), first.items() <= second.items()) == (2, 3, True)
     assert query(
         results,

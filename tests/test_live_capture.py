@@ -6,10 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
-from product import Extracted, flowfit, query
-
-from flowfit.cli import main
+from product import Extracted, call, query
 
 pytestmark = pytest.mark.usefixtures("user_namespaces")
 wire = pytest.importorskip("wire")
@@ -54,7 +51,7 @@ def tool(request, program):
 
 
 def test_each_tool_records_the_headers_that_the_filter_takes(tool, tmp_path):
-    done = capture(tmp_path / "new", f"--tool {tool} --packets 40")
+    done = capture(tmp_path / "new", f"--tool {tool} --max-packets 40")
     (path,) = (tmp_path / "new").iterdir()
     assert frames(path) == sent(range(40))
     assert f"with {tool}" in done.stdout
@@ -72,7 +69,7 @@ def test_each_tool_s_errors_name_their_cause(tool, tmp_path):
 
 
 def test_rotation_loses_nothing_and_the_size_bound_holds(tmp_path):
-    capture(tmp_path, "--rotate-bytes 2000 --size-bytes 7000")
+    capture(tmp_path, "--rotate-bytes 2000 --max-bytes 7000")
     paths = sorted(tmp_path.iterdir())
     sizes = [path.stat().st_size for path in paths]
     assert len(paths) == 4
@@ -83,7 +80,7 @@ def test_rotation_loses_nothing_and_the_size_bound_holds(tmp_path):
 
 def test_a_ring_removes_only_its_own_oldest_files(tmp_path):
     (tmp_path / "near-earlier.pcapng").write_text("mine")
-    options = "--rotate-s 0.1 --keep-files 2 --packets 20 --snap-bytes 2000"
+    options = "--rotate-s 0.1 --keep-files 2 --max-packets 20 --snap-bytes 2000"
     capture(tmp_path, options, count=20, gap_s=0.03)
     *kept, earlier = sorted(tmp_path.iterdir())
     assert (len(kept), earlier.read_text()) == (2, "mine")
@@ -109,19 +106,18 @@ def test_drops_account_for_the_packets_that_are_missing(tmp_path):
     ("options", "cause"),
     [
         ("-i nowhere0", "there is no interface `nowhere0`; there are lo"),
-        ("-i nowhere0 --size-bytes 10MB", "write 10000000"),
+        ("-i nowhere0 --max-bytes 10MB", "write 10000000"),
         ("-i nowhere0 --duration-s 0", "`--duration-s`"),
         ("-i nowhere0 --keep-files 2", "rotate"),
     ],
 )
 def test_a_wrong_call_is_named(options, cause, tmp_path):
-    done = CliRunner().invoke(main, ["capture", "-o", str(tmp_path), *options.split()])
-    assert (done.exit_code, cause in done.stderr) == (2, True)
+    assert cause in call("capture", "-o", tmp_path, *options.split(), status=2).stderr
 
 
 def test_the_workflow_captures_once(tmp_path):
     config, results = tmp_path / "config.yaml", tmp_path / "results"
-    request = "interface: near, filter: tcp port 80, packets: 30, rotate_bytes: 2000"
+    request = "interface: near, filter: tcp port 80, max_packets: 30, rotate_bytes: 2000"
     config.write_text(f"capture: {{here: {{{request}}}}}")
     arguments = ["run", "--config", str(config), "-o", str(results), "flowfit.duckdb"]
     # The frames keep coming until the job has had time to start.
@@ -129,7 +125,7 @@ def test_the_workflow_captures_once(tmp_path):
     in_namespace(wire.__file__, json.dumps(order))
     before = {path: path.read_bytes() for path in results.glob("live-captures/*/*")}
     # There is no such interface here, so a second capture would fail.
-    flowfit(*arguments, "--forceall")
+    call(*arguments, "--forceall", "--until", "capture_live")
     assert {path: path.read_bytes() for path in results.glob("live-captures/*/*")} == before
     assert query(results, "select dst_port, packets from flows") == [
         {"dst_port": 80, "packets": 30}

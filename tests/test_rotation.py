@@ -5,22 +5,16 @@ import subprocess
 
 import polars as pl
 import pytest
-from click.testing import CliRunner
-from product import Extracted, flowfit, query
-from traces import Dialect, Transfer
+from first_run import CAPTURE, PACKETS, THIRDS
+from product import Extracted, call, query
 
-from flowfit.cli import main
 from flowfit.collectors.rotation import stem
 
-PACKETS = Transfer().flight(10).flight(20, lose=[14]).flight(10, resend=[14]).in_order()
-THIRDS = [Dialect().capture(PACKETS[start : start + 30]) for start in (0, 30, 60)]
 NAMES = ("flow_id", "connection_id", "capture")
 
 
 def extract(folder, *paths):
-    arguments = ["extract", "--rotated", *map(str, paths), "-o", str(folder / "joined")]
-    done = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert done.exit_code == 0, done.output
+    call("extract", "--rotated", *paths, "-o", folder / "joined")
     return lambda table: pl.read_parquet(folder / "joined" / f"{table}.parquet")
 
 
@@ -41,7 +35,7 @@ def test_the_files_of_a_series_share_a_stem(names, shared):
 
 
 def test_a_ring_gives_the_tables_of_the_whole_capture(tmp_path):
-    whole = Extracted(tmp_path, Dialect().capture(PACKETS))
+    whole = Extracted(tmp_path, CAPTURE)
     ring = {"a.pcap2": THIRDS[0], "a.pcap0.gz": gzip.compress(THIRDS[1]), "a.pcap1": THIRDS[2]}
     for name, content in ring.items():
         (tmp_path / name).write_bytes(content)
@@ -64,17 +58,23 @@ def test_a_file_that_is_cut_off_does_not_hide_the_next(tmp_path):
     assert joined("flows")["packets"].sum() == len(PACKETS) - 1
 
 
-def test_the_workflow_joins_and_labels_the_pieces_that_wireshark_makes(tmp_path, program):
+def test_the_workflow_joins_labels_and_draws_the_pieces_that_wireshark_makes(tmp_path, program):
     (tmp_path / "in").mkdir()
-    (tmp_path / "in/other.pcap").write_bytes(Dialect().capture(PACKETS))
+    (tmp_path / "in/other.pcap").write_bytes(CAPTURE)
     split = [program("editcap"), "-c", "25", "in/other.pcap", "in/wan.pcapng"]
     subprocess.run(split, cwd=tmp_path, check=True)
     pieces = sorted(tmp_path.glob("in/wan*"))
     (tmp_path / "sheet.csv").write_text(f"capture,link\n{pieces[2].name},wan\nother.pcap,lan\n")
-    flowfit("analyze", "in", "--rotated", "--samples", "sheet.csv", "--no-report", cwd=tmp_path)
+    (tmp_path / "config.yaml").write_text("{inputs: in, rotated: true, samples: sheet.csv}")
+    call("run", "--config", "config.yaml", "flowfit.duckdb", cwd=tmp_path)
     sql = """select value, capture, unique_bytes, retransmitted_segments
         from flows join samples using (capture) where unique_bytes > 0 order by 1"""
     assert [tuple(row.values()) for row in query(tmp_path / "results", sql)] == [
         ("lan", str(tmp_path / "in/other.pcap"), 40_000, 1),
         ("wan", str(pieces[0]), 40_000, 1),
     ]
+    drawn = """select segments.* exclude (flow_id) from segments join flows using (flow_id)
+        join samples using (capture) where value = '{}' order by all"""
+    whole, joined = (query(tmp_path / "results", drawn.format(link)) for link in ("lan", "wan"))
+    assert sum(row["kind"] == "data" for row in joined) == 41
+    assert joined == whole

@@ -9,11 +9,9 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from click.testing import CliRunner
-from product import flowfit, query
+from product import call, query
 from tor_files import NS, tarball
 
-from flowfit.cli import main
 from flowfit.collectors.tor import transfer
 
 ARCHIVE = "archive/relay-descriptors/consensuses/consensuses-2026-{:02}.tar.xz".format
@@ -103,10 +101,8 @@ def server(monkeypatch):
 @pytest.fixture
 def fetch(server, tmp_path):
     def run(*arguments, status=0):
-        call = ["tor", "fetch", *arguments, "--url", server.url, "-o", str(tmp_path / "cache")]
-        done = CliRunner().invoke(main, call, catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done.output
+        places = ["--url", server.url, "-o", tmp_path / "cache"]
+        return call("tor", "fetch", *arguments, *places, status=status).output
 
     return run
 
@@ -148,7 +144,7 @@ def test_only_a_file_that_has_changed_is_fetched_again(server, fetch, tmp_path, 
 def test_a_passing_fault_is_overcome(server, fetch, tmp_path, faults):
     server.faults[ARCHIVE(2)] = list(faults)
     server.faults["index/index.json.xz"] = [500, 404]
-    fetch("2026-02-01", "--timeout", "0.5")
+    fetch("2026-02-01", "--timeout-s", "0.5")
     assert cached(tmp_path) == {ARCHIVE(2): LARGE}
     assert not server.faults[ARCHIVE(2)]
 
@@ -181,7 +177,7 @@ def test_a_wrong_checksum_is_retried_ever_more_slowly_and_never_kept(server, fet
 def test_what_is_missing_or_wrong_is_named(server, fetch):
     assert "no consensuses for the days in 2026-01;" in fetch("2026-01-31", "2026-02-01")
     assert "the kind `statuses`" in fetch("2007-09-09", status=2)
-    assert "`kinds[0]` is `votes`" in fetch("2026-02-01", "--kind", "votes", status=2)
+    assert "'votes' is not one of" in fetch("2026-02-01", "--kind", "votes", status=2)
     server.faults["index/index.json.xz"] = ["wrong"]
     assert "not CollecTor's index" in fetch("2026-02-01", status=1)
 
@@ -195,19 +191,11 @@ def test_a_name_of_an_unusual_form_is_not_fetched(server, fetch, tmp_path):
 def test_a_config_fetches_its_days_and_analyses_no_others(server, tmp_path, monkeypatch):
     monkeypatch.undo()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    days = "start: 2026-03-30, end: 2026-04-01"
+    days = "first_day: 2026-03-30, last_day: 2026-04-01"
     (tmp_path / "a.yaml").write_text(
         f"tor: {{fetch: {{{days}, url: '{server.url}', cache: cache}}}}"
     )
-    flowfit(
-        "run",
-        "--config",
-        tmp_path / "a.yaml",
-        "-o",
-        tmp_path / "results",
-        "--until",
-        "build_database",
-    )
+    call("run", "--config", "a.yaml", "flowfit.duckdb", cwd=tmp_path)
     found = query(tmp_path / "results", "select valid_after::date::text as day from consensuses")
     assert found == [{"day": "2026-03-31"}, {"day": "2026-04-01"}]
     assert sorted(cached(tmp_path)) == [ARCHIVE(3), ARCHIVE(4)]

@@ -9,14 +9,14 @@ import time
 
 import pytest
 from click.testing import CliRunner
-from product import EXAMPLES, flowfit, query
+from product import EXAMPLES, Extracted, flowfit, query
 from tor_files import MICRODESC, microdescriptor, read, tables_of
 
 from flowfit.analysis import store
 from flowfit.analysis.study import Run
 from flowfit.cli import main
 from flowfit.collectors.tor import lab
-from flowfit.workflow.settings.tor import Lab
+from flowfit.collectors.tor.settings import Lab
 from flowfit.workflow.studies import tor as study
 
 SHORT = """
@@ -33,6 +33,8 @@ def test_in_a_real_network_the_model_predicts_circuits_that_it_has_not_seen(tmp_
     (tmp_path / "short.yaml").write_text(SHORT)
     said = flowfit("tor", "lab", "short.yaml", "--no-report", cwd=tmp_path).stdout
     assert "6 circuits ran at" in said
+    # The keys and logs are gone with the network.
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["short.yaml", "tor-lab"]
     folder = tmp_path / "tor-lab"
     downloads = query(folder / "results", "from downloads order by started_at")
     assert [row["path_length"] for row in downloads] == [3, 2, 4, 3, 2, 5]
@@ -41,9 +43,10 @@ def test_in_a_real_network_the_model_predicts_circuits_that_it_has_not_seen(tmp_
         assert row["predicted_bps"] == pytest.approx(row["steady_bps"], rel=0.15)
     (claim,) = query(folder / "results", "from claims where location = 'Equation 2'")
     assert ("in 6 downloads" in claim["quantity"], claim["verdict"]) == (True, "holds")
-    flowfit("extract", folder / lab.CAPTURE, "-o", tmp_path / "flows")
-    # The keys and logs are gone with the network.
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["flows", "short.yaml", "tor-lab"]
+    captured = Extracted(tmp_path, (folder / lab.CAPTURE).read_bytes())
+    assert (captured.one("inputs")["origin"], captured.one("inputs")["status"]) == ("lab", "ok")
+    served = sum(flow["payload_bytes"] for flow in captured.rows("flows", src_port=80))
+    assert served > sum(row["size_bytes"] for row in downloads) / 2
 
 
 @pytest.mark.usefixtures("user_namespaces")

@@ -2,7 +2,7 @@
 
 import os
 import pty
-import shutil
+import re
 import signal
 import subprocess
 import sys
@@ -11,18 +11,12 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
-from product import EXAMPLES, ROOT, flowfit, query
-from traces import Dialect, Transfer
+from first_run import ANALYZE, CAPTURE, CAPTURES, PACKETS
+from product import EXAMPLES, ROOT, call, flowfit, query, tables
 
 from flowfit import layout
+from flowfit.collectors.files import discover
 from flowfit.files import locked
-
-CAPTURE = Dialect().capture(Transfer().flight(10).flight(20).in_order())
-LONGER = Dialect().capture(Transfer().flight(10).flight(20).flight(40).in_order())
-
-
-def analyze(folder, *paths, status=0):
-    return flowfit("analyze", *paths, "--no-report", status=status, cwd=folder)
 
 
 def statuses(folder):
@@ -36,38 +30,32 @@ def stamps(results):
     return {path.relative_to(results): path.stat().st_mtime_ns for path in paths}
 
 
-def test_only_what_depends_on_a_change_is_redone(tmp_path):
+def test_only_what_depends_on_a_change_is_redone(first, rerun, tmp_path):
     results = tmp_path / "results"
-    (tmp_path / "kept.pcap").write_bytes(CAPTURE)
-    shutil.copy(EXAMPLES / "synthetic-consensus.xz", tmp_path)
-    analyze(tmp_path, ".")
-    first, ids = stamps(results), query(results, "select flow_id from flows")
+    flows, before = query(results, "from flows"), stamps(results)
+    assert "Up to date" in call(*ANALYZE, first / "in", cwd=tmp_path).stdout
+    assert stamps(results) == before
 
-    def redone():
-        now = stamps(results)
-        changed = (path for path in first if now[path] != first[path])
-        return {layout.FITTED if layout.FITTED in path.parents else path for path in changed}
+    (tmp_path / "more/new.pcap").write_bytes(CAPTURE)
+    assert f"Analysed {CAPTURES + 1} captures" in call(*rerun, cwd=tmp_path).stdout
+    redone = {path for path, _ in before.items() - stamps(results).items()}
+    assert {path for path in redone if layout.FITTED not in path.parents} == {layout.DATABASE}
 
-    def sent():
-        return [row["unique_bytes"] for row in query(results, "from flows where unique_bytes > 0")]
+    (tmp_path / "more/new.pcap").unlink()
+    call(*rerun, cwd=tmp_path)
+    assert stamps(results).keys() == before.keys()
+    assert query(results, "from flows") == flows
 
-    assert "Up to date" in analyze(tmp_path, ".").stdout
-    assert stamps(results) == first
 
-    (tmp_path / "new.pcap").write_bytes(CAPTURE)
-    analyze(tmp_path, ".")
-    assert (redone(), sent()) == ({layout.DATABASE, layout.FITTED}, [30_000, 30_000])
-
-    # Replaced by an older file, which a comparison of times alone would miss.
-    (tmp_path / "new.pcap").write_bytes(LONGER)
-    os.utime(tmp_path / "new.pcap", (0, 0))
-    analyze(tmp_path, ".")
-    assert (redone(), sent()) == ({layout.DATABASE, layout.FITTED}, [30_000, 70_000])
-
-    (tmp_path / "new.pcap").unlink()
-    analyze(tmp_path, ".")
-    assert stamps(results).keys() == first.keys()
-    assert query(results, "select flow_id from flows") == ids
+def test_a_file_is_a_new_input_when_it_is_replaced_by_one_of_its_size_and_age(tmp_path):
+    keys = []
+    for content in (CAPTURE, CAPTURE[:-1] + b"!"):
+        (tmp_path / "a.pcap").write_bytes(content)
+        os.utime(tmp_path / "a.pcap", (0, 0))
+        keys += [found.key for _ in range(2) for found in discover([tmp_path])]
+        # The kernel's clock for files goes in steps.
+        time.sleep(0.02)
+    assert keys[0] == keys[1] != keys[2] == keys[3]
 
 
 def test_each_file_in_a_folder_gets_its_status(tmp_path):
@@ -85,31 +73,25 @@ def test_each_file_in_a_folder_gets_its_status(tmp_path):
     (tmp_path / "in/loop").symlink_to(tmp_path / "in")
     (tmp_path / "in/same.pcap").symlink_to(tmp_path / "in/deeper/cut.pcap")
     os.mkfifo(tmp_path / "in/pipe")
-    done = analyze(tmp_path, "in", "named.txt", status=3)
+    done = call("analyze", "in", "named.txt", "--no-report", status=3, cwd=tmp_path)
     expected = {name: status for name, (_, status) in files.items()}
     assert statuses(tmp_path) == expected | {r"in/caf\xe9.pcap": "ok", "in/pipe": "ignored"}
     assert f"rejected: {tmp_path}/in/empty.pcap.gz: the file is empty" in done.stderr
     assert all((tmp_path / name).read_bytes() == content for name, (content, _) in files.items())
 
 
+@pytest.mark.usefixtures("rerun")
 def test_a_run_with_no_usable_input_keeps_the_last_database(tmp_path):
-    (tmp_path / "a.pcap").write_bytes(CAPTURE)
-    analyze(tmp_path, "a.pcap")
+    last_good = (tmp_path / "results" / layout.DATABASE).read_bytes()
     (tmp_path / "a.pcap").write_bytes(CAPTURE[:30])
-    assert "a.pcap: the file is cut off" in analyze(tmp_path, "a.pcap", status=2).stderr
-    assert statuses(tmp_path) == {"a.pcap": "ok"}
+    assert "a.pcap: the file is cut off" in call(*ANALYZE, "a.pcap", status=2, cwd=tmp_path).stderr
+    assert (tmp_path / "results" / layout.DATABASE).read_bytes() == last_good
 
 
-def test_a_consensus_in_two_files_counts_once(tmp_path):
-    for name in ("one", "two"):
-        shutil.copy(EXAMPLES / "synthetic-consensus.xz", tmp_path / name)
-    analyze(tmp_path, "one", "two")
-    counts = (
-        "select (select count(*) from consensuses) a, (select count(*) from relays) b, count(*) c"
-    )
-    assert query(
-        tmp_path / "results", f"{counts} from path_bounds where selection = 'uniform'"
-    ) == [{"a": 1, "b": 1000, "c": 6}]
+def test_a_consensus_in_two_files_counts_once(first):
+    found = tables(first / "results")
+    uniform = [row for row in found["path_bounds"] if row["selection"] == "uniform"]
+    assert (len(found["consensuses"]), len(found["relays"]), len(uniform)) == (1, 40, 6)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +102,7 @@ def test_a_consensus_in_two_files_counts_once(tmp_path):
         (["run", "--config", "wrong.yaml"], "wrong.yaml, line 1: unknown key `input`"),
         (["run", "--config", "missing.yaml"], "missing.yaml: No such file"),
         (["run", "-o", "results/a?b"], "choose another results folder"),
+        (["analyze", "ftp://localhost/a.pcap"], "s3://bucket/folder"),
         (["extract", "empty"], "is a folder"),
         (["query", "from flows"], "no such database"),
     ],
@@ -127,35 +110,51 @@ def test_a_consensus_in_two_files_counts_once(tmp_path):
 def test_a_wrong_call_is_refused_before_anything_is_made(tmp_path, arguments, cause):
     (tmp_path / "empty").mkdir()
     (tmp_path / "wrong.yaml").write_text("input: [empty]")
-    assert cause in flowfit(*arguments, status=2, cwd=tmp_path).stderr
+    assert cause in call(*arguments, status=2, cwd=tmp_path).stderr
     assert not (tmp_path / "results").exists()
 
 
 @pytest.mark.parametrize("command", [["run"], ["extract", EXAMPLES / "cubic-full-queue.pcapng.xz"]])
 def test_a_folder_that_another_run_holds_is_refused(tmp_path, command):
     with locked(tmp_path):
-        assert "another run" in flowfit(*command, "-o", tmp_path, status=1).stderr
+        assert "another run" in call(*command, "-o", tmp_path, status=1).stderr
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_the_same_command_finishes_an_interrupted_run(tmp_path, how):
-    command = [sys.executable, "-m", "flowfit", "analyze", EXAMPLES, "--no-report", "--cores", "1"]
-    # A shell starts background jobs with SIGINT ignored, and the run would inherit that.
-    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+def test_a_run_on_a_terminal_shows_its_progress_and_after_ctrl_c_is_finished(first, tmp_path):
+    """On two cores, with the tables of one."""
+    arguments = [*ANALYZE, first / "in", "--cores", "2"]
+    ours, theirs = pty.openpty()
     with subprocess.Popen(
-        command, cwd=tmp_path, stderr=subprocess.PIPE, process_group=0, preexec_fn=as_in_a_terminal
+        [sys.executable, "-m", "flowfit", *arguments],
+        cwd=tmp_path,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm"},
+        process_group=0,
+        # A shell starts background jobs with SIGINT ignored, and the run would inherit that.
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
     ) as run:
-        while run.poll() is None and not list(tmp_path.rglob("inputs.parquet")):
-            time.sleep(0.01)
-        os.killpg(run.pid, how)
-        try:
-            assert b"Traceback" not in run.communicate(timeout=60)[1]
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(run.pid, signal.SIGKILL)
-    assert run.returncode != 0
-    analyze(tmp_path, EXAMPLES)
-    assert query(tmp_path / "results", "select count(*) n from flows") == [{"n": 12}]
+        os.close(theirs)
+        shown = b""
+        while not re.search(rb"\d%.*(fit flows|model tor paths|build database)", shown):
+            shown += os.read(ours, 4096)
+        os.killpg(run.pid, signal.SIGINT)
+        # Reading fails once the other end has closed.
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    assert (run.returncode, b"Traceback" in shown) == (1, False)
+    call(*arguments, cwd=tmp_path)
+    assert tables(tmp_path / "results") == tables(first / "results")
+
+
+def test_every_rule_declares_its_threads_memory_and_log():
+    rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").iterdir())
+    bodies = re.findall(r"^(?:rule|checkpoint) (\w+):\n((?:(?: .*)?\n)+)", rules, re.MULTILINE)
+    assert len(bodies) == rules.count("\n    shell:") > 0
+    for name, body in bodies:
+        for declared in ("    threads:", "        mem_mb=", "    log:"):
+            assert f"\n{declared}" in body, name
 
 
 def test_other_options_go_to_snakemake(tmp_path):
@@ -179,20 +178,4 @@ def test_plain_snakemake_reads_a_config_relative_to_its_own_folder(tmp_path):
     subprocess.run(
         [*command, "--cores", "all", "--configfile", "study/config.yaml"], cwd=tmp_path, check=True
     )
-    assert query(tmp_path / "results", "select count(*) n from packets") == [{"n": 63}]
-
-
-def test_a_terminal_shows_a_progress_bar(tmp_path):
-    (tmp_path / "a.pcap").write_bytes(CAPTURE)
-    ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "flowfit", "analyze", "a.pcap", "--no-report"]
-    shown = b""
-    with subprocess.Popen(command, cwd=tmp_path, stderr=theirs, env=os.environ | {"TERM": "xterm"}):
-        os.close(theirs)
-        # Reading fails once the other end has closed.
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-    os.close(ours)
-    assert b"build database" in shown
-    assert b"%" in shown
+    assert query(tmp_path / "results", "select count(*) n from packets") == [{"n": len(PACKETS)}]

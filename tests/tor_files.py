@@ -11,14 +11,14 @@ import polars as pl
 from tor_documents import consensuses
 
 from flowfit.analysis.tor import reading, tables
+from flowfit.analysis.tor.settings import Paths
 from flowfit.collectors.files import discover
-from flowfit.workflow.settings.tor import Tor
 
 NS, LATER = (content.decode() for content in consensuses(2, relays=40))
 MICRODESC = next(consensuses(1, relays=40, flavour="microdesc")).decode()
 SIGNATURE = f"-----BEGIN SIGNATURE-----\n{'A' * 64}\n-----END SIGNATURE-----\n"
 KEY = f"-----BEGIN RSA PUBLIC KEY-----\n{'B' * 64}\n-----END RSA PUBLIC KEY-----\n"
-QUICK = Tor(circuits_per_relay=[100])
+QUICK = Paths(circuits_per_relay=[100])
 
 
 def fingerprint(number):

@@ -10,10 +10,13 @@ import struct
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from pyroute2 import IPRoute
 
 FRAME_BYTES = 1054
+#: Of a frame in a file, at the default snap length.
+BLOCK_BYTES = 160
 
 
 def frame(number, port):
@@ -22,6 +25,16 @@ def frame(number, port):
     )
     tcp = struct.pack("!HHIIBBH4x", 40000, port, 1000 * number, 1, 0x50, 0x10, 1000)
     return b"\x02" * 12 + b"\x08\x00" + ip + tcp + b"x" * 1000
+
+
+def await_reading(folder, frames):
+    """Until no frame waits in a packet socket, and so many are on the disk."""
+    for _ in range(3000):
+        waiting = [row.split()[6] for row in Path("/proc/net/packet").read_text().splitlines()[1:]]
+        written = sum(path.stat().st_size for path in folder.iterdir())
+        if set(waiting) == {"0"} and written > frames * BLOCK_BYTES:
+            return
+        time.sleep(0.02)
 
 
 def main(arguments, count, gap_s=0.001, pause=False, then=None):
@@ -43,7 +56,7 @@ def main(arguments, count, gap_s=0.001, pause=False, then=None):
                     break
         capture.send_signal(signal.SIGCONT)
         if then:
-            time.sleep(1)
+            await_reading(Path(arguments[arguments.index("-o") + 1]), 0 if pause else count)
         if then == "unplug":
             with IPRoute() as netlink:
                 netlink.link("del", index=socket.if_nametoindex("far"))

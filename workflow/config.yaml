@@ -18,10 +18,10 @@ tor:
   circuits_per_relay: [0.1, 1, 5]
   adversary_share: 0.1
   seed: 1
-  # With a start, these days are downloaded from CollecTor.
+  # With a first_day, these days are downloaded from CollecTor.
   fetch:
-    start:
-    end:
+    first_day:
+    last_day:
     kinds: [consensuses]
     url: https://collector.torproject.org
     cache: data/tor
@@ -34,7 +34,7 @@ tor:
       [3000000, 4000000, 5000000, 6000000, 8000000, 12000000, 16000000, 24000000, 36000000, 48000000]
     circuits:
     repeats: 2
-    lengths: [2, 3, 4, 5]
+    path_lengths: [2, 3, 4, 5]
     random_circuits: 6
     size_bytes:
     seed: 1

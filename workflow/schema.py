@@ -7,13 +7,16 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
+from flowfit import files, yaml_files
 from flowfit.analysis import BULK_MIN_BYTES
 from flowfit.collectors.live.request import Request
-from flowfit.workflow.settings import Section
+from flowfit.sections import Section
 from flowfit.workflow.settings.lab import Lab
 from flowfit.workflow.settings.studies import Studies
 from flowfit.workflow.settings.sweeps import Name, Sweep
 from flowfit.workflow.settings.tor import Tor
+
+DEFAULT_CONFIG = Path(__file__).with_name("config.yaml")
 
 
 class Models(Section):
@@ -58,10 +61,31 @@ class Config(Section):
     studies: Studies = Studies()
     report: Report = Report()
 
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Paths in a config are relative to its own folder."""
+        return yaml_files.load(path, cls).anchored(path.parent)
+
+    def anchored(self, folder: Path) -> Self:
+        def place(path: Path) -> Path:
+            return files.absolute(folder / path.expanduser())
+
+        fetch = self.tor.fetch
+        if fetch.first_day:
+            fetch = fetch.model_copy(update={"cache": place(fetch.cache)})
+        update = {
+            "inputs": [place(each) if isinstance(each, Path) else each for each in self.inputs],
+            "samples": self.samples and place(self.samples),
+            "tor": self.tor.model_copy(update={"fetch": fetch}),
+            "sweeps": {name: sweep.anchored(folder) for name, sweep in self.sweeps.items()},
+            "lab": self.lab.anchored(folder),
+        }
+        return self.model_copy(update=update)
+
     @property
     def has_inputs(self) -> bool:
         """Whether the run is on the user's data, and not on the examples."""
-        return bool(self.inputs or self.tor.fetch.start or self._makes_traffic_data)
+        return bool(self.inputs or self.tor.fetch.first_day or self._makes_traffic_data)
 
     @property
     def collects(self) -> bool:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
-from flowfit.collectors.files import HEAD_BYTES, Decompressed
+from flowfit.collectors.decompressed import Decompressed
+from flowfit.collectors.files import HEAD_BYTES
 
 #: What a decompressor or tarfile raises on damage.
 DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError)

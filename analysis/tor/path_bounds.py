@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from flowfit.analysis.tor.network import Network
+from flowfit.analysis.tor.settings import Paths
 from flowfit.models import tor_bound, tor_paths, tor_remedies
 from flowfit.models.tor_selection import Floats, Selection
-from flowfit.workflow.settings.tor import Tor
 
 #: The mean of this many drawn paths has a standard error of under 1% on today's network.
 PATHS = 20_000
 PERCENTILES = np.arange(1, 100)
 
 
-def bounds(network: Network, settings: Tor) -> Iterator[dict[str, Any]]:
+def bounds(network: Network, settings: Paths) -> Iterator[dict[str, Any]]:
     """Rows of path_bounds, each with all `percentiles` too."""
     for basis, (values, counts) in network.bandwidths.items():
         for name, rule in network.selections(basis, settings.exit_port).items():
@@ -37,7 +37,7 @@ def bounds(network: Network, settings: Tor) -> Iterator[dict[str, Any]]:
                 }
 
 
-def remedies(network: Network, settings: Tor) -> Iterator[dict[str, Any]]:
+def remedies(network: Network, settings: Paths) -> Iterator[dict[str, Any]]:
     """Rows of path_remedies, on advertised capacities if they are known."""
     usable = [basis for basis, (values, _) in network.bandwidths.items() if values.any()]
     if not usable:

@@ -13,7 +13,7 @@ from flowfit.analysis.tor import downloads, fitting, path_bounds, shelf
 from flowfit.analysis.tor.described import Descriptors
 from flowfit.analysis.tor.listing import STATUSES
 from flowfit.analysis.tor.network import Network
-from flowfit.workflow.settings.tor import Tor
+from flowfit.analysis.tor.settings import Paths
 
 #: Relays are handed on for this many consensuses at a time.
 _BATCH = 24
@@ -22,7 +22,7 @@ _DETAILED_LISTS = 8
 
 
 def tables(
-    shelves: Sequence[Path], settings: Tor, advance: Callable[[int, int], None] | None = None
+    shelves: Sequence[Path], settings: Paths, advance: Callable[[int, int], None] | None = None
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each table's name and rows. `relays` comes in parts, if at all, and the others once."""
     shelved = shelf.listings(shelves)
@@ -66,7 +66,7 @@ def _detailed(shelved: Sequence[shelf.Shelved]) -> set[str]:
 
 
 def _modelled(
-    network: Network, settings: Tor, is_detailed: bool
+    network: Network, settings: Paths, is_detailed: bool
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     for row in path_bounds.bounds(network, settings):
         percentiles = row.pop("percentiles")

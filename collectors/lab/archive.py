@@ -1,6 +1,5 @@
 """Keeps recordings under names made from what was asked for, and makes only the missing ones."""
 
-import hashlib
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from pathlib import Path
 from flowfit.collectors import run_folder
 from flowfit.collectors.lab import recording
 from flowfit.collectors.simulator import Keep, Run
+from flowfit.keys import key_of
 
 
 def obtain_all(
@@ -25,7 +25,7 @@ def obtain_all(
 
 def obtain(run: Run, archive: Path, keep: Keep, attempts: int) -> Path:
     """The first recording that is not spoiled, or after so many `attempts` the least late."""
-    name = hashlib.blake2b(f"{run.id} {keep}".encode(), digest_size=6).hexdigest()
+    name = key_of(run.id, keep)[:12]
     lateness: dict[Path, float] = {}
     for attempt in itertools.count(1):
         folder = archive / f"{name}-{attempt}"

@@ -5,7 +5,6 @@ that process does.
 """
 
 import array
-import ctypes
 import fcntl
 import os
 import socket
@@ -17,6 +16,7 @@ from pathlib import Path
 from pyroute2 import IPRoute
 
 from flowfit.collectors.lab.hosts import Pair
+from flowfit.collectors.namespaces import CLONE_NEWNET, libc
 from flowfit.errors import FlowfitError
 
 SENDER, RECEIVER = 0, 1
@@ -24,7 +24,6 @@ SENDER, RECEIVER = 0, 1
 #: so they reach any other host unchanged.
 _MAC = b"\x02fflab".hex(":")
 _INTERFACE = "lab"
-_CLONE_NEWNET = 0x40000000
 _IFF_UP, _IFF_NOARP = 0x1, 0x80
 _RTAX_RTO_MIN = 13
 _SIOCETHTOOL = 0x8946
@@ -39,7 +38,7 @@ class Host:
         self.family = socket.AF_INET6 if pair.ipv6 else socket.AF_INET
         self.address, peer = (_address(pair, number, end) for end in (side, 1 - side))
         with _returning():
-            _libc("unshare", _CLONE_NEWNET)
+            libc("unshare", CLONE_NEWNET)
             self._namespace = _own_namespace()
         name, mtu = f"host{2 * number + side}", max(pair.packet_bytes, _IPV6_LEAST_MTU)
         far_end = {"ifname": _INTERFACE, "net_ns_fd": self._namespace, "address": _MAC, "mtu": mtu}
@@ -59,7 +58,7 @@ class Host:
     @contextmanager
     def entered(self) -> Iterator[None]:
         with _returning():
-            _libc("setns", self._namespace, _CLONE_NEWNET)
+            libc("setns", self._namespace, CLONE_NEWNET)
             yield
 
     def bound_socket(self, port: int) -> socket.socket:
@@ -98,11 +97,6 @@ def _address(pair: Pair, number: int, side: int) -> str:
     )
 
 
-def _libc(function: str, *arguments: int) -> None:
-    if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments):
-        raise FlowfitError(f"a host's namespace cannot be made: {os.strerror(ctypes.get_errno())}")
-
-
 def _own_namespace() -> int:
     return os.open("/proc/thread-self/ns/net", os.O_RDONLY)
 
@@ -113,7 +107,7 @@ def _returning() -> Iterator[None]:
     try:
         yield
     finally:
-        _libc("setns", home, _CLONE_NEWNET)
+        libc("setns", home, CLONE_NEWNET)
         os.close(home)
 
 

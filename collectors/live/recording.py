@@ -73,7 +73,7 @@ def _copy(
     while (elapsed := time.monotonic() - began) < limit_s + _LAG_S:
         if interrupted.is_set() and elapsed < limit_s:
             end, limit_s, last_us = "interrupt", elapsed, 1e6 * time.time()
-        bounds = ((writer.packets, request.packets), (writer.size_bytes, request.size_bytes))
+        bounds = ((writer.packets, request.max_packets), (writer.size_bytes, request.max_bytes))
         shares = [done / most for done, most in (*bounds, (elapsed, request.time_limit_s)) if most]
         progress(writer.packets, max(shares))
         if (frames := source.read(_POLL_S)) is None:
@@ -84,7 +84,7 @@ def _copy(
                 return end
             if not writer.add(frame):
                 return "size"
-            if writer.packets == request.packets:
+            if writer.packets == request.max_packets:
                 return "packets"
         writer.flush()
     return end

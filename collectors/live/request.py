@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from flowfit.collectors.scenario.values import Bytes, Part, Span
+from flowfit.collectors.scenario.values import Bytes, Span
+from flowfit.sections import Section
 
 #: Enough for a link's header, IPv6, and TCP with all its options.
 HEADER_BYTES = 128
@@ -18,13 +19,13 @@ FileBytes = Annotated[Bytes, Field(ge=1000)]
 Text = Annotated[str, Field(min_length=1, max_length=100_000, pattern=r"^[^\x00]*$")]
 
 
-class Request(Part):
+class Request(Section):
     interface: Text
     filter: Text | None = None
     snap_bytes: Annotated[Bytes, Field(ge=64, le=WHOLE_FRAME_BYTES)] = HEADER_BYTES
     promiscuous: bool = False
-    packets: int | None = Field(default=None, ge=1)
-    size_bytes: FileBytes | None = None
+    max_packets: int | None = Field(default=None, ge=1)
+    max_bytes: FileBytes | None = None
     duration_s: Span | None = None
     rotate_s: Annotated[Span, Field(ge=0.1)] | None = None
     rotate_bytes: FileBytes | None = None
@@ -40,5 +41,5 @@ class Request(Part):
 
     @property
     def time_limit_s(self) -> float:
-        has_bound = self.packets or self.size_bytes
+        has_bound = self.max_packets or self.max_bytes
         return self.duration_s or (float("inf") if has_bound else DEFAULT_DURATION_S)

@@ -167,6 +167,8 @@ class _Socket:
         if self._is_linux and self._socket.ins.getsockname()[3] == _ARPHRD_LOOPBACK:
             # Otherwise it hears each frame twice, as it leaves and as it arrives.
             self._socket.ins.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
+        # Until scapy had set the filter, the socket had no room, and dropped whatever came.
+        self._new_drops()
 
     def read(self, wait_s: float) -> list[Frame] | None:
         frames: list[Frame] = []
@@ -184,9 +186,13 @@ class _Socket:
         return frames
 
     def close(self) -> tuple[int | None, str | None]:
-        drops = None
-        if self._is_linux:
-            counts = self._socket.ins.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
-            drops = struct.unpack("II", counts)[1]
+        drops = self._new_drops()
         self._socket.close()
         return drops, self._failure or None
+
+    def _new_drops(self) -> int | None:
+        """Since it was last asked."""
+        if not self._is_linux:
+            return None
+        counts = self._socket.ins.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
+        return int(struct.unpack("II", counts)[1])

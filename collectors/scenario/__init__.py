@@ -12,7 +12,8 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from flowfit import yaml_files
 from flowfit.collectors.scenario.elements import Element, Link
 from flowfit.collectors.scenario.traffic import Cross, Flow
-from flowfit.collectors.scenario.values import MAX_FLOWS, Part, Span, Time
+from flowfit.collectors.scenario.values import MAX_FLOWS, Span, Time
+from flowfit.sections import Section
 
 __all__ = ["Cross", "Element", "Flow", "Scenario", "Seed"]
 
@@ -22,7 +23,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Elements = Annotated[list[Element], Field(max_length=MAX_ELEMENTS)]
 
 
-class Scenario(Part):
+class Scenario(Section):
     duration_s: Span = 20
     warmup_s: Time = 0
     seed: Seed = 1

@@ -9,16 +9,16 @@ from flowfit.collectors.scenario.values import (
     Count,
     Delay,
     Name,
-    Part,
     Probability,
     Rate,
     Span,
 )
+from flowfit.sections import Section
 
 Queue = Annotated[Count, Field(ge=1)]
 
 
-class Red(Part):
+class Red(Section):
     """The defaults are those of Floyd and Jacobson, with the later advice on `max_p`."""
 
     min_packets: float = Field(default=5, ge=0)
@@ -33,7 +33,7 @@ class Red(Part):
         return self
 
 
-class Link(Part):
+class Link(Section):
     rate_bps: Rate | None = None
     delay_s: Delay = 0
     jitter_s: Delay = 0
@@ -49,7 +49,7 @@ class Link(Part):
         return self
 
 
-class Policer(Part):
+class Policer(Section):
     rate_bps: Rate
     burst_bytes: Annotated[Bytes, Field(le=2**30)] = 15_000
 
@@ -58,7 +58,7 @@ class Shaper(Policer):
     queue_packets: Queue = 1000
 
 
-class _OfKinds(Part):
+class _OfKinds(Section):
     """An element whose keys depend on its `kind`."""
 
     #: For each kind, the keys that it needs and those that it may have.
@@ -121,7 +121,7 @@ class Mix(_OfKinds):
 Scheme = Literal["cbq", "pfq", "tcr", "postack", "postack_drr"]
 
 
-class Class(Part):
+class Class(Section):
     name: Name
     rate_bps: Rate
     borrow: bool = False
@@ -130,7 +130,7 @@ class Class(Part):
     queue_packets: Queue | None = None
 
 
-class Gateway(Part):
+class Gateway(Section):
     rate_bps: Rate
     scheme: Scheme = "cbq"
     queue_packets: Queue = 1000
@@ -155,11 +155,11 @@ class Gateway(Part):
         return self
 
 
-class Capture(Part):
+class Capture(Section):
     pass
 
 
-class Element(Part):
+class Element(Section):
     """Has exactly one of its keys."""
 
     link: Link | None = None

@@ -10,11 +10,11 @@ from flowfit.collectors.scenario.values import (
     Count,
     Delay,
     Name,
-    Part,
     Rate,
     Span,
     Time,
 )
+from flowfit.sections import Section
 
 MTU = 1500
 MAX_DUPTHRESH = 100_000
@@ -25,7 +25,7 @@ Segments = Annotated[Count, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
-class Source(Part):
+class Source(Section):
     count: Annotated[Count, Field(ge=1, le=MAX_FLOWS)] = 1
     start_s: Time = 0
     start_gap_s: Annotated[Time, Field(le=100_000)] = 0

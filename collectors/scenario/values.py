@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 #: The engine counts nanoseconds in 63 bits, and adds times that are each within this.
 MAX_SECONDS = 10_000_000
@@ -22,12 +22,6 @@ _RATES = {
 }
 _SIZES = {prefix + unit: factor for prefix, factor in _PREFIXES.items() for unit in ("b", "")}
 _SIZES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30}
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
-    )
 
 
 def _number(meaning: str, units: dict[str, float]) -> Callable[[Any], Any]:

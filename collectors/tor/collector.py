@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowfit import files
+from flowfit.collectors.tor.kinds import Collection
+from flowfit.collectors.tor.settings import Fetch
 from flowfit.collectors.tor.transfer import Client, Expected, MissingError
 from flowfit.errors import FlowfitError, UsageError
 from flowfit.progress import Show
-from flowfit.workflow.settings.tor import Fetch, Kind
 
 #: The index has had up to 10 MB.
 MAX_INDEX_BYTES = 128 << 20
@@ -80,7 +81,9 @@ def fetch(settings: Fetch, show: Show) -> Fetched:
     return fetched
 
 
-def choose(index: dict[str, Expected], kind: Kind, settings: Fetch, gaps: list[str]) -> list[File]:
+def choose(
+    index: dict[str, Expected], kind: Collection, settings: Fetch, gaps: list[str]
+) -> list[File]:
     """Recent files for the days that they cover, and monthly archives for the others."""
     first, last = settings.days
     folder = kind if kind in ("torperf", "onionperf") else f"relay-descriptors/{kind}"

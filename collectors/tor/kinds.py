@@ -7,6 +7,16 @@ from typing import Literal
 from flowfit import text
 
 Kind = Literal["consensus", "descriptors", "bandwidths", "downloads", "relay_list", "archive"]
+#: CollecTor's folders that hold them.
+Collection = Literal[
+    "consensuses",
+    "microdescs",
+    "server-descriptors",
+    "statuses",
+    "bandwidths",
+    "torperf",
+    "onionperf",
+]
 
 #: How each document of the directory's line format begins (dir-spec, bandwidth-file-spec).
 STARTS = {
@@ -69,6 +79,17 @@ def explain(start: str) -> str | None:
     if (match := re.match(r"@type ([\w-]+)", start)) and not READ_TYPES.fullmatch(match[1]):
         return f"it is a Tor document of type {match[1]}, which flowfit does not read"
     return None
+
+
+def holds_documents(head: bytes) -> bool:
+    """Whether a tar archive is Tor's, by its first members' names or content."""
+    names = rb"consensus|descriptors|microdescs|statuses|bandwidths|torperf|onionperf|\.tpf"
+    blocks = [head[at:] for at in range(0, len(head), 512)]
+    headers = [number for number, block in enumerate(blocks[:-1]) if block[257:262] == b"ustar"]
+    return any(
+        re.search(names, blocks[n][:100]) or kind_of(blocks[n + 1]) not in (None, "archive")
+        for n in headers
+    )
 
 
 def is_onionperf(start: str) -> bool:

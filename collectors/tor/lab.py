@@ -19,10 +19,10 @@ from flowfit import files
 from flowfit.collectors import namespaces
 from flowfit.collectors.tor import control, disturbance, network
 from flowfit.collectors.tor.loopback_capture import capturing
+from flowfit.collectors.tor.settings import Lab
 from flowfit.collectors.tor.timing import Timer
 from flowfit.errors import FlowfitError, describe
 from flowfit.progress import Show
-from flowfit.workflow.settings.tor import Lab
 
 DOWNLOADS, CAPTURE, SETTINGS = "downloads.tpf", "loopback.pcapng", "lab.json"
 ORIGIN = "@flowfit-origin lab\n"
@@ -76,9 +76,9 @@ def circuits_of(scenario: Lab) -> list[tuple[str, list[int]]]:
         chosen = [[*fast[:place], slowest, *fast[place:]] for place in range(len(fast) + 1)]
         chosen += [others[-4:]] if len(others) >= 2 else []
     # One draw gives a circuit of each length, so that chance does not blur their differences.
-    rng, longest = random.Random(scenario.seed), max(scenario.lengths, default=0)
+    rng, longest = random.Random(scenario.seed), max(scenario.path_lengths, default=0)
     draws = (rng.sample(relays, longest) for _ in range(scenario.random_circuits))
-    drawn = [("uniform", draw[:length]) for draw in draws for length in scenario.lengths]
+    drawn = [("uniform", draw[:length]) for draw in draws for length in scenario.path_lengths]
     return [("chosen", path) for path in chosen] * scenario.repeats + drawn
 
 

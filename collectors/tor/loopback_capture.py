@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from flowfit.collectors import pcapng
+
 _ETH_P_IP, _SO_TIMESTAMPNS, _LINKTYPE_RAW = 0x0800, 35, 101
 #: The longest IPv4 and TCP headers.
 _SNAP_BYTES = 120
-_COMMENT = b"flowfit origin: lab\0"
 
 
 @contextmanager
@@ -22,9 +23,7 @@ def capturing(path: Path, except_ports: Collection[int]) -> Iterator[None]:
         tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 26)
         tap.bind(("lo", _ETH_P_IP))
         tap.settimeout(0.2)
-        comment = struct.pack("<HH", 1, len(_COMMENT) - 1) + _COMMENT + bytes(4)
-        file.write(_block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1) + comment))
-        file.write(_block(1, struct.pack("<HHI", _LINKTYPE_RAW, 0, _SNAP_BYTES)))
+        file.write(pcapng.heading(_LINKTYPE_RAW, _SNAP_BYTES, "lo", "flowfit origin: lab"))
         stop = threading.Event()
         recorder = threading.Thread(target=_record, args=(tap, file, set(except_ports), stop))
         recorder.start()
@@ -47,12 +46,5 @@ def _record(tap: socket.socket, file: IO[bytes], unwanted: set[int], stop: threa
         ):
             headers = ip[: tcp_at + 4 * (ip[tcp_at + 12] >> 4)]
             seconds, nanoseconds = struct.unpack("ll", ancillary[0][2])
-            time_words = divmod(seconds * 10**6 + nanoseconds // 1000, 1 << 32)
-            sizes = (len(headers), int.from_bytes(ip[2:4]))
-            file.write(_block(6, struct.pack("<5I", 0, *time_words, *sizes) + headers))
-
-
-def _block(kind: int, body: bytes) -> bytes:
-    """Every body here is a whole number of words long."""
-    length = struct.pack("<I", len(body) + 12)
-    return struct.pack("<I", kind) + length + body + length
+            time_us = seconds * 10**6 + nanoseconds // 1000
+            file.write(pcapng.packet(time_us, int.from_bytes(ip[2:4]), headers))

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from flowfit import files, layout
-from flowfit.collectors.files import Found, key_of
+from flowfit.collectors.files import Found
+from flowfit.keys import key_of
 
 #: A few seconds of work, which is also what a change to one of the files costs.
 MAX_FILES = 500

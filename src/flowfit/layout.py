@@ -1,7 +1,9 @@
-"""Where everything lies in a results folder. Jobs run there, so the paths are relative."""
+"""Where everything lies. Jobs run in the results folder, so the paths in it are relative."""
 
 from pathlib import Path
 
+PACKAGE = Path(__file__).parent
+SNAKEFILE = PACKAGE / "Snakefile"
 DEFAULT_RESULTS = Path("results")
 
 DATABASE = Path("flowfit.duckdb")
@@ -40,6 +42,7 @@ PRIVATE_DATABASE = INTERMEDIATE / "private.duckdb"
 PSEUDONYMS = INTERMEDIATE / "pseudonyms.csv"
 CONTENT = INTERMEDIATE / "report.json"
 LOGS = INTERMEDIATE / "logs"
+WORKFLOW_LOG = LOGS / "snakemake.log"
 #: Through these, jobs tell the command how far they are and why they failed.
 PROGRESS = INTERMEDIATE / "progress"
 FAILURE = INTERMEDIATE / "failure.json"

@@ -12,10 +12,12 @@ from flowfit import layout
 
 
 def protect() -> None:
-    from snakemake.persistence import FileBackupMixin
+    """Snakemake has no setting for it. If a release renames these, runs work and a test fails."""
+    from snakemake import persistence
 
-    FileBackupMixin.backup_output = lambda _self, _path: None
-    FileBackupMixin.restore_output = lambda _self, path: _mark_outdated(path)
+    if backups := getattr(persistence, "FileBackupMixin", None):
+        backups.backup_output = lambda _self, _path: None
+        backups.restore_output = lambda _self, path: _mark_outdated(path)
 
 
 def _mark_outdated(path: Path) -> bool:

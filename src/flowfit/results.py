@@ -27,7 +27,9 @@ def connect(place: Path) -> duckdb.DuckDBPyConnection:
     try:
         connection = _open(database)
         connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-        (version,) = connection.sql("select max(schema_version) from meta").fetchall()[0]
+        (version,) = connection.sql("select coalesce(max(schema_version), 0) from meta").fetchall()[
+            0
+        ]
     except duckdb.Error as error:
         cause = str(error).splitlines()[0]
         raise FlowfitError(f"{database}: not readable as flowfit's database: {cause}") from error

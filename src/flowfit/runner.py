@@ -11,17 +11,16 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
-from flowfit import files, layout, lifeline
+from flowfit import files, layout, lifeline, slurm
 from flowfit.errors import WRONG_CALL, FlowfitError, UsageError
-from flowfit.plan import PACKAGE, SNAKEFILE, Plan
+from flowfit.plan import Plan
 from flowfit.progress import progress_bar
+from flowfit.workflow.schema import Config
 
-SLURM_PROFILE = PACKAGE / "workflow/profiles/slurm"
-WORKFLOW_LOG = layout.LOGS / "snakemake.log"
+_SNAKEMAKE = "from flowfit import startup; startup.shorten(); import snakemake.__main__"
 #: A job's fixed cost, as the bytes of capture that could be read in the same time.
 JOB_BYTES = 100 << 20
 STOP_PATIENCE_S = 3
@@ -52,46 +51,41 @@ class Jobs:
 
 
 def run(
-    plan: Plan, results: Path, report: bool, cores: str, options: Sequence[str], slurm: bool = False
+    config: Config,
+    results: Path,
+    *,
+    report: bool = True,
+    cores: int | None = None,
+    options: Sequence[str] = (),
+    on_slurm: bool = False,
 ) -> bool:
     """Bring the results up to date, and say whether that changed any of them.
 
     With `options` for Snakemake, its own output is shown in place of the progress bar.
     """
     _require_usable_name(results)
-    if slurm:
-        _require_slurm()
-        # The most that one job asks for, which the size of the login node has no bearing on.
-        cores = "2" if cores == "all" else cores
+    command = [sys.executable, "-P", "-c", _SNAKEMAKE]
+    command += [] if report else [str(layout.DATABASE), "--config", "no_report=1"]
+    command += ["--snakefile", str(layout.SNAKEFILE), "--directory", "."]
+    # The lock held here, unlike Snakemake's, ends with the process that holds it.
+    command += ["--configfile", str(layout.CONFIG), "--nolock", "--rerun-incomplete"]
+    command += slurm.options(cores) if on_slurm else ["--cores", str(cores or "all")]
+    command += ["--workflow-profile", "none", "--scheduler", "greedy", *options]
+    plan = Plan.of(config, results)
     with files.locked(results):
+        slurm.cancel_jobs(results)
         (results / layout.LOGS).mkdir(parents=True, exist_ok=True)
         before = _write_times(results)
         plan.save(results)
         (results / layout.FAILURE).unlink(missing_ok=True)
         shutil.rmtree(results / layout.PROGRESS, ignore_errors=True)
-        command = [sys.executable, "-P", "-m", "snakemake"]
-        command += [] if report else [str(layout.DATABASE), "--config", "no_report=1"]
-        command += ["--snakefile", str(SNAKEFILE), "--directory", ".", "--cores", cores]
-        # The lock held here, unlike Snakemake's, ends with the process that holds it.
-        command += ["--configfile", str(layout.CONFIG), "--nolock", "--rerun-incomplete"]
-        if slurm:
-            # A site's own profile takes the place of ours.
-            profile = os.environ.get("SNAKEMAKE_PROFILE") or str(SLURM_PROFILE)
-            command += ["--executor", "slurm", "--profile", profile]
-        command += ["--workflow-profile", "none"]
-        command += ["--scheduler", "greedy", *options]
-        status = _watch(command, results, echo=bool(options))
+        try:
+            status = _watch(command, results, echo=bool(options))
+        finally:
+            slurm.cancel_jobs(results)
         if status != 0:
             raise _failure(results, status)
         return _write_times(results) != before
-
-
-def _require_slurm() -> None:
-    if not find_spec("snakemake_executor_plugin_slurm"):
-        remedy = "pip install snakemake-executor-plugin-slurm"
-        raise UsageError(f"--slurm needs Snakemake's executor plugin: {remedy}")
-    if not shutil.which("sbatch"):
-        raise UsageError("--slurm needs `sbatch`; run flowfit on the cluster's login node")
 
 
 def _require_usable_name(results: Path) -> None:
@@ -109,7 +103,7 @@ def _write_times(results: Path) -> list[int]:
 def _watch(command: list[str], results: Path, echo: bool) -> int:
     jobs = Jobs()
     with (
-        (results / WORKFLOW_LOG).open("wb", buffering=0) as log,
+        (results / layout.WORKFLOW_LOG).open("wb", buffering=0) as log,
         subprocess.Popen(
             command,
             cwd=results,
@@ -159,4 +153,4 @@ def _failure(results: Path, status: int) -> FlowfitError:
         return FlowfitError(f"{results}: the workflow failed, and the disk is full or nearly so")
     if status == WRONG_CALL:
         return UsageError("Snakemake does not accept these options")
-    return FlowfitError(f"the workflow failed; see {results / WORKFLOW_LOG}")
+    return FlowfitError(f"the workflow failed; see {results / layout.WORKFLOW_LOG}")

@@ -1,6 +1,6 @@
 # The config's live captures. Like a lab's recordings, their files are no job's output.
 
-from flowfit.steps import live
+from flowfit.sections import version_of
 
 
 rule capture_live:
@@ -15,7 +15,7 @@ rule capture_live:
     resources:
         mem_mb=1000,
     params:
-        request=lambda wildcards: live.version_of(plan.config.capture[wildcards.name]),
+        request=lambda wildcards: version_of(plan.config.capture[wildcards.name]),
         packets=plan.config.packets,
         code=code_version("engine", "steps/live.py"),
     shell:

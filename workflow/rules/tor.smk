@@ -1,8 +1,11 @@
 # Tor's documents: collected if the config asks for it, read, joined and modelled.
 
-from flowfit.steps import tor as tor_steps
+from flowfit.sections import version_of
+from flowfit.steps.tor import fetch_version
 
-TOR_READER = code_version("analysis/tor", "analysis/schema/tor.py", "collectors/tor/kinds.py")
+TOR_READER = code_version(
+    "analysis/tor", "analysis/schema/tor.py", "collectors/tor/kinds.py", "engine"
+)
 TOR_TABLES = ["consensuses", "path_bounds", "bound_percentiles", "path_remedies"]
 TOR_TABLES += ["downloads", "download_fits"]
 
@@ -12,11 +15,13 @@ rule fetch_from_collector:
         layout.TOR_COLLECTED / "fetch.json",
     log:
         layout.LOGS / "fetch_from_collector.log",
+    # A cluster's nodes often cannot reach the internet.
+    localrule: True
     threads: 1
     resources:
         mem_mb=1000,
     params:
-        request=tor_steps.fetch_version(plan.config.tor.fetch),
+        request=fetch_version(plan.config.tor.fetch),
     shell:
         "{STEP:q} tor.fetch_from_collector 2> {log}"
 
@@ -31,7 +36,7 @@ rule run_tor_lab:
     resources:
         mem_mb=2000,
     params:
-        scenario=tor_steps.version_of(plan.config.tor.lab),
+        scenario=version_of(plan.config.tor.lab),
     shell:
         "{STEP:q} tor.run_tor_lab 2> {log}"
 

@@ -9,7 +9,7 @@ from pydantic import Field, RootModel, field_validator, model_validator
 from flowfit import files, yaml_files
 from flowfit.collectors import sweep
 from flowfit.collectors.scenario import Scenario
-from flowfit.workflow.settings import Section
+from flowfit.sections import Section
 
 MAX_CASES = 10_000
 MAX_RUNS = 1_000_000

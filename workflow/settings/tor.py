@@ -1,81 +1,7 @@
-"""The `tor` section of a config, and the scenario of a private network."""
+"""The `tor` section of a config."""
 
-from datetime import date
-from pathlib import Path
-from typing import Annotated, Literal, Self
-
-from pydantic import Field, model_validator
-
-from flowfit.workflow.settings import Section
-
-Kind = Literal[
-    "consensuses",
-    "microdescs",
-    "server-descriptors",
-    "statuses",
-    "bandwidths",
-    "torperf",
-    "onionperf",
-]
-#: tor refuses to run a relay that is slower than 75 KiB/s.
-Rate = Annotated[int, Field(ge=614_400, le=400_000_000)]
-#: tor attaches no stream to a circuit of one hop, and extends none past eight.
-Length = Annotated[int, Field(ge=2, le=8)]
-
-
-class Fetch(Section):
-    """What to take from CollecTor. Without a `start`, nothing is."""
-
-    start: date | None = None
-    end: date | None = None
-    kinds: list[Kind] = Field(default=["consensuses"], min_length=1)
-    url: str = Field(default="https://collector.torproject.org", pattern=r"^https?://")
-    cache: Path = Path("data/tor")
-    timeout_s: float = Field(default=60, gt=0, le=3600)
-    retries: int = Field(default=5, ge=0, le=100)
-
-    @model_validator(mode="after")
-    def _is_in_order(self) -> Self:
-        if self.end and not (self.start and self.start <= self.end):
-            raise ValueError("`end` needs a `start` that is not after it")
-        return self
-
-    @property
-    def days(self) -> tuple[date, date]:
-        """The first and the last."""
-        assert self.start
-        return self.start, self.end or self.start
-
-
-class Lab(Section):
-    """A private network, and the downloads to time in it."""
-
-    rates_bps: list[Rate] = Field(
-        default=[1_000_000 * rate for rate in (3, 4, 5, 6, 8, 12, 16, 24, 36, 48)],
-        min_length=2,
-        max_length=40,
-    )
-    #: Relays by their place in `rates_bps`, from 1. None: those of the paper's Fig. 6.
-    circuits: list[list[int]] | None = Field(default=None, max_length=1000)
-    repeats: int = Field(default=2, ge=1, le=1000)
-    lengths: list[Length] = Field(default=[2, 3, 4, 5])
-    random_circuits: int = Field(default=6, ge=0, le=1000)
-    #: None: as much as the circuit's slowest relay is allowed in five seconds.
-    size_bytes: int | None = Field(default=None, ge=10_000, le=10**9)
-    seed: int = Field(default=1, ge=0, lt=2**63)
-
-    @model_validator(mode="after")
-    def _has_the_relays(self) -> Self:
-        count = len(self.rates_bps)
-        if self.random_circuits and max(self.lengths, default=0) > count:
-            raise ValueError(f"`lengths` must not be above the {count} relays of `rates_bps`")
-        for circuit in self.circuits or []:
-            relays = set(circuit) & set(range(1, count + 1))
-            if not 2 <= len(relays) == len(circuit) <= 8:
-                raise ValueError(f"circuit {circuit} needs 2 to 8 different relays of 1 to {count}")
-        if self.circuits == [] and not (self.random_circuits and self.lengths):
-            raise ValueError("there is no circuit to measure")
-        return self
+from flowfit.analysis.tor.settings import Paths
+from flowfit.collectors.tor.settings import Fetch, Lab
 
 
 class LabStage(Lab):
@@ -83,18 +9,11 @@ class LabStage(Lab):
     run: bool = False
 
 
-class Tor(Section):
-    max_path_length: int = Field(default=6, ge=6, le=100)
-    exit_port: int = Field(default=443, ge=1, le=65535)
-    circuits_per_relay: list[Annotated[float, Field(gt=0, le=100)]] = Field(
-        default=[0.1, 1, 5], min_length=1, max_length=6
-    )
-    adversary_share: float = Field(default=0.1, gt=0, lt=1)
-    seed: int = Field(default=1, ge=0, lt=2**63)
+class Tor(Paths):
     fetch: Fetch = Fetch()
     lab: LabStage = LabStage()
 
     @property
     def collectors(self) -> list[str]:
         """Those that the workflow is to start."""
-        return ["fetch"] * bool(self.fetch.start) + ["lab"] * self.lab.run
+        return ["fetch"] * bool(self.fetch.first_day) + ["lab"] * self.lab.run

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from flowfit import files, units
-from flowfit.cli.shared import output_option
-from flowfit.errors import UsageError
+from flowfit.cli.shared import output_option, validated
 from flowfit.progress import progress_bar
 
 MOST_FILES_SHOWN = 3
@@ -20,12 +19,12 @@ _ENDS = {
 
 
 @click.command()
-@click.option("-i", "--interface", required=True, metavar="NAME", help="On Linux, also `any`.")
+@click.option("-i", "--interface", required=True, metavar="NAME", help="Such as eth0, or `any`.")
 @click.option("-f", "--filter", metavar="TEXT", help="As for tcpdump, such as 'tcp port 443'.")
 @output_option
 @click.option("--duration-s", metavar="S", help="Stop after this time.  [default: 60 if unbounded]")
-@click.option("--packets", metavar="N", help="Stop after so many packets.")
-@click.option("--size-bytes", metavar="N", help="Stop before more than this has been written.")
+@click.option("--max-packets", metavar="N", help="Stop after so many packets.")
+@click.option("--max-bytes", metavar="N", help="Stop before more than this has been written.")
 @click.option("--rotate-s", metavar="S", help="Begin a new file after this time.")
 @click.option("--rotate-bytes", metavar="N", help="Begin a new file at this size.")
 @click.option("--keep-files", metavar="N", help="Remove all but this capture's latest N files.")
@@ -38,18 +37,10 @@ _ENDS = {
 )
 def capture(output: Path, **options: Any) -> None:
     """Record packets' headers from an interface. Ctrl-C ends it early, and keeps them."""
-    from flowfit import yaml_files
     from flowfit.collectors.live import recording
     from flowfit.collectors.live.request import Request
 
-    given = {key: value for key, value in options.items() if value not in (None, "")}
-    try:
-        request = yaml_files.validate(given, Request, "capture")
-    except UsageError as error:
-        message = str(error)
-        for key in options:
-            message = message.replace(f"`{key}`", f"`--{key.replace('_', '-')}`")
-        raise UsageError(message) from error
+    request = validated(options, Request, "capture")
     has_begun = False
     with progress_bar() as show:
 

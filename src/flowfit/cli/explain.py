@@ -32,7 +32,12 @@ MOST_FLOWS = 5
     help="Write the first flow's fitted path to this new file, for `simulate` or `lab`.",
 )
 @click.option(
-    "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="How to print it.",
 )
 def explain(capture: Path, chosen: str | None, scenario: Path | None, form: str) -> None:
     """Say what limits a capture's flows, and what would make them faster."""

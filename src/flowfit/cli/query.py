@@ -30,6 +30,7 @@ WRITING_STATEMENTS = ("COPY", "COPY_DATABASE", "EXPORT", "ATTACH")
     type=click.Choice(["table", "csv", "json"]),
     default="table",
     show_default=True,
+    help="How to print the rows.",
 )
 @click.argument("sql", required=False)
 def query(folder: Path, form: str, sql: str | None) -> None:

@@ -1,12 +1,18 @@
 """Options and messages that several commands have."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 from flowfit import layout
-from flowfit.errors import SOME_REJECTED
+from flowfit.errors import SOME_REJECTED, UsageError
+
+if TYPE_CHECKING:
+    from flowfit.sections import Section
+
+Settings = TypeVar("Settings", bound="Section")
 
 MOST_PROBLEMS_SHOWN = 10
 
@@ -49,6 +55,20 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
     seed = click.option("--seed", type=seeds, metavar="N", help="Replaces the scenario's seed.")
     scenario = click.argument("scenario_file", metavar="SCENARIO", type=click.Path(path_type=Path))
     return scenario(output_option(seed(keep(command))))
+
+
+def validated(options: Mapping[str, object], model: type[Settings], command: str) -> Settings:
+    """Options that are also keys of a config, checked as those are. A mistake names its flag."""
+    from flowfit import yaml_files
+
+    given = {key: value for key, value in options.items() if value not in (None, "", ())}
+    try:
+        return yaml_files.validate(given, model, command)
+    except UsageError as error:
+        message = str(error)
+        for key in options:
+            message = message.replace(f"`{key}`", f"`--{key.replace('_', '-')}`")
+        raise UsageError(message) from error
 
 
 def exit_with_problems(inputs: Sequence[tuple[str, str, str | None]]) -> None:

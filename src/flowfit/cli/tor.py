@@ -5,16 +5,17 @@ import shlex
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
 from flowfit import files, units
-from flowfit.cli.workflow import summarize
+from flowfit.cli.results_summary import summarize
+from flowfit.cli.shared import validated
+from flowfit.collectors.tor.kinds import Collection
 from flowfit.errors import UsageError
 from flowfit.progress import progress_bar
 
-KINDS = "consensuses, microdescs, server-descriptors, statuses, bandwidths, torperf or onionperf"
 Command = TypeVar("Command", bound=Callable[..., Any])
 _DAY = click.DateTime(["%Y-%m-%d"])
 
@@ -32,33 +33,36 @@ def tor() -> None:
 
 
 @tor.command()
-@click.argument("start", type=_DAY, metavar="FIRST_DAY")
-@click.argument("end", type=_DAY, metavar="[LAST_DAY]", required=False)
+@click.argument("first_day", type=_DAY, metavar="FIRST_DAY")
+@click.argument("last_day", type=_DAY, metavar="[LAST_DAY]", required=False)
 @click.option(
     "-k",
     "--kind",
     "kinds",
+    type=click.Choice(get_args(Collection)),
     multiple=True,
-    help=f"{KINDS}; can be repeated.  [default: consensuses]",
+    help="What to download. It can be repeated.  [default: consensuses]",
 )
-@_folder_option("data/tor", "The cache.")
-@click.option("--url", help="CollecTor or a mirror.  [default: https://collector.torproject.org]")
-@click.option("--timeout", "timeout_s", type=float, help="Seconds of silence.  [default: 60]")
-@click.option("--retries", type=int, help="For each file.  [default: 5]")
-def fetch(start: datetime, end: datetime | None, output: Path, **options: Any) -> None:
+@_folder_option("data/tor", "The cache, which gets CollecTor's layout.")
+@click.option(
+    "--url",
+    metavar="URL",
+    help="CollecTor or a mirror.  [default: https://collector.torproject.org]",
+)
+@click.option("--timeout-s", metavar="S", help="The silence that ends a try.  [default: 60]")
+@click.option("--retries", metavar="N", help="Tries in a row that may bring nothing.  [default: 5]")
+def fetch(first_day: datetime, last_day: datetime | None, output: Path, **options: Any) -> None:
     """Download days, given as YYYY-MM-DD in UTC, from the Tor Project's CollecTor.
 
     Files that are already there are not downloaded again, and one that broke off is resumed.
     """
-    from flowfit import yaml_files
     from flowfit.collectors.tor import collector
-    from flowfit.workflow.settings.tor import Fetch
+    from flowfit.collectors.tor.settings import Fetch
 
-    if end and end < start:
+    if last_day and last_day < first_day:
         raise UsageError("LAST_DAY is before FIRST_DAY")
-    values = {name: value for name, value in options.items() if value not in (None, ())}
-    values |= {"start": start.date(), "end": end and end.date(), "cache": output}
-    settings = yaml_files.validate(values, Fetch, "tor fetch")
+    days = {"first_day": first_day.date(), "last_day": last_day and last_day.date()}
+    settings = validated(options | days | {"cache": output}, Fetch, "tor fetch")
     with progress_bar() as show:
         fetched = collector.fetch(settings, show)
     size = units.size(sum(path.stat().st_size for path in fetched.downloaded))
@@ -97,11 +101,11 @@ def lab(scenario: Path | None, output: Path, no_report: bool) -> None:
     SCENARIO is a YAML file with the relays' rates and the circuits. Without one, ten relays and
     32 circuits take four minutes. The network sees only its own loopback interface.
     """
-    from flowfit import plan, runner, yaml_files
+    from flowfit import runner, yaml_files
     from flowfit.collectors.tor import lab as private
+    from flowfit.collectors.tor.settings import Lab
     from flowfit.workflow.schema import Config
     from flowfit.workflow.settings.studies import Studies
-    from flowfit.workflow.settings.tor import Lab
 
     settings = yaml_files.load(scenario, Lab) if scenario else Lab()
     if output.exists() and any(output.iterdir()):
@@ -116,7 +120,7 @@ def lab(scenario: Path | None, output: Path, no_report: bool) -> None:
         count = units.count(disturbed, "download")
         click.echo(f"The machine was too busy to time {count} well; try it when idle.", err=True)
     config = Config(inputs=[*private.documents(folder)], studies=Studies(run=["tor"]))
-    runner.run(plan.Plan.of(config, results), results, not no_report, "all", ())
+    runner.run(config, results, report=not no_report)
     _show_fit(results)
     summarize(results, changed=True, report=not no_report)
 

@@ -5,12 +5,13 @@ import os
 import sys
 from importlib import import_module
 
-from flowfit import files, layout, lifeline
+from flowfit import files, layout, lifeline, startup
 from flowfit.errors import FAILED, FlowfitError, describe
 
 
 def main(name: str, *arguments: str) -> int:
     lifeline.hold()
+    startup.shorten()
     # The last digits of a sum depend on how it is split among threads.
     os.environ.update(POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1")
     stage, job = name.split(".")

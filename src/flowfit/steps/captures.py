@@ -4,7 +4,8 @@ import json
 from itertools import starmap
 from pathlib import Path
 
-from flowfit import files, layout
+from flowfit import layout
+from flowfit.steps import report_progress
 
 
 def extract_capture(key: str, packets: str) -> None:
@@ -14,7 +15,7 @@ def extract_capture(key: str, packets: str) -> None:
     bundle = bundles.load(Path())["capture"][key]
 
     def report(bytes_read: int) -> None:
-        files.write_text(layout.PROGRESS / key, json.dumps([bytes_read, bundle.size_bytes]))
+        report_progress(key, bytes_read, bundle.size_bytes)
 
     inputs = [[(file.name, file.path) for file in series] for series in bundle.series]
     with s3.fetched(bundle.files):

@@ -1,6 +1,5 @@
 """The jobs that run the config's scenarios on the kernel, one sweep each."""
 
-import hashlib
 import json
 import signal
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from flowfit.collectors import run_folder
 from flowfit.collectors.lab import settings
 from flowfit.collectors.sweep import Case
 from flowfit.errors import UsageError
-from flowfit.steps import runs
+from flowfit.keys import key_of
+from flowfit.steps import runs, saved_config
 from flowfit.workflow.schema import Config
 
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ class Job:
     @property
     def version(self) -> str:
         cases = [(each.parameters, each.scenario.model_dump_json()) for each in self.cases]
-        text = repr((cases, self.seeds, self.keep))
-        return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+        return key_of(cases, self.seeds, self.keep)
 
 
 def jobs(config: Config) -> dict[str, Job]:
@@ -61,7 +60,7 @@ def record_sweep(key: str, _version: str) -> None:
 
     # A lab ends with its caller, which would otherwise wait for the threads that run them.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    config = Config.model_validate_json(layout.CONFIG.read_bytes())
+    config = Config.model_validate(saved_config())
     job, lab = jobs(config)[key], config.lab
     planned = [
         (parameters, Run(scenario, seed % 2**63))

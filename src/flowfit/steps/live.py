@@ -1,6 +1,5 @@
 """The jobs that record the config's live captures."""
 
-import hashlib
 import json
 from collections import defaultdict
 from dataclasses import asdict
@@ -8,26 +7,21 @@ from dataclasses import asdict
 from flowfit import files, layout
 from flowfit.collectors.live.request import Request
 from flowfit.errors import FlowfitError
-from flowfit.steps import runs
+from flowfit.steps import runs, saved_config
 
 #: It is written when a capture has reached its bound.
 SUMMARY = "summary.json"
 
 
-def key_of(name: str) -> str:
+def folder_key(name: str) -> str:
     return f"live.{name}"
-
-
-def version_of(request: Request) -> str:
-    text = request.model_dump_json(exclude_defaults=True)
-    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
 
 
 def capture_live(name: str, version: str) -> None:
     """Record once. The files of a capture that was cut short are kept, and analysed too."""
     from flowfit.collectors.live import recording
 
-    config = json.loads(layout.CONFIG.read_text(encoding="utf-8"))
+    config = saved_config()
     request, folder = Request(**config["capture"][name]), layout.LIVE_CAPTURES / f"{name}-{version}"
     if not (folder / SUMMARY).exists():
         made = recording.record(request, folder)
@@ -40,4 +34,4 @@ def capture_live(name: str, version: str) -> None:
     series = defaultdict(list)
     for path in paths:
         series[path.name.rpartition("-")[0]].append(path)
-    runs.extract_captures(series.values(), key_of(name), config["packets"])
+    runs.extract_captures(series.values(), folder_key(name), config["packets"])

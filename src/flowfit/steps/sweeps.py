@@ -1,6 +1,5 @@
 """The jobs that simulate the config's sweeps, a batch of runs each."""
 
-import hashlib
 import json
 import math
 from collections.abc import Mapping
@@ -10,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from flowfit import files, layout
 from flowfit.collectors.scenario import Scenario
 from flowfit.errors import UsageError
+from flowfit.sections import version_of
+from flowfit.steps import saved_config
 from flowfit.steps.runs import copy_truth, extract_captures
 from flowfit.workflow.settings.sweeps import Sweep
 
@@ -35,8 +36,7 @@ class Batch:
 
     @property
     def arguments(self) -> list[object]:
-        digest = hashlib.blake2b(self.sweep.model_dump_json().encode(), digest_size=8)
-        return [self.name, self.index, self.count, digest.hexdigest()]
+        return [self.name, self.index, self.count, version_of(self.sweep)]
 
 
 def batches(sweeps: Mapping[str, Sweep]) -> dict[str, Batch]:
@@ -63,11 +63,11 @@ def _packets(scenario: Scenario) -> float:
     return SET_UP_PACKETS + min(scenario.duration_s * rate_bps / 8, wanted) / 1500
 
 
-def simulate_batch(name: str, index: str, count: str, _digest: str) -> None:
+def simulate_batch(name: str, index: str, count: str, _version: str) -> None:
     from flowfit.analysis import store
     from flowfit.collectors import simulator
 
-    config = json.loads(layout.CONFIG.read_text(encoding="utf-8"))
+    config = saved_config()
     sweep = Sweep.model_validate(config["sweeps"][name])
     cases, key = sweep.cases(name), _key(name, index)
     runs, rows = {}, []

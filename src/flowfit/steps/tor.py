@@ -1,6 +1,5 @@
 """The jobs on Tor's data. Each takes its settings from the saved config."""
 
-import hashlib
 import json
 import sys
 from datetime import UTC, date, datetime, timedelta
@@ -8,23 +7,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flowfit import files, layout
+from flowfit.steps import report_progress, saved_config
 
 if TYPE_CHECKING:
-    from flowfit.workflow.settings import Section
-    from flowfit.workflow.settings.tor import Fetch, Tor
+    from flowfit.collectors.tor.settings import Fetch
+    from flowfit.workflow.settings.tor import Tor
 
 #: CollecTor can take this long to publish a day's last files.
 _SETTLING = timedelta(days=2)
 
 
-def version_of(settings: "Section") -> str:
-    return hashlib.sha256(repr(settings).encode()).hexdigest()[:12]
-
-
 def fetch_version(settings: "Fetch") -> str:
     """Days that CollecTor may still add to are fetched again in each new hour."""
+    from flowfit.sections import version_of
+
     now = datetime.now(UTC)
-    is_open = settings.start and settings.days[1] >= (now - _SETTLING).date()
+    is_open = settings.first_day and settings.days[1] >= (now - _SETTLING).date()
     return version_of(settings) + (f"{now:-%Y-%m-%dT%H}" if is_open else "")
 
 
@@ -32,13 +30,16 @@ def fetch_from_collector() -> None:
     from flowfit.collectors.tor import collector
 
     settings = _settings().fetch
-    fetched = collector.fetch(settings, lambda _, done, total: _report("fetch", done, total))
+    fetched = collector.fetch(
+        settings, lambda _, done, total: report_progress("fetch", done, total)
+    )
     print(*fetched.gaps, sep="\n", file=sys.stderr)
     _save_list("fetch", fetched.paths)
 
 
 def run_tor_lab() -> None:
     from flowfit.collectors.tor import lab
+    from flowfit.sections import version_of
 
     scenario = _settings().lab
     folder = layout.TOR_RECORDINGS / version_of(scenario)
@@ -72,7 +73,7 @@ def model_tor_paths() -> None:
 
     def advance(done: int, total: int) -> None:
         # The progress bar counts bytes of capture, of which a consensus is worth about 20 MB.
-        _report("tor", done * 20e6, total * 20e6)
+        report_progress("tor", done * 20e6, total * 20e6)
 
     relays = layout.TOR_TABLES / "relays"
     relays.mkdir(parents=True, exist_ok=True)
@@ -86,12 +87,8 @@ def model_tor_paths() -> None:
 def _settings() -> "Tor":
     from flowfit.workflow.settings.tor import Tor
 
-    return Tor.model_validate(json.loads(layout.CONFIG.read_text(encoding="utf-8"))["tor"])
+    return Tor.model_validate(saved_config()["tor"])
 
 
 def _save_list(collector: str, paths: list[Path]) -> None:
     files.write_text(layout.TOR_COLLECTED / f"{collector}.json", json.dumps(list(map(str, paths))))
-
-
-def _report(job: str, done: float, total: float) -> None:
-    files.write_text(layout.PROGRESS / job, json.dumps([done, total]))

@@ -13,8 +13,8 @@ from flowfit.analysis.claims import Origin
 from flowfit.analysis.study import Run
 from flowfit.analysis.tor import reading, tables
 from flowfit.analysis.tor.listing import Listing
+from flowfit.analysis.tor.settings import Paths
 from flowfit.models.tor_selection import Floats
-from flowfit.workflow.settings.tor import Tor
 
 _EXAMPLES = Path(str(files("flowfit") / "examples"))
 _RELAYS, _RECORDING = "synthetic-2007-relays.csv", "tor-lab.tar.xz"
@@ -58,7 +58,7 @@ def lab_recording(run: Run) -> Recording:
         return _recording(own.filter(consensus_id=latest), _relays(run, latest))
     with tempfile.TemporaryDirectory() as scratch:
         reading.read([_EXAMPLES / _RECORDING], Path(scratch))
-        made = dict(tables.tables([Path(scratch)], Tor()))
+        made = dict(tables.tables([Path(scratch)], Paths()))
     timed = _timed(made["downloads"])
     return _recording(timed, made["relays"].filter(consensus_id=timed["consensus_id"][0]))
 
