@@ -36,14 +36,14 @@ SECTIONS: dict[ModuleType, str] = {
 def compose(database: Path, figures: Path, content: Path) -> None:
     """Write the figures and `content`. Remove the figures that only the old content had."""
     with results.connect(database) as connection:
-        document = document_of(Source(connection, figures))
+        document = _document(Source(connection, figures))
     old = figure_files(content)
     files.write_text(content, json.dumps(document, default=vars, allow_nan=False))
     for name in old - figure_files(content):
         (figures / name).unlink(missing_ok=True)
 
 
-def document_of(source: Source) -> Document:
+def _document(source: Source) -> Document:
     findings, body = list(summary.findings(source)), []
     for section, topic in SECTIONS.items():
         blocks = list(_anchored(section.blocks(source), topic.lower()))

@@ -5,7 +5,7 @@ import html
 import re
 import shutil
 
-from product import EXAMPLES, flowfit
+from product import EXAMPLES, call
 from pypdf import PdfReader
 
 HOSTILE = """<img src=x> #panic() $x$ '; drop--"""
@@ -31,7 +31,7 @@ def make(folder):
         labels = zip(captures, [HOSTILE, "=cmd|$x_1^"] * 2, strict=True)
         csv.writer(sheet).writerows([("capture", "site"), *labels])
     (folder / "config.yaml").write_text(CONFIG)
-    flowfit("run", "--config", "config.yaml", "-o", "made [here] {x}*", cwd=folder)
+    call("run", "--config", "config.yaml", "-o", "made [here] {x}*", cwd=folder)
     return folder / "made [here] {x}*"
 
 

@@ -1,7 +1,6 @@
 """`--anonymize`, and the pseudonyms behind it."""
 
 import csv
-import os
 import shutil
 from ipaddress import ip_address
 
@@ -10,10 +9,10 @@ import pytest
 from example_run import texts
 from hypothesis import given
 from hypothesis import strategies as st
-from product import EXAMPLES, flowfit, query
+from product import EXAMPLES, call, query
 from traces import Dialect, Transfer
 
-from flowfit import FlowfitError, secret
+from flowfit import FlowfitError, open_results, secret
 from flowfit.analysis import anonymity, catalog
 from flowfit.analysis.crypto_pan import pseudonyms
 from flowfit.analysis.schema import TABLES
@@ -63,7 +62,7 @@ def test_a_live_capture_s_filter_and_interface_are_withheld(tmp_path):
     assert [word in text for word in ("web", "192.0.2", "0050b6")] == [True, False, False]
 
 
-def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path):
+def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path, monkeypatch):
     folder = tmp_path / "classified"
     shutil.copytree(EXAMPLES / "lab-cubic", folder / "classified-run")
     shutil.copy(EXAMPLES / "synthetic-consensus.xz", folder / "classified.xz")
@@ -76,10 +75,8 @@ def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path):
         " tor: {circuits_per_relay: [1]}}"
     )
     (tmp_path / "key").write_text(KEY.hex())
-    environment = os.environ | {secret.VARIABLE: "key"}
-    done = flowfit(
-        "run", "--config", "c.yaml", "--anonymize", status=3, cwd=tmp_path, env=environment
-    )
+    monkeypatch.setenv(secret.VARIABLE, "key")
+    done = call("run", "--config", "c.yaml", "--anonymize", status=3, cwd=tmp_path)
     assert "Share only" in done.stdout
 
     results = tmp_path / "results"
@@ -88,7 +85,8 @@ def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path):
     ends = {row["src_ip"] for row in query(results, "from flows")}
     assert pseudonyms(["2001:db8::1"], KEY)["2001:db8::1"] in ends
     hidden = ["classified", tmp_path.name, *(originals[end] for end in ends)]
-    cells = [str(query(results, f"select distinct columns(*) from {t} limit 3000")) for t in TABLES]
+    with open_results(results) as shared:
+        cells = [str(shared.polars(table).rows()) for table in TABLES]
     forms = texts(results)
     files = [results / "flowfit.duckdb", *(results / "figures").iterdir()]
     for content in (*cells, *forms, *(f.read_text("latin-1") + f.name for f in files)):

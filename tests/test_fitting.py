@@ -8,16 +8,14 @@ import polars as pl
 import pytest
 import recovery
 from accuracy import RECORDINGS
-from click.testing import CliRunner
 from kernel_runs import dumbbell
 from polars.testing import assert_frame_equal
-from product import EXAMPLES
+from product import EXAMPLES, call
 from scipy import stats
 
 from flowfit import _engine, layout
 from flowfit.analysis import fitting
 from flowfit.analysis.fitting import intervals, profile
-from flowfit.cli import main
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record, simulate
 
@@ -264,17 +262,11 @@ def test_the_t_quantile_is_scipy_s():
 
 def test_explain_writes_a_scenario_that_behaves_like_the_flow(tmp_path):
     capture, path = EXAMPLES / "cubic-random-loss-ipv6.pcapng.xz", tmp_path / "fitted.yaml"
-
-    def explain(*options, status=0):
-        done = CliRunner().invoke(main, ["explain", *map(str, (capture, *options))])
-        assert done.exit_code == status, done.output
-        return done
-
-    (flow,) = json.loads(explain("--format", "json", "--scenario", path).stdout)
+    (flow,) = json.loads(call("explain", capture, "--format", "json", "--scenario", path).stdout)
     goodput_bps = simulate(Scenario.load(path), range(10)).transfers["goodput_bps"].median()
     assert goodput_bps == pytest.approx(flow["goodput_bps"], rel=0.25)
-    assert "exists" in explain("--scenario", path, status=2).stderr
-    text = explain("--flow", "[2001:db8::2]:5001").stdout
+    assert "exists" in call("explain", capture, "--scenario", path, status=2).stderr
+    text = call("explain", capture, "--flow", "[2001:db8::2]:5001").stdout
     for words in ("a lab recording", "Limited by loss.", "1.  Remove the loss: ", "Bernoulli"):
         assert words in text
-    assert "`7`" in explain("--flow", "7", status=2).stderr
+    assert "`7`" in call("explain", capture, "--flow", "7", status=2).stderr

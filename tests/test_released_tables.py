@@ -8,12 +8,10 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from click.testing import CliRunner
-from product import query
+from product import call, query
 
 from flowfit.analysis import catalog
 from flowfit.analysis.schema import views
-from flowfit.cli import main
 
 RELEASES = Path(__file__).with_name("released_tables.txt").read_text().split("\n\n")
 
@@ -68,5 +66,4 @@ def test_a_database_of_the_first_release_opens(tmp_path):
         connection.execute("insert into meta values (1, '0.1.0', '{}', [])")
         connection.execute("insert into flows (flow_id, src_port, unique_bytes) values (1, 443, 9)")
     assert query(tmp_path, "select src_port from flows") == [{"src_port": 443}]
-    described = CliRunner().invoke(main, ["schema", "--results", str(tmp_path), "flows"])
-    assert (described.exit_code, "src_port" in described.stdout) == (0, True)
+    assert "src_port" in call("schema", "--results", tmp_path, "flows").stdout

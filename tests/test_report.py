@@ -4,19 +4,23 @@ import csv
 import json
 import re
 import shutil
+from contextlib import nullcontext
+from functools import cache
 
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from accuracy import RECORDINGS
 from example_run import HOSTILE, NICKNAME, texts
 from playwright.sync_api import expect, sync_playwright
-from product import EXAMPLES, flowfit, query
+from product import EXAMPLES, query
 from traces import Dialect, Transfer, pcap
 
 from flowfit import layout, read_capture
-from flowfit.analysis import catalog
+from flowfit.analysis import catalog, sketches
+from flowfit.analysis.schema import TABLES
 from flowfit.reports import compose, html, pdf, style, thinning
 from flowfit.reports.content import Document
 from flowfit.reports.sections import flows, lab, models, summary, sweeps, tor_relays
@@ -41,16 +45,28 @@ def written(document, folder):
     return texts(folder)
 
 
-def source_of(folder, *captures):
+def insert(connection, table, rows, folder):
+    rows.write_parquet(folder / "rows.parquet")
+    connection.execute(f"insert into {table} from '{folder}/rows.parquet'")
+
+
+@cache
+def tables_of(capture):
+    names = ("inputs", "captures", "flows", "rounds", "limits", "remedies", "predictions")
+    with read_capture(capture) as tables:
+        return {name: tables.polars(name) for name in names}
+
+
+def source_of(folder, *captures, file=":memory:"):
     """The captures' tables with the default config, and no workflow."""
-    connection = catalog.empty_database()
+    connection = duckdb.connect(file).begin()
+    for table in TABLES.values():
+        catalog.create_table(connection, table)
     connection.execute("insert into meta values (1, '0', ?, [])", [Config().as_json()])
     for capture in captures:
-        with read_capture(capture) as tables:
-            for table in ("inputs", "captures", "flows", "remedies", "predictions"):
-                tables.polars(table).write_parquet(folder / "rows.parquet")
-                connection.execute(f"insert into {table} from '{folder}/rows.parquet'")
-    return Source(connection, folder / "figures")
+        for table, rows in tables_of(capture).items():
+            insert(connection, table, rows, folder)
+    return Source(connection.commit(), folder / "figures")
 
 
 def said(source):
@@ -142,33 +158,28 @@ def test_a_figure_s_numbers_are_read_back_from_it(tmp_path):
     ]
 
 
-def assert_no_empty_section(forms):
-    for text in forms:
+@pytest.mark.parametrize(
+    "content",
+    [pcap([]), Dialect().capture(Transfer().flight(1).in_order())],
+    ids=["no packets", "one segment"],
+)
+def test_a_tiny_capture_gets_a_report_with_no_empty_section_or_old_figure(
+    results, tmp_path, content
+):
+    figures = shutil.copytree(results / layout.FIGURES, tmp_path / layout.FIGURES)
+    shutil.copy(results / layout.CONTENT, saved := tmp_path / "report.json")
+    (figures / "mine.svg").write_text("the user's own")
+    (capture := tmp_path / "tiny.pcap").write_bytes(content)
+    with source_of(tmp_path, capture, file=tmp_path / layout.DATABASE).connection as connection:
+        flows, events = (connection.sql(f"from {name}") for name in ("flows", "events"))
+        chosen = sketches.chosen(pl.LazyFrame(flows), 6, [])
+        drawn = sketches.segments(chosen, pl.LazyFrame(events), lambda _: nullcontext([capture]))
+        insert(connection, "segments", drawn, tmp_path)
+    compose.compose(tmp_path / layout.DATABASE, figures, saved)
+    for text in written(json.loads(saved.read_bytes()), tmp_path):
         assert "1 capture holds" in text
         assert not re.search(r"Tor paths|Measured against|Groups|Sweeps|\bNone\b|\bnan\b", text)
-
-
-def test_a_report_reads_the_packets_again_and_takes_the_place_of_an_older_one(results, tmp_path):
-    (tmp_path / "a.pcap").write_bytes(Dialect().capture(Transfer().flight(1).in_order()))
-    flowfit("analyze", "a.pcap", "--no-report", cwd=tmp_path)
-    own = tmp_path / "results"
-    assert query(own, "from segments union by name from digests") == []
-    shutil.copytree(results / layout.FIGURES, own / layout.FIGURES)
-    shutil.copy2(results / layout.CONTENT, own / layout.CONTENT)
-    (own / "figures/mine.svg").write_text("the user's own")
-
-    flowfit("analyze", "a.pcap", cwd=tmp_path)
-    assert "Up to date" in flowfit("analyze", "a.pcap", "--no-report", cwd=tmp_path).stdout
-    assert len(query(own, "from segments where kind = 'data'")) == 1
-    assert_no_empty_section(texts(own))
-    assert [path.name for path in (own / "figures").iterdir()] == ["mine.svg"]
-
-
-def test_a_capture_with_no_packets_gets_a_report_with_no_empty_section(tmp_path):
-    (tmp_path / "empty.pcap").write_bytes(pcap([]))
-    document = compose.document_of(source_of(tmp_path, tmp_path / "empty.pcap"))
-    assert_no_empty_section(written(document, tmp_path))
-    assert not (tmp_path / "figures").exists()
+    assert [path.name for path in figures.iterdir()] == ["mine.svg"]
 
 
 def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tmp_path):

@@ -1,14 +1,15 @@
 """The packets that are kept for a time-sequence graph."""
 
+import json
 from contextlib import nullcontext
 
 import polars as pl
 import pytest
-from product import Extracted
-from traces import MSS, Dialect, Transfer, pcap
+from first_run import ANALYZE
+from product import Extracted, call, query
+from traces import MSS, Dialect, Transfer
 
 from flowfit.analysis import sketches
-from flowfit.analysis.schema import TABLES
 
 
 def sketched(folder, content):
@@ -51,6 +52,16 @@ def test_a_long_flow_keeps_its_ends_its_pause_and_all_packets_around_its_loss(
     assert rows.filter(kind="sack", close_up=1).height == 6
 
 
-def test_a_capture_with_no_packets_has_none(tmp_path):
-    rows, _ = sketched(tmp_path, pcap([]))
-    assert rows.shape == (0, len(TABLES["segments"].columns))
+def test_only_a_run_with_a_report_reads_the_packets_again(first, rerun, tmp_path):
+    results = tmp_path / "results"
+    assert query(results, "from segments union by name from digests") == []
+    config = {"inputs": str(first / "in"), "rotated": True}
+    (tmp_path / "c.yaml").write_text(json.dumps(config))
+    call("run", "--config", "c.yaml", "--until", "build_database", cwd=tmp_path)
+    assert "Up to date" in call(*ANALYZE, first / "in", cwd=tmp_path).stdout
+    drawn = query(
+        results, "select flow_id, count(*) n from segments where kind = 'data' group by 1"
+    )
+    sent = query(results, "select flow_id, data_packets n from flows")
+    assert drawn
+    assert all(flow in sent for flow in drawn)

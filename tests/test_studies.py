@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from product import ROOT, flowfit
+from product import ROOT, call
 from scipy import stats
 
 from flowfit.analysis import estimates
@@ -65,7 +65,7 @@ def test_the_config_chooses_the_studies_and_their_sizes(tmp_path):
     assert len(Run("paper").seeds(5, 20)) == 20
     assert not set(Run("paper", 1).seeds(5, 1000)) & set(Run("paper", 2).seeds(5, 1000))
     (tmp_path / "c.yaml").write_text("studies: {run: [mixx]}")
-    assert "tampered" in flowfit("run", "--config", "c.yaml", cwd=tmp_path, status=2).stderr
+    assert "tampered" in call("run", "--config", "c.yaml", cwd=tmp_path, status=2).stderr
 
 
 def test_what_the_analyser_reads_from_the_captures_is_the_simulator_s_truth():
