@@ -59,9 +59,6 @@ def test_only_a_run_with_a_report_reads_the_packets_again(first, rerun, tmp_path
     (tmp_path / "c.yaml").write_text(json.dumps(config))
     call("run", "--config", "c.yaml", "--until", "build_database", cwd=tmp_path)
     assert "Up to date" in call(*ANALYZE, first / "in", cwd=tmp_path).stdout
-    drawn = query(
-        results, "select flow_id, count(*) n from segments where kind = 'data' group by 1"
-    )
-    sent = query(results, "select flow_id, data_packets n from flows")
-    assert drawn
-    assert all(flow in sent for flow in drawn)
+    short = """select count(*) = data_packets as is_whole from flows join segments using (flow_id)
+        where kind = 'data' and data_packets < 100 group by flow_id, data_packets"""
+    assert query(results, short) == [{"is_whole": True}] * 2
