@@ -41,13 +41,6 @@ pub enum Detail {
     Packets,
 }
 
-/// A run's summaries, without any file.
-pub fn summarize(scenario: &Scenario, seed: u64) -> (Vec<TransferRow>, Vec<ElementRow>) {
-    let mut world = World::new(scenario, seed);
-    while world.advance(SLICE) {}
-    world.summary()
-}
-
 /// Write the runs' tables to a folder. `progress` hears how many runs are done, with a fraction,
 /// and stops the work by returning an error.
 pub fn simulate(
