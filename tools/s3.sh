@@ -20,8 +20,13 @@ cat > "$state/users.json" << END
 {"identities": [{"name": "flowfit", "actions": ["Admin", "Read", "Write", "List"], "credentials": [
     {"accessKey": "flowfit", "secretKey": "$SNAKEMAKE_STORAGE_S3_SECRET_KEY"}]}]}
 END
-weed server -dir="$state" -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
-    -master.volumeSizeLimitMB=64 -s3 -s3.config="$state/users.json" > "$state/log" 2>&1 &
+# It makes sockets in /tmp, so its own folder stands there for it. The program may lie in /tmp too.
+# Before it makes a second volume, it would wait 15 s for other servers.
+WEED_MASTER_VOLUME_GROWTH_COPY_1=1 unshare --mount \
+    sh -c 'mount --bind "$0" /tmp && exec /proc/self/fd/3 "$@"' "$state" \
+    server -dir=/tmp -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
+    -master.volumeSizeLimitMB=64 -s3 -s3.config=/tmp/users.json \
+    3< "$(command -v weed)" > "$state/log" 2>&1 &
 server=$!
 trap 'kill -KILL "$server"; wait 2> /dev/null; rm -rf "$state"' EXIT
 
