@@ -12,7 +12,7 @@ from flowfit import files
 from flowfit.analysis import catalog, store
 from flowfit.analysis.schema import TABLES
 from flowfit.errors import FlowfitError, NoUsableInputError
-from flowfit.results import OFFLINE, SCHEMA_VERSION
+from flowfit.results import OFFLINE, SCHEMA_VERSION, keep_to_a_jobs_share
 
 #: Rows are stored in a fixed order, so that every run gives the same tables.
 _ORDER = {
@@ -25,14 +25,6 @@ _ORDER = {
 _IN_ORDER = {"relays"}
 _SEEDS = """update meta set seeds = array(
     select seed from runs union select seed from studies order by seed)"""
-#: Within what the rule declares. Left alone, DuckDB takes most of the machine before it spills.
-#: Half of this limit is enough for the widest table.
-_SHARE = {
-    "memory_limit": "600MB",
-    "threads": "2",
-    "enable_external_file_cache": "false",
-    "write_buffer_row_group_count": "1",
-}
 #: An old storage format, so that the file opens in the DuckDB that people already have.
 _STORAGE = {"storage_compatibility_version": "v1.0.0"}
 
@@ -73,9 +65,8 @@ def creating(path: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
         files.scratch_beside(path) as scratch,
     ):
         try:
-            with duckdb.connect(
-                draft, config=OFFLINE | _STORAGE | _SHARE | {"temp_directory": str(scratch)}
-            ) as connection:
+            with duckdb.connect(draft, config=OFFLINE | _STORAGE) as connection:
+                keep_to_a_jobs_share(connection, scratch)
                 yield connection, scratch
                 connection.checkpoint()
         except (duckdb.OperationalError, duckdb.FatalException) as error:

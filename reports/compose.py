@@ -35,7 +35,8 @@ SECTIONS: dict[ModuleType, str] = {
 
 def compose(database: Path, figures: Path, content: Path) -> None:
     """Write the figures and `content`. Remove the figures that only the old content had."""
-    with results.connect(database) as connection:
+    with files.scratch_beside(database) as scratch, results.connect(database) as connection:
+        results.keep_to_a_jobs_share(connection, scratch)
         document = _document(Source(connection, figures))
     old = figure_files(content)
     files.write_text(content, json.dumps(document, default=vars, allow_nan=False))

@@ -27,9 +27,9 @@ def connect(place: Path) -> duckdb.DuckDBPyConnection:
     try:
         connection = _open(database)
         connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-        (version,) = connection.sql("select coalesce(max(schema_version), 0) from meta").fetchall()[
-            0
-        ]
+        [(version,)] = connection.sql(
+            "select coalesce(max(schema_version), 0) from meta"
+        ).fetchall()
     except duckdb.Error as error:
         cause = str(error).splitlines()[0]
         raise FlowfitError(f"{database}: not readable as flowfit's database: {cause}") from error
@@ -39,6 +39,19 @@ def connect(place: Path) -> duckdb.DuckDBPyConnection:
             f"{SCHEMA_VERSION}; upgrade flowfit"
         )
     return connection
+
+
+def keep_to_a_jobs_share(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+    """Left alone, DuckDB takes most of the machine before it spills to disk.
+
+    Half of this limit is enough to sort and write the widest table.
+    """
+    connection.execute(
+        """set memory_limit = '600MB'; set threads = 2;
+        set enable_external_file_cache = false; set write_buffer_row_group_count = 1;
+        set temp_directory = ?""",
+        [str(scratch.absolute())],
+    )
 
 
 def refuse_newer(database: Path) -> None:
