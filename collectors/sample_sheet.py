@@ -50,11 +50,16 @@ def _rows(source: str) -> list[Row]:
                     lines[number:], delimiter=delimiter, skipinitialspace=True, strict=True
                 )
                 try:
-                    rows = [(number + reader.line_num, [c.strip() for c in row]) for row in reader]
+                    rows = [(number + reader.line_num, list(map(_tidy, row))) for row in reader]
                 except csv.Error as error:
                     raise ValueError(f", line {number + reader.line_num}: {error}") from error
                 return [row for row in rows if any(row[1])]
     raise ValueError(": no row has the title `capture` and a label's, as in `capture,phase`")
+
+
+def _tidy(cell: str) -> str:
+    """Without the padding of a fixed-width export, or a terminal's colours."""
+    return re.sub(r"\0|\x1b\[[\d;]*m", "", cell).strip()
 
 
 def _labels(rows: list[Row], find: "_Finder") -> Iterator[dict[str, str]]:
@@ -68,7 +73,7 @@ def _labels(rows: list[Row], find: "_Finder") -> Iterator[dict[str, str]]:
     seen: dict[tuple[Path, str], tuple[int, str]] = {}
     spellings: dict[tuple[str, str], str] = {}
     for line, cells in below:
-        if cells == titles or cells[0].startswith("#"):
+        if cells == titles or cells[0].startswith(("#", "```")):
             continue
         if any(cells[len(titles) :]):
             raise ValueError(f", line {line}: the row has more cells than the titles")

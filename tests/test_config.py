@@ -43,6 +43,10 @@ def test_one_path_needs_no_list(tmp_path):
     assert load(tmp_path, "inputs: ~/captures").inputs == [Path.home() / "captures"]
 
 
+def test_a_tilde_that_names_no_user_is_part_of_a_name(tmp_path):
+    assert load(tmp_path, "inputs: ~$open.pcap").inputs == [tmp_path / "~$open.pcap"]
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))
 MISTAKES = {
     "packets: no\ninptus: [a]": "line 2: unknown key `inptus`; did you mean `inputs`?",
@@ -53,6 +57,7 @@ MISTAKES = {
     "report:\n\ttitle: x": "indent with spaces",
     "inputs: [a": "line 1",
     "inputs:\n  -": "`inputs[0]`",
+    "tor: {fetch: {first_day: 20/03/2026}}": "`20/03/2026`, but it should be a day, written as",
     "# nothing yet": "the file is empty",
     "- a list": "should hold `key: value` lines",
     "inputs: " + "[" * 5000: "nested over 32 deep",

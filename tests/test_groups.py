@@ -37,6 +37,7 @@ def labels(tmp_path, content):
         ("sep=;\n" + CLEAN.replace(",", ";")).encode("cp1252"),
         ("My runs,,\n,,\n" + CLEAN.replace("capture", "File name") + ",,\n").encode("utf-8-sig"),
         CLEAN + "x.pcap,Before\n",
+        "```\n" + CLEAN.replace("before", "\x1b[32mbefore\x1b[0m\0") + "```\n",
         CLEAN.replace("/", "\\").replace(",", ", "),
         CLEAN.replace("a/x.pcap", "x.pcap").replace("b/y.pcap", "b"),
     ],

@@ -166,6 +166,7 @@ LISTS = {
     ),
     "thousands": '\ufeffRelay,Bandwidth_Kbps,Note\nä,"12,000",x\nb,4,\nc,-,\nTotal,"12,004",',
     "a row of units": "```\nrelay,bandwidth\n,(KB/s)\na\u0308,1500\nb,.5\nc,\n```",
+    "padded": "relay,bandwidth (KB/s)\nä\0\0,1500\nb\0,0.5\nc,\n",
     "units in cells": "router\tbw\nä\t1.5 MB/s\nb\t4 kbit/s\nc\tn/a\n".encode("utf-16"),
 }
 

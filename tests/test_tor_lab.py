@@ -113,7 +113,7 @@ class ControlPort(socketserver.StreamRequestHandler):
 def test_a_control_port_gives_its_documents_for_the_right_password(tmp_path):
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), ControlPort) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        call = ["tor", "control", str(server.server_address[1]), "-o", str(tmp_path)]
+        call = ["tor", "control", f"localhost:{server.server_address[1]}", "-o", str(tmp_path)]
         none, wrong, right = (
             CliRunner().invoke(main, call, env={"FLOWFIT_TOR_PASSWORD": password})
             for password in (None, "guess", "sesame")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -67,10 +68,7 @@ class Config(Section):
         return yaml_files.load(path, cls).anchored(path.parent)
 
     def anchored(self, folder: Path) -> Self:
-        def place(path: Path) -> Path:
-            return files.absolute(folder / path.expanduser())
-
-        fetch = self.tor.fetch
+        place, fetch = partial(files.within, folder), self.tor.fetch
         if fetch.first_day:
             fetch = fetch.model_copy(update={"cache": place(fetch.cache)})
         update = {

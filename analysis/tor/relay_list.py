@@ -44,7 +44,7 @@ _TEXT_TITLES = {
 def parse(content: bytes) -> Listing:
     """Raises DocumentError."""
     source = unicodedata.normalize("NFKC", text.decode(content))
-    source = source.replace("\r\n", "\n").replace("\r", "\n")
+    source = source.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if not (header := kinds.list_header(source)):
         raise DocumentError("no line titles a column of bandwidths")
     (title_line, titles), *rows = _rows(source, *header)
@@ -52,7 +52,7 @@ def parse(content: bytes) -> Listing:
         pairs = zip_longest(titles, map(kinds.title_of, rows.pop(0)[1]), fillvalue="")
         titles = [title if unit in title else f"{title} {unit}" for title, unit in pairs]
     if not 0 < len(rows) <= MAX_RELAYS:
-        raise DocumentError(f"the table lists no relays, or over {MAX_RELAYS:,}")
+        raise DocumentError(f"the table lists {f'over {MAX_RELAYS:,}' if rows else 'no'} relays")
     columns: dict[str, Sequence[Any]] = {}
     for place, title in enumerate(map(kinds.title_of, titles)):
         cells = [(line, row[place] if place < len(row) else "") for line, row in rows]

@@ -25,7 +25,7 @@ DESCRIPTORS = {"server-descriptors": "desc/all-recent", "microdescriptors": "md/
 def connected(address: str, password: str | None = None) -> Iterator[Controller]:
     """`address` is a port on this machine, IP:PORT, or the path of a control socket."""
     try:
-        if match := re.fullmatch(r"(?:([\d.]+):)?(\d+)", address):
+        if match := re.fullmatch(r"(?:localhost:|([\d.]+):)?(\d+)", address):
             controller = Controller.from_port(match[1] or "127.0.0.1", int(match[2]))
         else:
             controller = Controller.from_socket_file(address)

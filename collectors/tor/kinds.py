@@ -101,10 +101,10 @@ def list_header(start: str) -> tuple[int, str] | None:
 
     It has a column of bandwidths, and either no other or one that names the relays.
     """
-    if "\0" in start:
-        return None
     lines = start.split("\n", _MOST_TITLE_ROWS)[:_MOST_TITLE_ROWS]
     for number, line in enumerate(lines):
+        if "\0" in line:
+            break
         if line.startswith("#") or len(line) > 2000:
             continue
         delimiter = max(",;\t|", key=line.count)

@@ -84,6 +84,11 @@ def absolute(path: Path) -> Path:
     return path.resolve() if ".." in path.parts else path.absolute()
 
 
+def within(folder: Path, written: Path | str) -> Path:
+    """A path that stands in a file in `folder`. A `~` that names no user stays as it is."""
+    return absolute(folder / os.path.expanduser(written))  # noqa: PTH111
+
+
 def as_text(path: Path) -> str:
     """A path as valid Unicode. Bytes that are not UTF-8 become escapes such as `\\xe9`."""
     return os.fsencode(path).decode("utf-8", "backslashreplace")

@@ -121,6 +121,8 @@ def _explain(
     if problem["type"] == "model_type":
         return f"{where}: {f'`{name}`' if name else 'the file'} should hold `key: value` lines"
     cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if problem["type"].startswith("date_"):
+        cause = "it should be a day, written as YYYY-MM-DD"
     found = f" is `{problem['input']}`, but" if isinstance(problem["input"], str | int) else ":"
     return f"{where}: `{name}`{found} {cause}" if name else f"{where}: {cause}"
 

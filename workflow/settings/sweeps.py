@@ -48,7 +48,7 @@ class Sweep(Section):
         """With the content of its scenario's file, so that an edit there changes the config."""
         if isinstance(self.scenario, dict):
             return self
-        path = files.absolute(folder / Path(self.scenario).expanduser())
+        path = files.within(folder, self.scenario)
         Scenario.load(path)
         content = yaml_files.load(path, RootModel[dict[str, Any]]).root
         return self.model_copy(update={"scenario": content})

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MOST_FLOWS = 5
 
 
-@click.command()
+@click.command(short_help="Say what limits a capture's flows, and what would help.")
 @click.argument("capture", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--flow",

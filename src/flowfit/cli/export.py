@@ -13,7 +13,7 @@ _IDS = ("flow_id", "connection_id", "run_id")
 _SPREADSHEET_ROWS = 2**20 - 1
 
 
-@click.command()
+@click.command(short_help="Write a table as CSV for a spreadsheet.")
 @click.argument("table", default="flows")
 @results_option
 @click.option(

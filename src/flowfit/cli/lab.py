@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from flowfit.collectors.simulator import Keep
 
 
-@click.command()
+@click.command(short_help="Run a scenario on this Linux kernel.")
 @scenario_options
 def lab(scenario_file: Path, output: Path, seed: int | None, keep: "Keep") -> None:
     """Run a scenario on this Linux kernel, and write its captures and the truth about them.

@@ -22,7 +22,10 @@ WRITING_STATEMENTS = ("COPY", "COPY_DATABASE", "EXPORT", "ATTACH")
 
 
 # SQL may start with a comment, which looks like an option.
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(
+    context_settings={"ignore_unknown_options": True},
+    short_help="Run read-only SQL on the results.",
+)
 @results_option
 @click.option(
     "--format",

@@ -22,7 +22,7 @@ _ENTRIES = """
     where not internal order by name"""
 
 
-@click.command()
+@click.command(short_help="Describe the tables, views and macros.")
 @click.option(
     "--results",
     "folder",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from flowfit.collectors.simulator import Keep
 
 
-@click.command()
+@click.command(short_help="Run a scenario on the simulator.")
 @scenario_options
 def simulate(scenario_file: Path, output: Path, seed: int | None, keep: "Keep") -> None:
     """Simulate a scenario, and write its captures and the truth about them."""

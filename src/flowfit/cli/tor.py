@@ -32,7 +32,7 @@ def tor() -> None:
     """Collect Tor's data."""
 
 
-@tor.command()
+@tor.command(short_help="Download days from CollecTor.")
 @click.argument("first_day", type=_DAY, metavar="FIRST_DAY")
 @click.argument("last_day", type=_DAY, metavar="[LAST_DAY]", required=False)
 @click.option(
@@ -91,7 +91,7 @@ def control(address: str, output: Path) -> None:
     _suggest_analysis(output)
 
 
-@tor.command()
+@tor.command(short_help="Time downloads in a private Tor network.")
 @click.argument("scenario", type=click.Path(path_type=Path), required=False)
 @_folder_option("tor-lab", "A new or empty folder for the recording.")
 @click.option("--no-report", is_flag=True, help="Stop at the database.")

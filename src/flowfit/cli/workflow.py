@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from flowfit import files
+from flowfit import files, startup
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import output_option, packets_option, rotated_option
 
@@ -14,7 +14,7 @@ cores_option = click.option(
     "--cores",
     type=click.IntRange(min=1),
     metavar="N",
-    help="How many cores to use.  [default: all]",
+    help="How many cores to use; with --slurm, the most for a job.  [default: all, or 2]",
 )
 
 anonymize_option = click.option(
@@ -45,6 +45,7 @@ def run(
     options: tuple[str, ...],
 ) -> None:
     """Run the whole workflow. Options that are not listed here go to Snakemake."""
+    startup.shorten()
     from flowfit import runner
     from flowfit.workflow.schema import DEFAULT_CONFIG, Config
 
@@ -56,7 +57,7 @@ def run(
         summarize(output, changed, report=True)
 
 
-@click.command()
+@click.command(short_help="Analyse captures and Tor's data.")
 @click.argument(
     "paths",
     nargs=-1,
@@ -89,6 +90,7 @@ def analyze(
     slurm: bool,
 ) -> None:
     """Analyse captures and Tor's data, given as files, folders or s3:// URLs."""
+    startup.shorten()
     from flowfit import runner
     from flowfit.workflow.schema import Config
 
