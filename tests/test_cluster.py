@@ -49,20 +49,21 @@ def test_slurm_gives_the_tables_of_a_local_run(first, tmp_path, program):
     assert tables(tmp_path / "results") == expected
 
 
-def test_slurm_jobs_are_cancelled_by_ctrl_c_and_after_a_kill_by_the_next_run(tmp_path, program):
+def test_slurm_jobs_are_cancelled_when_a_run_is_stopped_or_else_by_the_next(tmp_path, program):
     program("sbatch")
     (tmp_path / "a.pcap").write_bytes(CAPTURE)
     # With the partition down, jobs wait for good. With -m, each run is a group of processes.
     script = f"""set -m; scontrol update PartitionName=main State=DOWN
         states() {{ squeue --noheader --states all --sort i --format %T; }}
-        for signal in KILL INT; do
+        for signal in KILL INT HUP; do
             before=$(states | wc -l)
-            env --default-signal=INT {RUN} --slurm a.pcap &
+            env --default-signal {RUN} --slurm a.pcap &
             while kill -0 $! && [ $(states | wc -l) = $before ]; do sleep 0.1; done
             kill -$signal -- -$!; wait $!
             echo $(states)
         done"""
-    assert beside("slurm", tmp_path, script).stdout == "PENDING\nCANCELLED CANCELLED\n"
+    states = beside("slurm", tmp_path, script).stdout
+    assert states == "PENDING\nCANCELLED CANCELLED\nCANCELLED CANCELLED CANCELLED\n"
 
 
 def test_objects_give_the_tables_of_files(first, tmp_path, program):

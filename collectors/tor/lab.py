@@ -7,15 +7,12 @@ import json
 import os
 import platform
 import random
-import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from flowfit import files
+from flowfit import files, lifeline
 from flowfit.collectors import namespaces
 from flowfit.collectors.tor import control, disturbance, network
 from flowfit.collectors.tor.loopback_capture import capturing
@@ -36,7 +33,7 @@ def run(scenario: Lab, folder: Path, show: Show) -> None:
     settings = scenario.model_dump_json(include=set(Lab.model_fields))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (
-        _exiting_on_signals(),
+        lifeline.exiting_on_signals(),
         tempfile.TemporaryDirectory(dir=folder.parent, prefix=".flowfit-tor-") as scratch,
     ):
         command = [sys.executable, "-P", "-m", __name__, settings]
@@ -80,19 +77,6 @@ def circuits_of(scenario: Lab) -> list[tuple[str, list[int]]]:
     draws = (rng.sample(relays, longest) for _ in range(scenario.random_circuits))
     drawn = [("uniform", draw[:length]) for draw in draws for length in scenario.path_lengths]
     return [("chosen", path) for path in chosen] * scenario.repeats + drawn
-
-
-@contextmanager
-def _exiting_on_signals() -> Iterator[None]:
-    """By default they would end this process before it removes the network's files."""
-    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def _measure(scenario: Lab, results: Path) -> None:

@@ -4,8 +4,12 @@ Otherwise they would go on writing to the folder while the next run does.
 """
 
 import os
+import signal
+import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _VARIABLE = "FLOWFIT_RUN"
 _INTERVAL_S = 0.1
@@ -22,6 +26,19 @@ def hold() -> bool:
     if host == os.uname().nodename:
         threading.Thread(target=_end_with, args=(int(pid),), daemon=True).start()
     return bool(pid)
+
+
+@contextmanager
+def exiting_on_signals() -> Iterator[None]:
+    """By default they would end this process before it has cleared up."""
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _end_with(pid: int) -> None:

@@ -20,7 +20,6 @@ from flowfit.plan import Plan
 from flowfit.progress import progress_bar
 from flowfit.workflow.schema import Config
 
-_SNAKEMAKE = "from flowfit import startup; startup.shorten(); import snakemake.__main__"
 #: A job's fixed cost, as the bytes of capture that could be read in the same time.
 JOB_BYTES = 100 << 20
 STOP_PATIENCE_S = 3
@@ -64,7 +63,8 @@ def run(
     With `options` for Snakemake, its own output is shown in place of the progress bar.
     """
     _require_usable_name(results)
-    command = [sys.executable, "-P", "-c", _SNAKEMAKE]
+    is_local = not (on_slurm or options or os.environ.get("SNAKEMAKE_PROFILE"))
+    command = [sys.executable, "-P", "-m", "flowfit.launcher", "local" if is_local else "any"]
     command += [] if report else [str(layout.DATABASE), "--config", "no_report=1"]
     command += ["--snakefile", str(layout.SNAKEFILE), "--directory", "."]
     # The lock held here, unlike Snakemake's, ends with the process that holds it.
@@ -72,7 +72,7 @@ def run(
     command += slurm.options(cores) if on_slurm else ["--cores", str(cores or "all")]
     command += ["--workflow-profile", "none", "--scheduler", "greedy", *options]
     plan = Plan.of(config, results)
-    with files.locked(results):
+    with files.locked(results), lifeline.exiting_on_signals():
         slurm.cancel_jobs(results)
         (results / layout.LOGS).mkdir(parents=True, exist_ok=True)
         before = _write_times(results)
