@@ -12,7 +12,6 @@ doubles up to 64 times its length, until a packet that was sent only once is ack
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Self
 
 import numpy as np
@@ -172,7 +171,7 @@ def sample(
     require_whole(1, _MOST_SEGMENTS, segments=segments)
     require_whole(1, min(10_000_000, int(_MOST_SAMPLED_SEGMENTS / segments)), trials=trials)
     require_whole(0, 2**64 - 1, seed=seed)
-    counts = _transfer(segments, reno, loss).sample(trials, _MOST_ROUNDS, seed)
+    counts = _engine.Transfer(segments, reno, loss).sample(trials, _MOST_ROUNDS, seed)
     if counts is None:
         raise ValueError(f"a transfer takes over {_MOST_ROUNDS:,} rounds; lower the loss or size")
     return Trials(*np.frombuffer(counts, np.int64).reshape(-1, 4).T)
@@ -200,7 +199,7 @@ def drop_tail_distribution(segments: int, p: float, reno: Reno = _SECTION_4) -> 
     require_whole(
         1, 100, max_window_segments=reno.max_window_segments, timeout_rounds=reno.timeout_rounds
     )
-    transfer = _transfer(segments, reno, Loss.drop_tail(p))
+    transfer = _engine.Transfer(segments, reno, Loss.drop_tail(p))
 
     def transform(frequencies: Floats) -> NDArray[np.complex128]:
         values = transfer.drop_tail_transform(frequencies.tolist(), _QUANTUM)
@@ -223,9 +222,3 @@ def drop_tail_distribution(segments: int, p: float, reno: Reno = _SECTION_4) -> 
             break
     cdf = np.fft.irfft(waves.conj(), period).cumsum()
     return Distribution(np.diff(np.maximum.accumulate(cdf.clip(0, 1)), prepend=0))
-
-
-def _transfer(segments: int, reno: Reno, loss: Loss) -> "_engine.Transfer":
-    """The engine's names for the windows have no unit."""
-    settings = {name.removesuffix("_segments"): value for name, value in vars(reno).items()}
-    return _engine.Transfer(segments, SimpleNamespace(**settings), loss)

@@ -4,15 +4,13 @@ What can be estimated for all flows at once is added to their rows, column by co
 the flow's profile, from which the models that take one flow at a time make the tables.
 """
 
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 from polars import col
 
-from flowfit import _engine, files, layout
-from flowfit.analysis import BULK_MIN_BYTES, store
+from flowfit.analysis import BULK_MIN_BYTES, extraction, store
 from flowfit.analysis.fitting import (
     evidence,
     fits,
@@ -28,7 +26,6 @@ from flowfit.analysis.fitting import (
     transfer,
 )
 from flowfit.analysis.fitting.history import FLOW, Measured
-from flowfit.errors import NoUsableInputError
 
 __all__ = ["Findings", "Measured", "examine", "examine_capture"]
 
@@ -82,14 +79,7 @@ def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Finding
 
 
 def examine_capture(capture: Path, bulk_min_bytes: int = BULK_MIN_BYTES) -> Findings:
-    with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
-        named = [(files.as_text(files.absolute(capture)), capture)]
-        ((name, status, message),), _ = _engine.extract(
-            named, Path(scratch), False, False, lambda _: None
-        )
-        if status == "rejected":
-            raise NoUsableInputError([(name, message)])
-        measured = Measured.read(lambda table: [layout.table_file(Path(scratch), table)])
-        inputs = pl.read_parquet(layout.table_file(Path(scratch), "inputs"), glob=False)
-    warning = message if status == "partial" else None
-    return replace(examine(measured, bulk_min_bytes), origin=inputs["origin"][0], warning=warning)
+    with extraction.extracted(capture) as tables:
+        measured = Measured.read(tables.files_of)
+        origin = pl.read_parquet(tables.files_of("inputs"), glob=False)["origin"][0]
+    return replace(examine(measured, bulk_min_bytes), origin=origin, warning=tables.damage)

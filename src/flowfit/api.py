@@ -1,7 +1,6 @@
 """The tables as data frames, for notebooks. Nothing heavy is imported until it is used."""
 
 import os
-import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -71,25 +70,17 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
 
     Raises `FlowfitError` if the file is not a capture, and warns if only a part of it is readable.
     """
-    from flowfit import _engine, files, layout
-    from flowfit.analysis import catalog, fitting
+    from flowfit.analysis import catalog, extraction, fitting
     from flowfit.analysis.schema import ENGINE_TABLES
-    from flowfit.errors import NoUsableInputError
 
-    capture = Path(path).expanduser()
-    with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
-        folder, named = Path(scratch), [(files.as_text(files.absolute(capture)), capture)]
-        ((name, status, message),), _ = _engine.extract(named, folder, packets, False, lambda _: 0)
-        if status == "rejected":
-            raise NoUsableInputError([(name, message)])
-        if status == "partial":
-            warnings.warn(f"{name}: {message}", stacklevel=2)
-        measured = fitting.Measured.read(lambda table: [layout.table_file(folder, table)])
-        fitted = fitting.examine(measured).tables
+    with extraction.extracted(Path(path).expanduser(), packets) as tables:
+        if tables.damage:
+            warnings.warn(f"{tables.name}: {tables.damage}", stacklevel=2)
+        fitted = fitting.examine(fitting.Measured.read(tables.files_of)).tables
         connection = catalog.empty_database()
         for table, frame in fitted.items():
-            frame.write_parquet(layout.table_file(folder, table))
+            frame.write_parquet(tables.files_of(table)[0])
         for table in ENGINE_TABLES | set(fitted):
-            source = str(layout.table_file(folder, table))
+            source = str(tables.files_of(table)[0])
             connection.execute(f"insert into {table} by name from read_parquet(?)", [source])
     return Results(connection)

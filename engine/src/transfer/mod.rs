@@ -20,8 +20,11 @@ const MOST_BACKOFFS: u32 = 6;
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct Chain {
     pub delayed_acks: bool,
+    #[cfg_attr(feature = "python", pyo3(attribute("initial_window_segments")))]
     pub initial_window: u32,
+    #[cfg_attr(feature = "python", pyo3(attribute("initial_ssthresh_segments")))]
     pub initial_ssthresh: u32,
+    #[cfg_attr(feature = "python", pyo3(attribute("max_window_segments")))]
     pub max_window: u32,
     pub timeout_rounds: u32,
 }
