@@ -2,7 +2,7 @@
 
     uv run python benchmarks/scale.py [streams] [workflow] [files]
 
-It needs GNU time. The traffic is synthetic. With no argument, all three parts run.
+It needs GNU time and 9 GB of disk. The traffic is synthetic. With no argument, all three parts run.
 """
 
 import subprocess
@@ -27,7 +27,7 @@ STREAMS = [
     ("holes", 2 * 10**6),
     ("holes", 10**7),
 ]
-WORKFLOWS = [("long", 10**7), ("short", 9 * 10**6), ("syns", 10**6)]
+WORKFLOWS = [("long", 10**7), ("long", 10**8), ("short", 9 * 10**6), ("syns", 10**6)]
 FILES = 10_000
 
 
