@@ -93,17 +93,32 @@ impl Connection {
         now.time - self.last_time > IDLE || is_old && !self.is_long && is_stub()
     }
 
-    /// Returns whether this segment closed the connection.
+    /// Whether `push` is all that a segment needs, in batches of this size.
     #[inline(always)]
-    pub fn note(&mut self, segment: &Segment, side: usize) -> bool {
-        self.is_sorted &= segment.time >= self.last_time;
-        self.last_time = segment.time;
-        let is_plain = !segment.has(FIN | RST) && self.ends.iter().all(|end| end.first.is_some());
-        !is_plain && self.note_rare(segment, side)
+    pub fn is_routine(&self, segment: &Segment, batch: usize) -> bool {
+        !segment.has(SYN | FIN | RST)
+            && self.segments.len() < self.segments.capacity().min(batch - 1)
+            && self.ends.iter().all(|end| end.first.is_some())
     }
 
-    #[cold]
-    fn note_rare(&mut self, segment: &Segment, side: usize) -> bool {
+    /// Fourfold steps reach each size of batch, with few copies on the way.
+    pub fn make_room(&mut self) {
+        if self.segments.len() == self.segments.capacity() {
+            self.segments.reserve_exact(3 * self.segments.len());
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, segment: &Segment, side: usize) {
+        self.is_sorted &= segment.time >= self.last_time;
+        self.last_time = segment.time;
+        let filed = self.segments.len();
+        self.segments.push(*segment);
+        self.segments[filed].side = side as u8;
+    }
+
+    /// Learn from a segment, and return whether it closed the connection.
+    pub fn note(&mut self, segment: &Segment, side: usize) -> bool {
         if self.ends[side].first.is_none() && !segment.has(RST) {
             self.ends[side].first = Some(segment.data_seq());
             self.ends[side].from_syn = segment.has(SYN);

@@ -25,6 +25,8 @@ const CROWD: usize = 4096;
 /// Segments are looked up this many at a time and then filed, so that the cache misses overlap.
 pub const STAGED: usize = 256;
 const PREFETCH_AHEAD: usize = 16;
+/// An entry of the index that names no slot.
+const ABSENT: u32 = u32::MAX;
 /// How long a closed connection waits in silence for stragglers: Linux's TIME-WAIT.
 const LINGER: Nanos = 60 * SECOND;
 /// The memory that closed connections may hold, counted in segments. Past it the oldest ends.
@@ -65,42 +67,41 @@ impl Connections {
         }
     }
 
-    /// File a segment under its connection, and return its flow's id.
-    pub fn add(&mut self, endpoints: &Endpoints, segment: &Segment) -> i64 {
-        self.file(endpoints, segment, self.index.get(endpoints), self.index.changes)
-    }
-
-    /// File up to [`STAGED`] segments.
+    /// File up to [`STAGED`] segments, as `add` would.
     pub fn add_all(&mut self, staged: &[Headers]) {
-        let (mut entries, changes) = ([None; STAGED], self.index.changes);
+        let (mut entries, changes) = ([ABSENT; STAGED + PREFETCH_AHEAD], self.index.changes);
         for (entry, headers) in entries.iter_mut().zip(staged) {
-            *entry = self.index.get(&headers.endpoints);
+            *entry = self.index.get(&headers.endpoints).unwrap_or(ABSENT);
         }
-        for (at, Headers { endpoints, segment, .. }) in staged.iter().enumerate() {
-            if let Some(&Some(soon)) = entries.get(at + PREFETCH_AHEAD)
-                && let Some(Some(connection)) = self.slots.get(soon as usize / 2)
-            {
+        let mut plain_until = self.next_expiry();
+        let soon = &entries[PREFETCH_AHEAD..];
+        for ((headers, &entry), &soon) in staged.iter().zip(&entries).zip(soon) {
+            if let Some(Some(connection)) = self.slots.get(soon as usize / 2) {
                 prefetch::<true, _>(connection.segments.as_ptr_range().end);
             }
-            self.file(endpoints, segment, entries[at], changes);
+            let Headers { endpoints, segment, .. } = headers;
+            match self.slots.get_mut(entry as usize / 2) {
+                Some(Some(connection))
+                    if segment.time < plain_until && connection.is_routine(segment, self.batch) =>
+                {
+                    connection.push(segment, entry as usize % 2)
+                }
+                _ => {
+                    self.add(endpoints, segment);
+                    let entries_hold = self.index.changes == changes;
+                    plain_until = if entries_hold { self.next_expiry() } else { Nanos::MIN };
+                }
+            }
         }
     }
 
-    /// `entry` is what the index had for the segment after so many `changes`.
-    #[inline(always)]
-    fn file(
-        &mut self,
-        endpoints: &Endpoints,
-        segment: &Segment,
-        entry: Option<u32>,
-        changes: u64,
-    ) -> i64 {
-        if self.lingering.front().is_some_and(|next| next.0 <= segment.time)
-            || self.lingering_weight > MAX_LINGERING
-        {
+    /// File a segment under its connection, and return its flow's id.
+    #[inline(never)]
+    pub fn add(&mut self, endpoints: &Endpoints, segment: &Segment) -> i64 {
+        if segment.time >= self.next_expiry() {
             self.expire(segment.time);
         }
-        let entry = if changes == self.index.changes { entry } else { self.index.get(endpoints) };
+        let entry = self.index.get(endpoints);
         let (slot, side) = match entry.map(|entry| (entry as usize / 2, entry as usize % 2)) {
             Some(found) if !segment.has(SYN) => found,
             found => self.open(endpoints, segment, found),
@@ -109,18 +110,13 @@ impl Connections {
         let identity = &connection.identity;
         let (connection_id, flow_id) = (identity.connection_id, identity.flow_id(side));
         if connection.note(segment, side) {
-            self.lingering_weight += connection.weight();
-            self.lingering.push_back((
-                segment.time + LINGER,
-                slot,
-                connection_id,
-                connection.weight(),
-            ));
+            let weight = connection.weight();
+            self.lingering_weight += weight;
+            self.lingering.push_back((segment.time + LINGER, slot, connection_id, weight));
         }
-        let filed = connection.segments.len();
-        connection.segments.push(*segment);
-        connection.segments[filed].side = side as u8;
-        if filed + 1 >= self.batch {
+        connection.make_room();
+        connection.push(segment, side);
+        if connection.segments.len() >= self.batch {
             let empty = self.spare.pop().filter(|spare| spare.capacity() == self.batch);
             let empty = empty.unwrap_or_else(|| Vec::with_capacity(self.batch));
             self.ready[slot % SHARDS].push(connection.hand_on(slot, Some(empty)));
@@ -179,6 +175,15 @@ impl Connections {
     fn end(&mut self, slot: usize) {
         if let Some(mut connection) = self.slots[slot].take() {
             self.ready[slot % SHARDS].push(connection.hand_on(slot, None));
+        }
+    }
+
+    /// When a closed connection is next due to be looked at.
+    fn next_expiry(&self) -> Nanos {
+        match self.lingering.front() {
+            _ if self.lingering_weight > MAX_LINGERING => Nanos::MIN,
+            Some(&(due, ..)) => due,
+            None => Nanos::MAX,
         }
     }
 

@@ -16,7 +16,7 @@ use crate::segment::{Endpoints, Segment};
 use fragments::Fragments;
 use view::View;
 
-/// The most headers in one frame. A run of VLAN tags or MPLS labels counts as one.
+/// The most steps in one frame. An IP header takes two, and a run of VLAN tags or MPLS labels one.
 const MAX_LAYERS: usize = 64;
 
 /// Why a frame gave no TCP segment.

@@ -17,7 +17,7 @@ use crate::tables::{CaptureRow, PacketRow, Rows};
 use crate::tcp::Analyzer;
 
 /// Bounds the memory between the threads. With fewer, one that falls behind leaves a core idle.
-const PARCELS_IN_FLIGHT: usize = 20;
+const PARCELS_IN_FLIGHT: usize = 16;
 const PACKET_ROWS: usize = 1 << 12;
 
 /// The shard whose next result is due, and packet rows to write.

@@ -59,7 +59,7 @@ table! {
         truncated_packets: i64,
         /// Skipped because a header is impossible or the radio's checksum failed.
         malformed_packets: i64,
-        /// Skipped as encrypted or aggregated 802.11, or as nested over 64 headers deep.
+        /// Skipped as encrypted or aggregated 802.11, or as nested past the limit.
         opaque_packets: i64,
         /// Skipped because the link type is not supported.
         unknown_link_packets: i64,

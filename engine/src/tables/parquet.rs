@@ -17,7 +17,7 @@ use super::schema::{Cell, Row};
 use crate::draft::Draft;
 
 /// Rows in a row group. More would take memory and leave the cache.
-pub const GROUP_ROWS: usize = 1 << 15;
+pub const GROUP_ROWS: usize = 1 << 14;
 
 pub type Group<'a> = SerializedRowGroupWriter<'a, File>;
 

@@ -93,8 +93,8 @@ impl Transit {
     #[inline(always)]
     pub fn next_known(&mut self, segment: &Segment, lag: Nanos) -> Option<Feedback> {
         let next = self.acks.front()?;
-        let known = match (next.tsval, segment.timestamps) {
-            (Some(value), Some(stamps)) if value != stamps.echo => stamps.echo.is_after(value),
+        let known = match (next.tsval, segment.timestamps.map(|stamps| stamps.echo)) {
+            (Some(value), Some(echo)) if value != echo => echo.is_after(value),
             _ => next.time + lag <= segment.time,
         };
         if known { self.acks.pop_front() } else { None }

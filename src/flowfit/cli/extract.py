@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from flowfit import _engine, files, units
+from flowfit import _engine, files, startup, units
 from flowfit.cli.shared import exit_with_problems, output_option, packets_option, rotated_option
 from flowfit.errors import FlowfitError, NoUsableInputError, UsageError
 from flowfit.progress import progress_bar
@@ -14,7 +14,7 @@ from flowfit.progress import progress_bar
 STANDARD_INPUT = "-"
 
 
-@click.command()
+@click.command(short_help="Turn captures into Parquet tables.")
 @click.argument(
     "captures",
     nargs=-1,
@@ -30,6 +30,7 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
 
     A CAPTURE of - is read from standard input.
     """
+    startup.shorten()
     # As in the workflow, a file that has several names counts once, under the first.
     by_file: dict[str, Path] = {}
     for capture in captures:
