@@ -45,3 +45,5 @@ benchmarks: setup
 setup:
 	@sh tools/install-tools.sh "$(TOOLS)"
 	$(UV) sync --locked
+	@# Where Python is told to keep no bytecode, every job would compile flowfit again.
+	@.venv/bin/python -m compileall -q src analysis collectors models reports workflow

@@ -26,19 +26,19 @@ impl<const MAX_RANGES: usize> Ranges<MAX_RANGES> {
     }
 
     pub fn contains(&self, wanted: &Range<Offset>) -> bool {
-        let index = self.ranges.partition_point(|range| range.end < wanted.end);
+        let index = self.first_beyond(wanted.end - 1);
         self.ranges.get(index).is_some_and(|range| range.start <= wanted.start)
     }
 
     /// The range that `offset` lies in.
     pub fn around(&self, offset: Offset) -> Option<Range<Offset>> {
-        let index = self.ranges.partition_point(|range| range.end <= offset);
+        let index = self.first_beyond(offset);
         self.ranges.get(index).filter(|range| range.start <= offset).cloned()
     }
 
     /// The bytes above `offset`. Past a few dozen ranges, the gaps between them count too.
     pub fn bytes_above(&self, offset: Offset) -> i64 {
-        let first = self.ranges.partition_point(|range| range.end <= offset);
+        let first = self.first_beyond(offset);
         match self.ranges.len() - first {
             ..=32 => self.ranges.range(first..).map(|r| r.end - r.start.max(offset)).sum(),
             _ => self.bytes.min(self.top().unwrap_or(offset) - offset),
@@ -48,7 +48,7 @@ impl<const MAX_RANGES: usize> Ranges<MAX_RANGES> {
     /// Append to `gaps` the parts of `within` that are not in the set.
     #[inline]
     pub fn gaps(&self, within: Range<Offset>, gaps: &mut Vec<Range<Offset>>) {
-        let first = self.ranges.partition_point(|range| range.end <= within.start);
+        let first = self.first_beyond(within.start);
         let mut from = within.start;
         for range in self.ranges.range(first..).take_while(|range| range.start < within.end) {
             if from < range.start {
@@ -62,8 +62,9 @@ impl<const MAX_RANGES: usize> Ranges<MAX_RANGES> {
     }
 
     pub fn insert(&mut self, mut new: Range<Offset>) {
-        let first = self.ranges.partition_point(|range| range.end < new.start);
-        let last = self.ranges.partition_point(|range| range.start <= new.end);
+        let first = self.first_beyond(new.start - 1);
+        let touched = self.ranges.range(first..).take_while(|range| range.start <= new.end);
+        let last = first + touched.count();
         for old in self.ranges.range(first..last) {
             self.bytes -= old.end - old.start;
             new = new.start.min(old.start)..new.end.max(old.end);
@@ -77,6 +78,20 @@ impl<const MAX_RANGES: usize> Ranges<MAX_RANGES> {
         }
         if self.ranges.len() > MAX_RANGES {
             self.remove_below(self.ranges[0].end);
+        }
+    }
+
+    /// The place of the first range that ends after `offset`. It is mostly at one end.
+    #[inline(always)]
+    fn first_beyond(&self, offset: Offset) -> usize {
+        match (self.ranges.front(), self.ranges.back()) {
+            (_, Some(last)) if last.start <= offset => {
+                self.ranges.len() - usize::from(last.end > offset)
+            }
+            (Some(first), _) if first.end <= offset => {
+                self.ranges.partition_point(|range| range.end <= offset)
+            }
+            _ => 0,
         }
     }
 

@@ -15,13 +15,16 @@ const TCP: usize = IP + 20;
 #[inline(always)]
 pub fn decode(frame: &Frame, headers: &mut Headers) -> Option<()> {
     let (fixed, rest) = frame.data.split_first_chunk::<{ TCP + 20 }>()?;
-    let is_plain = (frame.link_type == Some(link::ETHERNET))
-        & (be32(fixed, 12) >> 8 == 0x08_0045)
-        & (be32(fixed, IP + 6) & 0x3fff_00ff == u32::from(ip::TCP));
+    if frame.link_type != Some(link::ETHERNET)
+        || be32(fixed, 12) >> 8 != 0x08_0045
+        || be32(fixed, IP + 6) & 0x3fff_00ff != u32::from(ip::TCP)
+    {
+        return None;
+    }
     let (total, offset_and_flags) = (u32::from(be16(fixed, IP + 2)), be16(fixed, TCP + 12));
     let option_bytes = u32::from(offset_and_flags >> 12).checked_sub(5)? * 4;
     let len = total.checked_sub(40 + option_bytes)?;
-    if !is_plain || frame.wire_len < total + IP as u32 {
+    if frame.wire_len < total + IP as u32 {
         return None;
     }
     let ttl = fixed[IP + 8];

@@ -29,8 +29,10 @@ pub fn header(view: View, headers: &mut Headers) -> Result<(), Skip> {
 #[inline(always)]
 pub fn options(mut rest: &[u8], segment: &mut Segment) {
     // Nearly every segment has the layout of RFC 7323 appendix A, or no options at all.
-    if let Some(([1, 1, 8, 10, stamps @ ..], after)) = rest.split_first_chunk::<12>() {
-        (segment.timestamps, rest) = (Some(timestamps(stamps)), after);
+    if let Some((option, after)) = rest.split_first_chunk::<12>()
+        && be32(option, 0) == 0x0101_080a
+    {
+        (segment.timestamps, rest) = (Some(timestamps(&option[4..])), after);
     }
     if !rest.is_empty() {
         other_options(rest, segment);

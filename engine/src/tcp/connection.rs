@@ -146,7 +146,7 @@ impl Tracker {
         prefetch::<false, _>(run.as_ptr().wrapping_add(index + 12));
         self.wire[SIDE].count(segment);
         let (habits, rtt) = (&mut self.survey.ends[SIDE], self.survey.path.rtt());
-        if let Some(evidence) = self.duplicates.check(run, index, habits, rtt) {
+        if let Some(evidence) = self.duplicates.check::<SIDE>(run, index, habits, rtt) {
             let (flow, mut context) = self.flow(SIDE, rows);
             flow.tally.duplicates += 1;
             events::emit(&mut context, segment, Kind::CaptureDuplicate, evidence);

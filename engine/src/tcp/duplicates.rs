@@ -49,15 +49,14 @@ pub struct Duplicates {
 impl Duplicates {
     /// The evidence that `run[index]` is a copy, if it is.
     #[inline(always)]
-    pub fn check(
+    pub fn check<const SIDE: usize>(
         &mut self,
         run: &[Segment],
         index: usize,
         habits: &Habits,
         rtt: Option<Nanos>,
     ) -> Option<&'static str> {
-        let segment = &run[index];
-        let recent = &mut self.sides[segment.side()];
+        let (segment, recent) = (&run[index], &mut self.sides[SIDE]);
         let position = segment.seq + segment.ack.0 + segment.len;
         if recent.furthest.is_none_or(|furthest| position.is_after(furthest)) {
             (recent.furthest, recent.newest_id) = (Some(position), segment.ip_id);

@@ -23,7 +23,7 @@ pub struct Habits {
 }
 
 impl Habits {
-    #[inline]
+    #[inline(always)]
     pub fn observe(&mut self, segment: &Segment) {
         self.sends_sack |= segment.sack_count > 0;
         if self.ids.pairs < IpIds::ENOUGH_PAIRS && !segment.has(SYN) {

@@ -71,7 +71,7 @@ impl SegmentSize {
 }
 
 /// How many segments of `unit` bytes it takes to carry `bytes`.
-#[inline]
+#[inline(always)]
 pub fn segments(bytes: i64, unit: i64) -> i64 {
     if bytes == unit {
         1

@@ -86,7 +86,10 @@ impl Transit {
             return 0;
         }
         // The smaller, as a sample is too large by the time that the sender held back.
-        self.recent.iter().flatten().copied().min().or(context.upstream()).unwrap_or(0)
+        match self.recent {
+            [Some(latest), before] => latest.min(before.unwrap_or(latest)),
+            [None, _] => context.upstream().unwrap_or(0),
+        }
     }
 
     /// The next ACK that the sender had when it sent `segment`.

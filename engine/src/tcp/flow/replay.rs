@@ -83,17 +83,14 @@ impl Flow {
         }
         view.high = old_high.max(bytes.end);
         let outstanding = view.high - view.una;
-        let fills_receiver_window = view.ack.is_some_and(|ack| {
-            let (shift, is_known) = &mut self.scale;
-            while !*is_known
-                && *shift < 14
-                && ack.window > 0
-                && i64::from(ack.window) << *shift < outstanding
-            {
+        let mut fills_receiver_window = false;
+        if let Some(ack) = &view.ack {
+            let (window, (shift, is_known)) = (i64::from(ack.window), &mut self.scale);
+            while !*is_known && *shift < 14 && window > 0 && window << *shift < outstanding {
                 *shift += 1;
             }
-            (i64::from(ack.window) << *shift) - outstanding < context.unit
-        });
+            fills_receiver_window = (window << *shift) - outstanding < context.unit;
+        }
         let sending = Sending {
             bytes: bytes.end - bytes.start,
             pipe: self.recovery.pipe(bytes, is_resend, view, context.unit),
