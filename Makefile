@@ -8,6 +8,7 @@ export PATH := $(TOOLS)/bin:$(PATH):$(HOME)/.cargo/bin:$(HOME)/.local/bin
 UV := env uv
 CARGO := env cargo
 ENGINE := --manifest-path engine/Cargo.toml
+FUZZ := --manifest-path fuzz/Cargo.toml
 
 run: setup
 	.venv/bin/flowfit run
@@ -24,6 +25,9 @@ lint: setup
 	.venv/bin/lint-imports --no-cache
 	$(CARGO) fmt $(ENGINE) --check
 	$(CARGO) clippy $(ENGINE) --locked --all-targets --all-features -- --deny warnings
+	$(CARGO) fmt $(FUZZ) --check
+	@# Nothing is linked, so libFuzzer need not be built.
+	CUSTOM_LIBFUZZER_PATH=unused/libfuzzer.a $(CARGO) clippy $(FUZZ) --locked --target-dir engine/target -- --deny warnings
 
 docs: setup
 	.venv/bin/python -m flowfit.analysis.reference > docs/tables.md
