@@ -18,8 +18,12 @@ class Extracted:
     #: What is wrong, if only a part of the capture was readable.
     damage: str | None
 
+    def file_of(self, table: str) -> Path:
+        return layout.table_file(self.folder, table)
+
     def files_of(self, table: str) -> list[Path]:
-        return [layout.table_file(self.folder, table)]
+        """In the form of `Inventory.files_of`."""
+        return [self.file_of(table)]
 
 
 @contextmanager

@@ -81,5 +81,5 @@ def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Finding
 def examine_capture(capture: Path, bulk_min_bytes: int = BULK_MIN_BYTES) -> Findings:
     with extraction.extracted(capture) as tables:
         measured = Measured.read(tables.files_of)
-        origin = pl.read_parquet(tables.files_of("inputs"), glob=False)["origin"][0]
+        origin = pl.read_parquet(tables.file_of("inputs"), glob=False)["origin"][0]
     return replace(examine(measured, bulk_min_bytes), origin=origin, warning=tables.damage)

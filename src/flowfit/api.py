@@ -79,8 +79,8 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
         fitted = fitting.examine(fitting.Measured.read(tables.files_of)).tables
         connection = catalog.empty_database()
         for table, frame in fitted.items():
-            frame.write_parquet(tables.files_of(table)[0])
+            frame.write_parquet(tables.file_of(table))
         for table in ENGINE_TABLES | set(fitted):
-            source = str(tables.files_of(table)[0])
+            source = str(tables.file_of(table))
             connection.execute(f"insert into {table} by name from read_parquet(?)", [source])
     return Results(connection)

@@ -1,4 +1,4 @@
-"""For the processes of a run, whose imports often take longer than their work."""
+"""For the commands and their jobs, whose imports often take longer than their work."""
 
 import atexit
 import gc

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from flowfit import startup
 from flowfit.errors import FAILED, FlowfitError, describe
 
 #: Each command, and the module of this package that has it under the same name.
@@ -58,3 +59,4 @@ def main() -> None:
     Exit status: 0 done; 3 done, but some inputs were rejected; 2 a wrong call or no usable
     input; 1 anything else.
     """
+    startup.shorten()

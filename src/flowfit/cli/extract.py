@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from flowfit import _engine, files, startup, units
+from flowfit import _engine, files, units
 from flowfit.cli.shared import exit_with_problems, output_option, packets_option, rotated_option
 from flowfit.errors import FlowfitError, NoUsableInputError, UsageError
 from flowfit.progress import progress_bar
@@ -30,7 +30,6 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
 
     A CAPTURE of - is read from standard input.
     """
-    startup.shorten()
     # As in the workflow, a file that has several names counts once, under the first.
     by_file: dict[str, Path] = {}
     for capture in captures:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from flowfit import files, startup
+from flowfit import files
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import output_option, packets_option, rotated_option
 
@@ -45,7 +45,6 @@ def run(
     options: tuple[str, ...],
 ) -> None:
     """Run the whole workflow. Options that are not listed here go to Snakemake."""
-    startup.shorten()
     from flowfit import runner
     from flowfit.workflow.schema import DEFAULT_CONFIG, Config
 
@@ -90,7 +89,6 @@ def analyze(
     slurm: bool,
 ) -> None:
     """Analyse captures and Tor's data, given as files, folders or s3:// URLs."""
-    startup.shorten()
     from flowfit import runner
     from flowfit.workflow.schema import Config
 
