@@ -30,7 +30,7 @@ lint: setup
 	CUSTOM_LIBFUZZER_PATH=unused/libfuzzer.a $(CARGO) clippy $(FUZZ) --locked --target-dir engine/target -- --deny warnings
 
 docs: setup
-	.venv/bin/python -m flowfit.analysis.reference > docs/tables.md
+	.venv/bin/python -m flowfit.analysis.database.reference > docs/tables.md
 
 benchmarks: setup
 	.venv/bin/python benchmarks/accuracy.py

@@ -4,9 +4,10 @@
 
 from snakemake.utils import min_version
 
-from flowfit import layout
-from flowfit.errors import FlowfitError
-from flowfit.snakefile import STEP, code_version, prepare, results_folder
+from flowfit.base import files
+from flowfit.run import layout
+from flowfit.base.errors import FlowfitError
+from flowfit.run.snakefile import STEP, code_version, prepare, results_folder
 
 min_version("9.27")
 

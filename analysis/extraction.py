@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowfit import _engine, files, layout
-from flowfit.errors import NoUsableInputError
+from flowfit import _engine
+from flowfit.base import files
+from flowfit.base.errors import NoUsableInputError
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Extracted:
     damage: str | None
 
     def file_of(self, table: str) -> Path:
-        return layout.table_file(self.folder, table)
+        return files.table_file(self.folder, table)
 
     def files_of(self, table: str) -> list[Path]:
         """In the form of `Inventory.files_of`."""

@@ -10,8 +10,9 @@ from typing import Any
 
 import polars as pl
 
-from flowfit import files, layout
 from flowfit.analysis.schema import ENGINE_TABLES, TABLES
+from flowfit.base import files
+from flowfit.run import layout
 
 _TYPES: dict[str, pl.DataType] = {
     "BIGINT": pl.Int64(),
@@ -59,7 +60,7 @@ class Inventory:
     def load(cls, stage_tables: Iterable[Path] = ()) -> "Inventory":
         saved = json.loads(layout.INVENTORY.read_text(encoding="utf-8"))
         captures = [layout.CAPTURES / key for key in saved["capture"]]
-        shelves = [layout.TOR_SHELVES / key for key in saved["tor"]]
+        shelves = [layout.TOR_PARSED / key for key in saved["tor"]]
         return cls(captures, shelves, saved["unused"], list(stage_tables))
 
     def files_of(self, table: str) -> list[Path]:
@@ -68,7 +69,7 @@ class Inventory:
         if staged or table not in ENGINE_TABLES:
             return staged
         folders = self.captures + (self.tor_shelves if table == "inputs" else [])
-        return [layout.table_file(folder, table) for folder in folders]
+        return [files.table_file(folder, table) for folder in folders]
 
     def read(self, table: str) -> pl.DataFrame:
         """A whole table."""
@@ -82,7 +83,7 @@ class Inventory:
     def remove_stale_tables(self) -> None:
         """Remove the tables of inputs that have changed or gone."""
         current = {*self.captures, *self.tor_shelves}
-        for folder in (*layout.CAPTURES.glob("*"), *layout.TOR_SHELVES.glob("*")):
+        for folder in (*layout.CAPTURES.glob("*"), *layout.TOR_PARSED.glob("*")):
             if folder not in current and re.fullmatch("[0-9a-f]{20}", folder.name):
                 shutil.rmtree(folder)
                 for log in layout.LOGS.glob(f"*/{folder.name}.log"):

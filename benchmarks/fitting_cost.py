@@ -15,7 +15,7 @@ from pathlib import Path
 from speed import measure, write_capture
 
 from flowfit.analysis import BULK_MIN_BYTES
-from flowfit.snakefile import STEP
+from flowfit.run.snakefile import STEP
 
 REPEATS = 3
 

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.collectors.lab import recording
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run

@@ -15,11 +15,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from flowfit.analysis.studies._simulated import MODERN
+from flowfit.analysis.studies.mix._setup import PACKET_BYTES, Network
+from flowfit.analysis.studies.transfer_time._setup import Transfer
 from flowfit.collectors.simulator import simulate
 from flowfit.models import mix, reordering, transfer_time
-from flowfit.workflow.studies._simulated import MODERN
-from flowfit.workflow.studies.mix._setup import PACKET_BYTES, Network
-from flowfit.workflow.studies.transfer_time._setup import Transfer
 
 T = TypeVar("T")
 #: The relative errors of our window, our rate and the paper's window.

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from flowfit import _engine, files, layout
+from flowfit import _engine
+from flowfit.base import files
+from flowfit.base.errors import UsageError
+from flowfit.base.keys import key_of
 from flowfit.collectors.decompressed import Decompressed
 from flowfit.collectors.tor import kinds
-from flowfit.errors import UsageError
-from flowfit.keys import key_of
+from flowfit.run import layout
 
 #: Enough for the annotations and comments that may stand before a consensus.
 HEAD_BYTES = 8192

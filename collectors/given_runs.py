@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from flowfit import layout
+from flowfit.base import files
+from flowfit.base.keys import key_of
 from flowfit.collectors import run_folder
 from flowfit.collectors.files import Found
-from flowfit.keys import key_of
 
 
 def separate(found: Sequence[Found]) -> tuple[list[Found], list[dict[str, Any]]]:
@@ -23,7 +23,7 @@ def separate(found: Sequence[Found]) -> tuple[list[Found], list[dict[str, Any]]]
         is_named_so = file.path.name == run_folder.TRUTH and file.path.is_file()
         if not is_named_so or not (truth := run_folder.read_truth(folder)):
             continue
-        tables = [others.pop(layout.table_file(folder, name), None) for name in run_folder.TABLES]
+        tables = [others.pop(files.table_file(folder, name), None) for name in run_folder.TABLES]
         if fault := run_folder.fault(folder, truth):
             others[file.path] = replace(file, status="rejected", message=fault)
             continue

@@ -18,7 +18,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from flowfit.errors import FlowfitError
+from flowfit.base.errors import FlowfitError
 
 _CLONE_NEWUSER, _CLONE_NEWPID, CLONE_NEWNET = 0x10000000, 0x20000000, 0x40000000
 _PR_SET_PDEATHSIG = 1

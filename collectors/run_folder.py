@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from flowfit import files, layout
-from flowfit.errors import UsageError
+from flowfit.base import files
+from flowfit.base.errors import UsageError
 
 FORMAT = "flowfit-run"
 FORMAT_VERSION = 1
@@ -72,7 +72,7 @@ def fault(folder: Path, truth: Mapping[str, Any]) -> str | None:
         sizes = _Truth.model_validate(truth, strict=True).sizes
     except ValidationError as error:
         return f"its `{'.'.join(map(str, error.errors()[0]['loc']))}` is missing or wrong"
-    for path in (layout.table_file(folder, table) for table in TABLES):
+    for path in (files.table_file(folder, table) for table in TABLES):
         if path.exists() and path.stat().st_size != sizes.get(path.name):
             return f"{path.name} is not as the run wrote it"
     return None

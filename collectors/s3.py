@@ -14,10 +14,10 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from flowfit import layout
+from flowfit.base.errors import FlowfitError, UsageError
+from flowfit.base.keys import key_of
 from flowfit.collectors.files import Found, identify
-from flowfit.errors import FlowfitError, UsageError
-from flowfit.keys import key_of
+from flowfit.run import layout
 
 #: Most objects are known by the first. The second holds the largest block of any compression.
 _HEAD_BYTES = (64 << 10, 9 << 20)

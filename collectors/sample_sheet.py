@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
-from flowfit import files, text
-from flowfit.errors import UsageError, describe
+from flowfit.base import files, text
+from flowfit.base.errors import UsageError, describe
 
 MAX_BYTES = 32 << 20
 MAX_COLUMNS = 200

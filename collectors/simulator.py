@@ -10,10 +10,11 @@ from typing import Literal, get_args
 
 import polars as pl
 
-from flowfit import _engine, layout
+from flowfit import _engine
+from flowfit.base import files
+from flowfit.base.errors import FlowfitError, UsageError
 from flowfit.collectors import run_folder
 from flowfit.collectors.scenario import Scenario
-from flowfit.errors import FlowfitError, UsageError
 
 #: What is written of a run. Each includes the one before it.
 Keep = Literal["summaries", "cwnd", "captures"]
@@ -104,7 +105,7 @@ def record(
 
 
 def _read(folder: Path, table: str) -> pl.DataFrame:
-    return pl.read_parquet(layout.table_file(folder, table).read_bytes())
+    return pl.read_parquet(files.table_file(folder, table).read_bytes())
 
 
 def _run(

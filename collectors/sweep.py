@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from flowfit.base.errors import UsageError
 from flowfit.collectors.scenario import Scenario
-from flowfit.errors import UsageError
 
 KEY = re.compile(r"[a-z_0-9]+(\[\d{1,5}\])?(\.[a-z_0-9]+(\[\d{1,5}\])?)*")
 

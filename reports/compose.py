@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from flowfit import files, results
+from flowfit.base import files, results
 from flowfit.reports.content import Block, Document, Finding, Findings, Heading, figure_files
 from flowfit.reports.sections import (
     flows,

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import words
 from flowfit.reports.content import sentence
 from flowfit.reports.words import ALGORITHMS, LIMITS, MODELS, Row

@@ -9,7 +9,7 @@ import jinja2
 import typst
 from markupsafe import Markup
 
-from flowfit import files
+from flowfit.base import files
 
 _EQUATION = """#set page(width: auto, height: auto, margin: 3pt, fill: none)
 #set text(size: 12pt, fill: rgb("#1f2937"))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typst
 
-from flowfit import files
+from flowfit.base import files
 
 
 def write(content: Path, figures: Path, path: Path) -> None:

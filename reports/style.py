@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator
 
-from flowfit import files, spreadsheet
+from flowfit.base import files, spreadsheet
 from flowfit.reports import drawn_numbers
 
 #: Okabe and Ito's colours, which readers with any colour vision can tell apart.

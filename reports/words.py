@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from flowfit import units
+from flowfit.base import units
 
 Row = Mapping[str, Any]
 

@@ -7,8 +7,8 @@ import first_run
 import pytest
 from hypothesis import settings
 
+from flowfit.base.errors import FlowfitError
 from flowfit.collectors import namespaces
-from flowfit.errors import FlowfitError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

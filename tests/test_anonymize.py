@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from product import EXAMPLES, call, query
 from traces import Dialect, Transfer
 
-from flowfit import FlowfitError, open_results, secret
-from flowfit.analysis import anonymity, catalog
-from flowfit.analysis.crypto_pan import pseudonyms
+from flowfit import FlowfitError, open_results
+from flowfit.analysis.database import anonymity, catalog
+from flowfit.analysis.database.crypto_pan import pseudonyms
 from flowfit.analysis.schema import TABLES
+from flowfit.run import anonymity_key
 from flowfit.workflow.schema import Config
 
 #: The key and the first addresses of the sample that Crypto-PAn's authors publish.
@@ -39,14 +40,14 @@ def test_pseudonyms_share_as_long_a_prefix_as_their_addresses(one, noise, shift)
 
 
 def test_a_key_is_made_once_for_its_owner_alone_and_read_as_it_is_saved(tmp_path, monkeypatch):
-    monkeypatch.setenv(secret.VARIABLE, str(path := tmp_path / "new/key"))
-    key = secret.load()
+    monkeypatch.setenv(anonymity_key.VARIABLE, str(path := tmp_path / "new/key"))
+    key = anonymity_key.load()
     assert path.stat().st_mode & 0o077 == 0
     path.write_text(f" {key.hex().upper()}\r\n", encoding="utf-16")
-    assert secret.load() == key
+    assert anonymity_key.load() == key
     path.write_text("password")
     with pytest.raises(FlowfitError, match="64 hexadecimal"):
-        secret.load()
+        anonymity_key.load()
 
 
 def test_a_live_capture_s_filter_and_interface_are_withheld(tmp_path):
@@ -75,7 +76,7 @@ def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path, monkeypatch):
         " tor: {circuits_per_relay: [1]}}"
     )
     (tmp_path / "key").write_text(KEY.hex())
-    monkeypatch.setenv(secret.VARIABLE, "key")
+    monkeypatch.setenv(anonymity_key.VARIABLE, "key")
     done = call("run", "--config", "c.yaml", "--anonymize", status=3, cwd=tmp_path)
     assert "Share only" in done.stdout
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flowfit import bundles
 from flowfit.collectors.files import Found
+from flowfit.run import bundles
 
 sizes = st.lists(st.sampled_from([0, 1 << 10, 10 << 20, 30 << 20, 100 << 30]), max_size=30)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from flowfit import yaml_files
-from flowfit.errors import UsageError
+from flowfit.base import yaml_files
+from flowfit.base.errors import UsageError
 from flowfit.workflow.schema import DEFAULT_CONFIG, Config
 
 CLEAN = "inputs:\n  - données\n  - 007\nreport:\n  title: 2026\npackets: true\n"

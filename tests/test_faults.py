@@ -12,8 +12,8 @@ import pytest
 from first_run import CAPTURE, CAPTURES
 from product import call, flowfit, query
 
-from flowfit import layout
-from flowfit.files import locked
+from flowfit.base.files import locked
+from flowfit.run import layout
 
 FLOWFIT = [sys.executable, "-m", "flowfit"]
 FINISHED = f"Analysed {CAPTURES + 1} captures"

@@ -13,9 +13,10 @@ from polars.testing import assert_frame_equal
 from product import EXAMPLES, call
 from scipy import stats
 
-from flowfit import _engine, layout
+from flowfit import _engine
 from flowfit.analysis import fitting
 from flowfit.analysis.fitting import intervals, profile
+from flowfit.base import files
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record, simulate
 
@@ -41,7 +42,7 @@ def files_of(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tables")
     captures = [(str(path), path) for path in sorted(RECORDINGS.glob("*/*.pcap.xz"))]
     _engine.extract(captures, folder, False, False, lambda _: None)
-    return lambda table: [layout.table_file(folder, table)]
+    return lambda table: [files.table_file(folder, table)]
 
 
 @pytest.fixture(scope="module")

@@ -6,13 +6,14 @@ import pytest
 from kernel_runs import dumbbell
 from traces import pcap
 
-from flowfit import _engine, layout
+from flowfit import _engine
 from flowfit.analysis import fitting, store
 from flowfit.analysis.fitting import groups
+from flowfit.base import files
+from flowfit.base.errors import UsageError
 from flowfit.collectors import sample_sheet
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record
-from flowfit.errors import UsageError
 
 CLEAN = "capture,phase,site\na/x.pcap,before,Zürich\nb/y.pcap,after,\n"
 
@@ -69,7 +70,7 @@ def test_a_wrong_sheet_is_named_with_its_line(tmp_path, content, message):
 
 def compared(sheet, captures, folder):
     _engine.extract([(str(path), path) for path in captures], folder, False, False, lambda _: None)
-    measured = fitting.Measured.read(lambda table: [layout.table_file(folder, table)])
+    measured = fitting.Measured.read(lambda table: [files.table_file(folder, table)])
     samples = store.frame("samples", sample_sheet.labels(sheet, captures))
     found = fitting.examine(measured)
     members = groups.Members.among(samples, found.profiles, found.tables["fits"], measured.losses)

@@ -24,7 +24,7 @@ from flowfit.collectors import run_folder
 from flowfit.collectors.lab import archive, recording, settings
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run
-from flowfit.plan import Plan
+from flowfit.run.plan import Plan
 from flowfit.workflow.schema import Config
 
 pytestmark = pytest.mark.usefixtures("user_namespaces")

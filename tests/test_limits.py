@@ -13,8 +13,8 @@ from first_run import CAPTURE
 from product import Extracted
 from tor_files import NS, read, tables_of
 
+from flowfit.base.errors import UsageError
 from flowfit.collectors import sample_sheet
-from flowfit.errors import UsageError
 
 MIB = 1 << 20
 RAW_IP_FILE = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 16 * MIB, 101)

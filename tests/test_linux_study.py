@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 from flowfit.analysis import store
-from flowfit.analysis.study import Run
+from flowfit.analysis.studies.framework.study import Run
+from flowfit.analysis.studies.linux import _sides, scenarios
 from flowfit.collectors.lab import settings
 from flowfit.collectors.scenario import Scenario
-from flowfit.workflow.studies.linux import _sides, scenarios
 
 
 def shipped(table):

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 from product import call, query
 
-from flowfit.analysis import catalog
+from flowfit.analysis.database import catalog
 from flowfit.analysis.schema import views
 
 RELEASES = Path(__file__).with_name("released_tables.txt").read_text().split("\n\n")

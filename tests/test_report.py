@@ -18,15 +18,17 @@ from playwright.sync_api import expect, sync_playwright
 from product import EXAMPLES, query
 from traces import Dialect, Transfer, pcap
 
-from flowfit import layout, read_capture
-from flowfit.analysis import catalog, sketches
+from flowfit import read_capture
+from flowfit.analysis import sketches
+from flowfit.analysis.database import catalog
 from flowfit.analysis.schema import TABLES
+from flowfit.analysis.studies.linux._sides import SHIPPED
 from flowfit.reports import compose, html, pdf, style, thinning
 from flowfit.reports.content import Document
 from flowfit.reports.sections import flows, lab, models, summary, sweeps, tor_relays
 from flowfit.reports.source import Source
+from flowfit.run import layout
 from flowfit.workflow.schema import Config
-from flowfit.workflow.studies.linux._sides import SHIPPED
 
 PATIENCE_MS = 60_000
 

@@ -21,7 +21,7 @@ from product import EXAMPLES, ROOT, flowfit, query
 from traces import Dialect, Transfer
 
 from flowfit import FlowfitError, open_results, read_capture
-from flowfit.analysis.reference import tables_page
+from flowfit.analysis.database.reference import tables_page
 from flowfit.cli import main
 
 QUERIES = (ROOT / "docs/queries.md").read_text()

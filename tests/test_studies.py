@@ -11,18 +11,18 @@ from hypothesis import strategies as st
 from product import ROOT, call
 from scipy import stats
 
-from flowfit.analysis import estimates
-from flowfit.analysis.claims import Claim, at_least, at_most, between, within
-from flowfit.analysis.estimates import Estimate
-from flowfit.analysis.study import FINDING_TABLES, Run
+from flowfit.analysis import studies
+from flowfit.analysis.studies._captured import capture
+from flowfit.analysis.studies.framework import estimates
+from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most, between, within
+from flowfit.analysis.studies.framework.estimates import Estimate
+from flowfit.analysis.studies.framework.study import FINDING_TABLES, Run
+from flowfit.analysis.studies.mix._setup import Network
 from flowfit.collectors.simulator import simulate
 from flowfit.reports.sections import studies as section
 from flowfit.reports.source import Source
-from flowfit.steps import studies as steps
-from flowfit.workflow import studies
+from flowfit.run.steps import studies as steps
 from flowfit.workflow.settings.studies import Studies
-from flowfit.workflow.studies._captured import capture
-from flowfit.workflow.studies.mix._setup import Network
 
 PAPERS = ["mix", "shaping", "tampered", "transfer_time"]
 

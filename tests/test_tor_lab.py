@@ -13,11 +13,11 @@ from product import EXAMPLES, Extracted, flowfit, query
 from tor_files import MICRODESC, microdescriptor, read, tables_of
 
 from flowfit.analysis import store
-from flowfit.analysis.study import Run
+from flowfit.analysis.studies import tor as study
+from flowfit.analysis.studies.framework.study import Run
 from flowfit.cli import main
 from flowfit.collectors.tor import lab
 from flowfit.collectors.tor.settings import Lab
-from flowfit.workflow.studies import tor as study
 
 SHORT = """
 rates_bps: [3000000, 5000000, 8000000, 20000000, 30000000]

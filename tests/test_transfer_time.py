@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from flowfit.analysis.studies.transfer_time.variance import percent_beyond
 from flowfit.models import transfer_time
 from flowfit.models.transfer_time import Distribution, Loss, Reno, sample
-from flowfit.workflow.studies.transfer_time.variance import percent_beyond
 
 
 def mean_rounds(packets, loss, **reno):

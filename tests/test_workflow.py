@@ -14,9 +14,9 @@ import pytest
 from first_run import ANALYZE, CAPTURE, CAPTURES, PACKETS
 from product import EXAMPLES, ROOT, call, flowfit, query, tables
 
-from flowfit import layout
+from flowfit.base.files import locked
 from flowfit.collectors.files import discover
-from flowfit.files import locked
+from flowfit.run import layout
 
 
 def statuses(folder):

@@ -85,9 +85,9 @@ def tables_of(*contents, settings=QUICK):
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(as_bytes(content))
         assert all(found.kind for found in discover(paths)), discover(paths)
-        reading.read(paths, shelf := Path(scratch, "shelf"))
-        inputs = pl.read_parquet(shelf / "inputs.parquet")
-        return dict(tables.tables([shelf], settings)) | {"inputs": inputs}
+        reading.read(paths, folder := Path(scratch, "folder"))
+        inputs = pl.read_parquet(folder / "inputs.parquet")
+        return dict(tables.tables([folder], settings)) | {"inputs": inputs}
 
 
 def read(content):

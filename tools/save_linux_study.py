@@ -10,9 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
-from flowfit import layout
-from flowfit.steps import lab
-from flowfit.workflow.studies.linux._sides import SHIPPED, TABLES
+from flowfit.analysis.studies.linux._sides import SHIPPED, TABLES
+from flowfit.base import files
+from flowfit.run.steps import lab
 
 
 def main(results: Path) -> None:
@@ -20,7 +20,7 @@ def main(results: Path) -> None:
     for table in TABLES:
         parts = sorted((results / lab.FOLDER / lab.STUDY_KEY).rglob(f"{table}.parquet"))
         rows = pl.concat(pl.read_parquet(part) for part in parts)
-        rows.write_parquet(layout.table_file(SHIPPED, table), compression_level=19)
+        rows.write_parquet(files.table_file(SHIPPED, table), compression_level=19)
 
 
 if __name__ == "__main__":

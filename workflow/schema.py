@@ -8,10 +8,10 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from flowfit import files, yaml_files
 from flowfit.analysis import BULK_MIN_BYTES
+from flowfit.base import files, yaml_files
+from flowfit.base.sections import Section
 from flowfit.collectors.live.request import Request
-from flowfit.sections import Section
 from flowfit.workflow.settings.lab import Lab
 from flowfit.workflow.settings.studies import Studies
 from flowfit.workflow.settings.sweeps import Name, Sweep

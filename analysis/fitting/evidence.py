@@ -1,7 +1,7 @@
 """One sentence that says how a flow's limit shows."""
 
-from flowfit import units
 from flowfit.analysis.fitting.profile import Profile
+from flowfit.base import units
 
 #: What `of` reads. Every flow gets a sentence, and most have no use for the rest of a profile.
 COLUMNS = (

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowfit import units
 from flowfit.analysis.fitting import mix_models
 from flowfit.analysis.fitting.history import FLOW
 from flowfit.analysis.fitting.intervals import Z
 from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, attempt
+from flowfit.base import units
 from flowfit.models import cubic, mathis
 
 #: A limit that holds for less of the time than this is not worth lifting.

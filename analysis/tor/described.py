@@ -12,7 +12,7 @@ _FACTS = ["exit_policy", "family", "rate_limit_bps", "advertised_bps"]
 
 
 class Descriptors:
-    """All that were read, in the columns of `shelf.DESCRIPTORS`."""
+    """All that were read, in the columns of `parsed.DESCRIPTORS`."""
 
     def __init__(self, descriptors: pl.DataFrame) -> None:
         self._by_digest = descriptors.sort("digest")

@@ -8,7 +8,8 @@ from functools import partial
 from string import ascii_uppercase, digits
 from typing import IO
 
-from flowfit import _engine, text
+from flowfit import _engine
+from flowfit.base import text
 from flowfit.collectors.tor.kinds import STARTS
 
 #: A consensus of 10,000 relays has 4 MB, and a bandwidth file 7 MB.

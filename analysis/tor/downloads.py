@@ -6,7 +6,7 @@ import polars as pl
 
 from flowfit.analysis.tor.described import MOST_AGE
 from flowfit.analysis.tor.listing import STATUSES
-from flowfit.analysis.tor.shelf import Shelved
+from flowfit.analysis.tor.parsed import StoredListing
 from flowfit.models import tor_window
 
 #: A column of downloads, and the column of relays that it is the least of.
@@ -17,11 +17,11 @@ _LEAST = {
 }
 
 
-def with_consensus(downloads: pl.DataFrame, shelved: Sequence[Shelved]) -> pl.DataFrame:
+def with_consensus(downloads: pl.DataFrame, stored: Sequence[StoredListing]) -> pl.DataFrame:
     """The one in force, or else the first after. A lab's downloads go with a lab's consensus."""
     time = downloads["started_at"].dtype
     schema = {"origin": pl.String(), "valid_after": time, "found": pl.String()}
-    headers = (item.header for item in shelved if item.header["flavour"] in STATUSES)
+    headers = (item.header for item in stored if item.header["flavour"] in STATUSES)
     rows = [(h["origin"] or "", h["valid_after"], h["consensus_id"]) for h in headers]
     consensuses = pl.DataFrame(rows, schema=schema, orient="row")
     earlier, later = (

@@ -5,20 +5,20 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from flowfit import files
 from flowfit.analysis.tor import (
     archives,
     bandwidth_file,
     consensus,
     descriptors,
     documents,
+    parsed,
     relay_list,
     timings,
 )
 from flowfit.analysis.tor.descriptors import Descriptor
 from flowfit.analysis.tor.documents import Document, DocumentError
 from flowfit.analysis.tor.listing import Listing
-from flowfit.analysis.tor.shelf import Shelf
+from flowfit.base import files
 from flowfit.collectors.files import explain
 from flowfit.collectors.tor import kinds
 
@@ -45,12 +45,12 @@ def read(
     days: tuple[date, date] | None = None,
     names: Mapping[Path, str] = {},
 ) -> None:
-    """Fill a shelf in `folder`. With `days`, only their consensuses and downloads are kept.
+    """Parse the files into `folder`. With `days`, only their consensuses and downloads are kept.
 
     `names` are for files that the tables know by something other than their path.
     """
-    shelf = Shelf(folder)
-    shelf.close([_shelve(path, names.get(path), shelf, days) for path in paths])
+    writer = parsed.Writer(folder)
+    writer.close([_parse_file(path, names.get(path), writer, days) for path in paths])
 
 
 class Contents:
@@ -103,8 +103,8 @@ def _whole(member: archives.Member) -> bytes:
     return content
 
 
-def _shelve(
-    path: Path, name: str | None, shelf: Shelf, days: tuple[date, date] | None
+def _parse_file(
+    path: Path, name: str | None, writer: parsed.Writer, days: tuple[date, date] | None
 ) -> dict[str, Any]:
     """The file's row of the inputs table."""
     name, contents = name or files.as_text(path), Contents(path)
@@ -122,7 +122,7 @@ def _shelve(
         origin = origin or about.get("origin")
         moment = about.get("valid_after") or about.get("started_at")
         if not (days and moment) or days[0] <= moment.date() <= days[1]:
-            shelf.add(item, name)
+            writer.add(item, name)
     if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
         problems[_PROBLEMS_SHOWN:] = [f"and {more:,} more"]
     return {

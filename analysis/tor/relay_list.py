@@ -11,9 +11,9 @@ from typing import Any
 
 import polars as pl
 
-from flowfit import text
 from flowfit.analysis.tor.documents import DocumentError, declared_origin
 from flowfit.analysis.tor.listing import ENTRY, MAX_RELAYS, MAX_WEIGHT, Listing
+from flowfit.base import text
 from flowfit.collectors.tor import kinds
 from flowfit.models import tor_selection
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from flowfit.sections import Section
+from flowfit.base.sections import Section
 
 
 class Paths(Section):

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from flowfit.analysis import store
-from flowfit.analysis.tor import downloads, fitting, path_bounds, shelf
+from flowfit.analysis.tor import downloads, fitting, parsed, path_bounds
 from flowfit.analysis.tor.described import Descriptors
 from flowfit.analysis.tor.listing import STATUSES
 from flowfit.analysis.tor.network import Network
@@ -22,17 +22,17 @@ _DETAILED_LISTS = 8
 
 
 def tables(
-    shelves: Sequence[Path], settings: Paths, advance: Callable[[int, int], None] | None = None
+    folders: Sequence[Path], settings: Paths, advance: Callable[[int, int], None] | None = None
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each table's name and rows. `relays` comes in parts, if at all, and the others once."""
-    shelved = shelf.listings(shelves)
-    descriptors = Descriptors(shelf.descriptors(shelves))
-    timed = downloads.with_consensus(shelf.downloads(shelves), shelved)
+    stored = parsed.listings(folders)
+    descriptors = Descriptors(parsed.descriptors(folders))
+    timed = downloads.with_consensus(parsed.downloads(folders), stored)
     timed_in = timed.partition_by("consensus_id", as_dict=True)
-    detailed = _detailed(shelved)
+    detailed = _detailed(stored)
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     relays: list[pl.DataFrame] = []
-    for done, item in enumerate(shelved, 1):
+    for done, item in enumerate(stored, 1):
         listing = item.load()
         network = Network(listing, descriptors.added_to(listing))
         key = {name: item.header[name] for name in ("consensus_id", "valid_after", "flavour")}
@@ -42,20 +42,20 @@ def tables(
         if (own := (listing.consensus_id,)) in timed_in:
             timed_in[own] = downloads.with_bounds(timed_in[own], network.relays)
         relays.append(_relays(network, key))
-        if len(relays) == _BATCH or done == len(shelved):
+        if len(relays) == _BATCH or done == len(stored):
             yield "relays", pl.concat(relays)
             relays = []
             if advance:
-                advance(done, len(shelved))
+                advance(done, len(stored))
     for table in ("consensuses", "path_bounds", "bound_percentiles", "path_remedies"):
         yield table, store.frame(table, rows[table])
     bounded = pl.concat([timed.clear(), *timed_in.values()]).sort("started_at", "client")
     yield from zip(("downloads", "download_fits"), fitting.fit(bounded), strict=True)
 
 
-def _detailed(shelved: Sequence[shelf.Shelved]) -> set[str]:
+def _detailed(stored: Sequence[parsed.StoredListing]) -> set[str]:
     """The latest document of each origin and sort, and the first few lists."""
-    headers = [item.header for item in shelved]
+    headers = [item.header for item in stored]
     lists = (header["consensus_id"] for header in headers if header["flavour"] == "list")
     latest = {
         (header["origin"], header["flavour"] in STATUSES): header["consensus_id"]

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from flowfit import text
 from flowfit.analysis.tor.documents import Document, DocumentError
+from flowfit.base import text
 
 #: Half of a smaller download arrives in one burst, too fast for Torperf's clock.
 STEADY_BYTES = 200_000

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from flowfit.base.keys import key_of
 from flowfit.collectors import run_folder
 from flowfit.collectors.lab import recording
 from flowfit.collectors.simulator import Keep, Run
-from flowfit.keys import key_of
 
 
 def obtain_all(

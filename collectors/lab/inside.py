@@ -14,10 +14,10 @@ from typing import Any
 from pyroute2 import NetlinkError
 
 from flowfit import _engine
+from flowfit.base.errors import FlowfitError, describe
 from flowfit.collectors.lab import network
 from flowfit.collectors.lab.hosts import Pair
 from flowfit.collectors.lab.network import RECEIVER, SENDER, Host
-from flowfit.errors import FlowfitError, describe
 
 #: As engine/src/sim/frames.rs has them.
 FIRST_SENDER_PORT, RECEIVER_PORT = 40_000, 5001

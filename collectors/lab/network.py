@@ -15,9 +15,9 @@ from pathlib import Path
 
 from pyroute2 import IPRoute
 
+from flowfit.base.errors import FlowfitError
 from flowfit.collectors.lab.hosts import Pair
 from flowfit.collectors.namespaces import CLONE_NEWNET, libc
-from flowfit.errors import FlowfitError
 
 SENDER, RECEIVER = 0, 1
 #: As engine/src/capture/writer.rs has it. Without ARP, a host addresses its frames to its own MAC,

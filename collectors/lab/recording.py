@@ -13,12 +13,12 @@ from typing import Any
 
 import polars as pl
 
-from flowfit import layout, units
+from flowfit.base import files, units
+from flowfit.base.errors import FlowfitError, UsageError
 from flowfit.collectors import namespaces, run_folder
 from flowfit.collectors.lab import settings
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Keep, Progress, Run
-from flowfit.errors import FlowfitError, UsageError
 
 #: The 99th percentile of lateness may always be this much,
 LATENESS_FLOOR_S = 0.0005
@@ -62,7 +62,7 @@ def record(
     with run_folder.filling(folder) as draft, _removed_after_a_kill(draft):
         facts = _run_inside(_order(run, run_id, draft, keep), progress)
         tables = {
-            table: pl.read_parquet(layout.table_file(draft, table).read_bytes())
+            table: pl.read_parquet(files.table_file(draft, table).read_bytes())
             for table in ("transfers", "elements")
         }
         health = facts["health"] | {"spoiled": spoilage(run.scenario, facts["health"])}

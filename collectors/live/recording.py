@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from flowfit import files
+from flowfit.base import files
+from flowfit.base.errors import FlowfitError
 from flowfit.collectors.live import sources
 from flowfit.collectors.live.request import Request, Tool
 from flowfit.collectors.live.writer import Writer
-from flowfit.errors import FlowfitError
 
 #: dumpcap holds frames back for up to a quarter of a second.
 _LAG_S = 0.4

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from flowfit.base.sections import Section
 from flowfit.collectors.scenario.values import Bytes, Span
-from flowfit.sections import Section
 
 #: Enough for a link's header, IPv6, and TCP with all its options.
 HEADER_BYTES = 128

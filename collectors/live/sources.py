@@ -13,8 +13,8 @@ import tempfile
 import time
 from typing import Protocol, get_args
 
+from flowfit.base.errors import FlowfitError, UsageError
 from flowfit.collectors.live.request import Request, Tool
-from flowfit.errors import FlowfitError, UsageError
 
 #: Unix time in microseconds, the length on the wire, and the bytes that were kept.
 Frame = tuple[int, int, bytes]

@@ -9,11 +9,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from flowfit import yaml_files
+from flowfit.base import yaml_files
+from flowfit.base.sections import Section
 from flowfit.collectors.scenario.elements import Element, Link
 from flowfit.collectors.scenario.traffic import Cross, Flow
 from flowfit.collectors.scenario.values import MAX_FLOWS, Span, Time
-from flowfit.sections import Section
 
 __all__ = ["Cross", "Element", "Flow", "Scenario", "Seed"]
 

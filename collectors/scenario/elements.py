@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_serializer, model_validator
 
+from flowfit.base.sections import Section
 from flowfit.collectors.scenario.values import (
     Bytes,
     Count,
@@ -13,7 +14,6 @@ from flowfit.collectors.scenario.values import (
     Rate,
     Span,
 )
-from flowfit.sections import Section
 
 Queue = Annotated[Count, Field(ge=1)]
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from flowfit.base.sections import Section
 from flowfit.collectors.scenario.values import (
     MAX_FLOWS,
     Bytes,
@@ -14,7 +15,6 @@ from flowfit.collectors.scenario.values import (
     Span,
     Time,
 )
-from flowfit.sections import Section
 
 MTU = 1500
 MAX_DUPTHRESH = 100_000

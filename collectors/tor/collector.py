@@ -9,12 +9,12 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flowfit import files
+from flowfit.base import files
+from flowfit.base.errors import FlowfitError, UsageError
+from flowfit.base.progress import Show
 from flowfit.collectors.tor.kinds import Collection
 from flowfit.collectors.tor.settings import Fetch
 from flowfit.collectors.tor.transfer import Client, Expected, MissingError
-from flowfit.errors import FlowfitError, UsageError
-from flowfit.progress import Show
 
 #: The index has had up to 10 MB.
 MAX_INDEX_BYTES = 128 << 20

@@ -9,8 +9,8 @@ import stem
 import stem.connection
 from stem.control import Controller
 
-from flowfit import files
-from flowfit.errors import FlowfitError, UsageError
+from flowfit.base import files
+from flowfit.base.errors import FlowfitError, UsageError
 
 PASSWORD_VARIABLE = "FLOWFIT_TOR_PASSWORD"
 #: The end of each file's name, and what tor is asked for (control-spec, "GETINFO").

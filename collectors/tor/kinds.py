@@ -4,7 +4,7 @@ import csv
 import re
 from typing import Literal
 
-from flowfit import text
+from flowfit.base import text
 
 Kind = Literal["consensus", "descriptors", "bandwidths", "downloads", "relay_list", "archive"]
 #: CollecTor's folders that hold them.

@@ -12,14 +12,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from flowfit import files, lifeline
+from flowfit.base import files, signals
+from flowfit.base.errors import FlowfitError, describe
+from flowfit.base.progress import Show
 from flowfit.collectors import namespaces
 from flowfit.collectors.tor import control, disturbance, network
 from flowfit.collectors.tor.loopback_capture import capturing
 from flowfit.collectors.tor.settings import Lab
 from flowfit.collectors.tor.timing import Timer
-from flowfit.errors import FlowfitError, describe
-from flowfit.progress import Show
 
 DOWNLOADS, CAPTURE, SETTINGS = "downloads.tpf", "loopback.pcapng", "lab.json"
 ORIGIN = "@flowfit-origin lab\n"
@@ -33,7 +33,7 @@ def run(scenario: Lab, folder: Path, show: Show) -> None:
     settings = scenario.model_dump_json(include=set(Lab.model_fields))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (
-        lifeline.exiting_on_signals(),
+        signals.exiting_on_signals(),
         tempfile.TemporaryDirectory(dir=folder.parent, prefix=".flowfit-tor-") as scratch,
     ):
         command = [sys.executable, "-P", "-m", __name__, settings]

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from stem.control import Controller
 
+from flowfit.base.errors import FlowfitError
 from flowfit.collectors.tor import control
-from flowfit.errors import FlowfitError
 
 HOST = "127.0.0.1"
 #: Relay number n listens on OR_PORT + n, and the authority is number 0.

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from flowfit.base.sections import Section
 from flowfit.collectors.tor.kinds import Collection
-from flowfit.sections import Section
 
 #: tor refuses to run a relay that is slower than 75 KiB/s.
 Rate = Annotated[int, Field(ge=614_400, le=400_000_000)]

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import requests
 import tenacity
 
-from flowfit.errors import FlowfitError
+from flowfit.base.errors import FlowfitError
 
 T = TypeVar("T")
 #: The wait before a retry doubles from the first to the longest.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import figures, style
 from flowfit.reports.content import Block, Browsing, Column, Figure, Heading, Table, numbers
 from flowfit.reports.sections import flow_page

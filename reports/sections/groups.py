@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import figures, style, words
 from flowfit.reports.content import (
     Block,

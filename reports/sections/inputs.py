@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports.content import Block, Browsing, Column, Heading, Table, listed, numbers
 from flowfit.reports.source import Row, Source
 from flowfit.reports.words import of_origin

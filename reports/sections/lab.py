@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import charts, lab_figures
 from flowfit.reports.content import (
     Block,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import study_figures, style
 from flowfit.reports.content import (
     Block,

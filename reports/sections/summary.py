@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import words
 from flowfit.reports.content import Finding, listed, sentence
 from flowfit.reports.sections import inputs

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from scipy.special import stdtrit
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import figures, style, words
 from flowfit.reports.content import (
     Block,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from flowfit import units
+from flowfit.base import units
 from flowfit.reports import style, tor_figures
 from flowfit.reports.content import (
     Block,

@@ -4,6 +4,6 @@ The public Python interface is the names here and `flowfit.models`. Other module
 """
 
 from flowfit.api import Results, open_results, read_capture
-from flowfit.errors import FlowfitError
+from flowfit.base.errors import FlowfitError
 
 __all__ = ["FlowfitError", "Results", "open_results", "read_capture"]

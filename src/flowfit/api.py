@@ -60,7 +60,7 @@ class Results:
 
 def open_results(folder: str | os.PathLike[str] = "results") -> Results:
     """The database of a results folder, read-only. Raises `FlowfitError` if there is none."""
-    from flowfit import results
+    from flowfit.base import results
 
     return Results(results.connect(Path(folder).expanduser()))
 
@@ -70,7 +70,8 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
 
     Raises `FlowfitError` if the file is not a capture, and warns if only a part of it is readable.
     """
-    from flowfit.analysis import catalog, extraction, fitting
+    from flowfit.analysis import extraction, fitting
+    from flowfit.analysis.database import catalog
     from flowfit.analysis.schema import ENGINE_TABLES
 
     with extraction.extracted(Path(path).expanduser(), packets) as tables:

@@ -1,6 +1,6 @@
 # The config's live captures. Like a lab's recordings, their files are no job's output.
 
-from flowfit.sections import version_of
+from flowfit.base.sections import version_of
 
 
 rule capture_live:
@@ -17,7 +17,7 @@ rule capture_live:
     params:
         request=lambda wildcards: version_of(plan.config.capture[wildcards.name]),
         packets=plan.config.packets,
-        code=code_version("engine", "steps/live.py"),
+        code=code_version("engine", "run/steps/live.py"),
     shell:
         "{STEP:q} live.capture_live {wildcards.name} {params.request} 2> {log}"
 

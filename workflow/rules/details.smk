@@ -2,7 +2,7 @@
 #
 # This reads the inputs again, so a run that stops at the database does without it.
 
-from flowfit.steps import details
+from flowfit.run.steps import details
 
 
 rule gather_details:
@@ -20,7 +20,7 @@ rule gather_details:
     params:
         largest=plan.config.report.detailed_flows,
         flow_ids=str(plan.config.report.flow_ids),
-        code=code_version("engine", "analysis/sketches.py", "steps/details.py"),
+        code=code_version("engine", "analysis/sketches.py", "run/steps/details.py"),
     shell:
         "{STEP:q} details.gather_details {params.largest} {params.flow_ids:q} {input.tables:q} 2> {log}"
 

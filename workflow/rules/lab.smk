@@ -3,8 +3,8 @@
 # A recording cannot be made again, so it is no job's output, which Snakemake would delete. A job
 # that is redone finds its recordings, and makes only those that are missing.
 
-from flowfit.steps.lab import FOLDER as LAB
-from flowfit.steps.runs import FOLDER as GIVEN_RUNS, given_runs
+from flowfit.run.steps.lab import FOLDER as LAB
+from flowfit.run.steps.runs import FOLDER as GIVEN_RUNS, given_runs
 
 
 rule record_in_lab:
@@ -22,7 +22,7 @@ rule record_in_lab:
         sweep=lambda wildcards: plan.lab_jobs[wildcards.key].version,
         attempts=plan.config.lab.attempts,
         packets=plan.config.packets,
-        code=code_version("engine", "steps/lab.py", "steps/runs.py"),
+        code=code_version("engine", "run/steps/lab.py", "run/steps/runs.py"),
     shell:
         "{STEP:q} lab.record_sweep {wildcards.key} {params.sweep} 2> {log}"
 
@@ -39,7 +39,7 @@ rule read_given_runs:
         mem_mb=500,
     params:
         packets=plan.config.packets,
-        code=code_version("steps/runs.py"),
+        code=code_version("run/steps/runs.py"),
     shell:
         "{STEP:q} runs.read_given_runs {params.packets} 2> {log}"
 

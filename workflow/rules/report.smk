@@ -13,7 +13,7 @@ rule compose_report:
     resources:
         mem_mb=2000,
     params:
-        code=code_version("reports", "units.py", "spreadsheet.py"),
+        code=code_version("reports", "base"),
     shell:
         "{STEP:q} report.compose_report 2> {log}"
 

@@ -1,6 +1,6 @@
-# The papers' studies. Each experiment of each study in workflow/studies is one job.
+# The papers' studies. Each experiment of each study in analysis/studies is one job.
 
-from flowfit.steps.studies import FOLDER, StudyJobs
+from flowfit.run.steps.studies import FOLDER, StudyJobs
 
 study_jobs = StudyJobs.of(plan.config, input_tables=list(STAGE_TABLES))
 
@@ -16,7 +16,7 @@ rule describe_studies:
     params:
         names=list(study_jobs.studies),
         settings=[plan.config.studies.scale, plan.config.studies.seed],
-        code=code_version("workflow/studies"),
+        code=code_version("analysis/studies"),
     shell:
         "{STEP:q} studies.describe_studies {params.settings} {params.names} 2> {log}"
 
@@ -35,7 +35,7 @@ rule run_experiment:
         mem_mb=2000,
     params:
         settings=[plan.config.studies.scale, plan.config.studies.seed],
-        code=code_version("workflow/studies", "models", "analysis", "collectors", "engine"),
+        code=code_version("analysis/studies", "models", "analysis", "collectors", "engine"),
     shell:
         "{STEP:q} studies.run_experiment {params.settings} {wildcards.study} "
         "{wildcards.experiment} {input:q} 2> {log}"

@@ -1,6 +1,6 @@
 # The config's sweeps, simulated in batches. One that keeps its captures also analyses them.
 
-from flowfit.steps.sweeps import FOLDER as SWEEPS
+from flowfit.run.steps.sweeps import FOLDER as SWEEPS
 
 
 rule simulate_batch:
@@ -16,7 +16,7 @@ rule simulate_batch:
     params:
         batch=lambda wildcards: plan.batches[wildcards.key].arguments,
         packets=plan.config.packets,
-        code=code_version("engine", "collectors", "steps/sweeps.py"),
+        code=code_version("engine", "collectors", "run/steps/sweeps.py"),
     shell:
         "{STEP:q} sweeps.simulate_batch {params.batch} 2> {log}"
 

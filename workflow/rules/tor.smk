@@ -1,7 +1,7 @@
 # Tor's documents: collected if the config asks for it, read, joined and modelled.
 
-from flowfit.sections import version_of
-from flowfit.steps.tor import fetch_version
+from flowfit.base.sections import version_of
+from flowfit.run.steps.tor import fetch_version
 
 TOR_READER = code_version(
     "analysis/tor", "analysis/schema/tor.py", "collectors/tor/kinds.py", "engine"
@@ -45,7 +45,7 @@ rule read_collected:
     input:
         layout.TOR_COLLECTED / "{collector}.json",
     output:
-        directory(layout.TOR_SHELVES / "{collector,fetch|lab}"),
+        directory(layout.TOR_PARSED / "{collector,fetch|lab}"),
     log:
         layout.LOGS / "read_collected/{collector}.log",
     threads: 1
@@ -59,7 +59,7 @@ rule read_collected:
 
 rule read_tor_file:
     output:
-        directory(layout.TOR_SHELVES / "{key,[0-9a-f]+}"),
+        directory(layout.TOR_PARSED / "{key,[0-9a-f]+}"),
     log:
         layout.LOGS / "read_tor_file/{key}.log",
     threads: 1
@@ -73,9 +73,9 @@ rule read_tor_file:
 
 rule model_tor_paths:
     input:
-        [layout.TOR_SHELVES / key for key in [*plan.config.tor.collectors, *plan.tor_files]],
+        [layout.TOR_PARSED / key for key in [*plan.config.tor.collectors, *plan.tor_files]],
     output:
-        [layout.table_file(layout.TOR_TABLES, table) for table in TOR_TABLES],
+        [files.table_file(layout.TOR_TABLES, table) for table in TOR_TABLES],
         directory(layout.TOR_TABLES / "relays"),
     log:
         layout.LOGS / "model_tor_paths.log",

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from flowfit.sections import Section
+from flowfit.base.sections import Section
 from flowfit.workflow.settings.sweeps import Name, Sweep
 
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from flowfit.sections import Section
-from flowfit.workflow import studies
+from flowfit.analysis import studies
+from flowfit.base.sections import Section
 
 _WORDS = ("auto", "all", "none")
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, RootModel, field_validator, model_validator
 
-from flowfit import files, yaml_files
+from flowfit.base import files, yaml_files
+from flowfit.base.sections import Section
 from flowfit.collectors import sweep
 from flowfit.collectors.scenario import Scenario
-from flowfit.sections import Section
 
 MAX_CASES = 10_000
 MAX_RUNS = 1_000_000

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from flowfit import startup
-from flowfit.errors import FAILED, FlowfitError, describe
+from flowfit.base import startup
+from flowfit.base.errors import FAILED, FlowfitError, describe
 
 #: Each command, and the module of this package that has it under the same name.
 _MODULES = {

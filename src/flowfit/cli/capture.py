@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from flowfit import files, units
+from flowfit.base import files, units
+from flowfit.base.progress import progress_bar
 from flowfit.cli.shared import output_option, validated
-from flowfit.progress import progress_bar
 
 MOST_FILES_SHOWN = 3
 _ENDS = {

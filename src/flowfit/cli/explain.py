@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flowfit import files
-from flowfit.errors import UsageError
+from flowfit.base import files
+from flowfit.base.errors import UsageError
 
 if TYPE_CHECKING:
     import polars as pl

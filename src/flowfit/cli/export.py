@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from flowfit import files, spreadsheet
+from flowfit.base import files, spreadsheet
+from flowfit.base.errors import UsageError
 from flowfit.cli.shared import results_option
-from flowfit.errors import UsageError
 
 _IDS = ("flow_id", "connection_id", "run_id")
 _SPREADSHEET_ROWS = 2**20 - 1
@@ -29,7 +29,7 @@ def export(table: str, folder: Path, output: Path | None) -> None:
     Text that looks like a formula gets a ' before it. So do ids, which have more digits than a
     spreadsheet keeps. Times become dates in UTC.
     """
-    from flowfit import results
+    from flowfit.base import results
 
     if output and output.exists():
         raise UsageError(f"{files.as_text(output)} exists; choose a new file")

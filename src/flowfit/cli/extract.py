@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
-from flowfit import _engine, files, units
+from flowfit import _engine
+from flowfit.base import files, units
+from flowfit.base.errors import FlowfitError, NoUsableInputError, UsageError
+from flowfit.base.progress import progress_bar
 from flowfit.cli.shared import exit_with_problems, output_option, packets_option, rotated_option
-from flowfit.errors import FlowfitError, NoUsableInputError, UsageError
-from flowfit.progress import progress_bar
 
 STANDARD_INPUT = "-"
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from flowfit import files, units
+from flowfit.base import files, units
+from flowfit.base.errors import UsageError
+from flowfit.base.progress import progress_bar
 from flowfit.cli.run_summary import echo_run
 from flowfit.cli.shared import scenario_options
-from flowfit.errors import UsageError
-from flowfit.progress import progress_bar
 
 if TYPE_CHECKING:
     from flowfit.collectors.simulator import Keep

@@ -7,8 +7,8 @@ from contextlib import suppress
 import click
 import duckdb
 
+from flowfit.base.errors import FlowfitError
 from flowfit.cli.schema import described
-from flowfit.errors import FlowfitError
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 HELP = """End a statement with ; as in: from diagnoses limit 5;

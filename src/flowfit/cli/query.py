@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from flowfit import spreadsheet
+from flowfit.base import spreadsheet
+from flowfit.base.errors import UsageError
 from flowfit.cli.shared import results_option
-from flowfit.errors import UsageError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -41,7 +41,7 @@ def query(folder: Path, form: str, sql: str | None) -> None:
 
     With no SQL it opens a prompt, or runs the statements on standard input.
     """
-    from flowfit import results, text
+    from flowfit.base import results, text
     from flowfit.cli import prompt
 
     with results.connect(folder) as connection:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from flowfit import files, layout, units
+from flowfit.base import files, units
 from flowfit.cli.shared import exit_with_problems
+from flowfit.run import layout
 
 
 def summarize(output: Path, changed: bool, report: bool) -> None:
-    from flowfit import results
+    from flowfit.base import results
     from flowfit.reports.content import listed
 
     database = output / layout.DATABASE

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from flowfit import files, units
+from flowfit.base import files, units
 
 if TYPE_CHECKING:
     import polars as pl

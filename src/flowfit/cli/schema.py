@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from flowfit import layout
-from flowfit.errors import UsageError
+from flowfit.base.errors import UsageError
+from flowfit.run import layout
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -33,13 +33,13 @@ _ENTRIES = """
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 def schema(folder: Path | None, names: tuple[str, ...]) -> None:
     """List the tables, views and macros, or describe the named ones' columns."""
-    from flowfit import results
+    from flowfit.base import results
 
     has_results = folder or (layout.DEFAULT_RESULTS / layout.DATABASE).exists()
     if has_results:
         connection = results.connect(folder or layout.DEFAULT_RESULTS)
     else:
-        from flowfit.analysis import catalog
+        from flowfit.analysis.database import catalog
 
         connection = catalog.empty_database()
     with connection:

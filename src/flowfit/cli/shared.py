@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from flowfit import layout
-from flowfit.errors import SOME_REJECTED, UsageError
+from flowfit.base.errors import SOME_REJECTED, UsageError
+from flowfit.run import layout
 
 if TYPE_CHECKING:
-    from flowfit.sections import Section
+    from flowfit.base.sections import Section
 
 Settings = TypeVar("Settings", bound="Section")
 
@@ -59,7 +59,7 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def validated(options: Mapping[str, object], model: type[Settings], command: str) -> Settings:
     """Options that are also keys of a config, checked as those are. A mistake names its flag."""
-    from flowfit import yaml_files
+    from flowfit.base import yaml_files
 
     given = {key: value for key, value in options.items() if value not in (None, "", ())}
     try:

@@ -9,12 +9,12 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from flowfit import files, units
+from flowfit.base import files, units
+from flowfit.base.errors import UsageError
+from flowfit.base.progress import progress_bar
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import validated
 from flowfit.collectors.tor.kinds import Collection
-from flowfit.errors import UsageError
-from flowfit.progress import progress_bar
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _DAY = click.DateTime(["%Y-%m-%d"])
@@ -101,9 +101,10 @@ def lab(scenario: Path | None, output: Path, no_report: bool) -> None:
     SCENARIO is a YAML file with the relays' rates and the circuits. Without one, ten relays and
     32 circuits take four minutes. The network sees only its own loopback interface.
     """
-    from flowfit import runner, yaml_files
+    from flowfit.base import yaml_files
     from flowfit.collectors.tor import lab as private
     from flowfit.collectors.tor.settings import Lab
+    from flowfit.run import runner
     from flowfit.workflow.schema import Config
     from flowfit.workflow.settings.studies import Studies
 
@@ -130,7 +131,8 @@ def _suggest_analysis(folder: Path) -> None:
 
 
 def _show_fit(folder: Path) -> None:
-    from flowfit import layout, results
+    from flowfit.base import results
+    from flowfit.run import layout
 
     with results.connect(folder / layout.DATABASE) as connection:
         (failed,) = connection.sql("select count(error) from downloads").fetchall()[0]

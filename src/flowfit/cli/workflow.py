@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from flowfit import files
+from flowfit.base import files
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import output_option, packets_option, rotated_option
 
@@ -45,7 +45,7 @@ def run(
     options: tuple[str, ...],
 ) -> None:
     """Run the whole workflow. Options that are not listed here go to Snakemake."""
-    from flowfit import runner
+    from flowfit.run import runner
     from flowfit.workflow.schema import DEFAULT_CONFIG, Config
 
     settings = Config.load(config or DEFAULT_CONFIG)
@@ -89,7 +89,7 @@ def analyze(
     slurm: bool,
 ) -> None:
     """Analyse captures and Tor's data, given as files, folders or s3:// URLs."""
-    from flowfit import runner
+    from flowfit.run import runner
     from flowfit.workflow.schema import Config
 
     inputs, sheet = list(map(_located, paths)), samples and files.absolute(samples)

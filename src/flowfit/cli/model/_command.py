@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from flowfit.errors import UsageError
+from flowfit.base.errors import UsageError
 
 #: Each value is a number, a word, None for unknown, or a list of rows with the same keys.
 Results = Mapping[str, Any]

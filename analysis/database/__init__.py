@@ -1,0 +1,1 @@
+"""Makes the DuckDB file from the tables, and its anonymous copy."""

@@ -1,0 +1,87 @@
+"""Gathers the tables into one DuckDB file that needs nothing beside it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from flowfit.analysis import store
+from flowfit.analysis.database import catalog
+from flowfit.analysis.schema import TABLES
+from flowfit.base import files
+from flowfit.base.errors import FlowfitError, NoUsableInputError
+from flowfit.base.results import OFFLINE, SCHEMA_VERSION, keep_to_a_jobs_share
+
+#: Rows are stored in a fixed order, so that every run gives the same tables.
+_ORDER = {
+    "flows": "capture, first_time_ns, flow_id",
+    "rounds": "flow_id, start_time_ns, end_time_ns",
+    "events": "flow_id, frame, kind, offset_bytes",
+    "packets": "capture, frame",
+}
+#: Their files have their rows in order already, and sorting millions of them again is slow.
+_IN_ORDER = {"relays"}
+_SEEDS = """update meta set seeds = array(
+    select seed from runs union select seed from studies order by seed)"""
+#: An old storage format, so that the file opens in the DuckDB that people already have.
+_STORAGE = {"storage_compatibility_version": "v1.0.0"}
+
+
+def build(inventory: store.Inventory, config: str, path: Path) -> None:
+    inputs = inventory.read("inputs")
+    usable = inputs.filter(pl.col("status").is_in(["ok", "partial"]))
+    if usable.is_empty() and not inventory.files_of("runs"):
+        raise NoUsableInputError(
+            inputs.sort("status", descending=True).select("path", "message").rows()
+        )
+    meta = {"schema_version": SCHEMA_VERSION, "flowfit_version": version("flowfit")}
+    # These need more than joining their files. The others can be too large to hold in memory.
+    prepared = {
+        "inputs": inputs,
+        "meta": store.frame("meta", [{**meta, "config": config}]),
+    }
+    with creating(path) as (connection, scratch):
+        connection.begin()
+        for name, table in TABLES.items():
+            if name in prepared:
+                sources = [scratch / f"{name}.parquet"]
+                prepared[name].write_parquet(sources[0])
+            else:
+                sources = inventory.files_of(name)
+            catalog.create_table(connection, table)
+            _fill(connection, name, sources)
+        connection.execute(_SEEDS)
+        catalog.create_views(connection)
+        connection.commit()
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """An empty database that replaces `path` if the block succeeds, and a folder for scratch."""
+    with (
+        files.replacing(path) as draft,
+        files.scratch_beside(path) as scratch,
+    ):
+        try:
+            with duckdb.connect(draft, config=OFFLINE | _STORAGE) as connection:
+                keep_to_a_jobs_share(connection, scratch)
+                yield connection, scratch
+                connection.checkpoint()
+        except (duckdb.OperationalError, duckdb.FatalException) as error:
+            cause = str(error).splitlines()[0]
+            raise FlowfitError(f"{path.absolute()}: it cannot be written: {cause}") from error
+        # Someone may have written to the old file. DuckDB would apply their log to the new one.
+        Path(f"{path}.wal").unlink(missing_ok=True)
+
+
+def _fill(connection: duckdb.DuckDBPyConnection, table: str, sources: list[Path]) -> None:
+    if sources:
+        order = "" if table in _IN_ORDER else f"order by {_ORDER.get(table, 'all')}"
+        # The paths are relative, since DuckDB would read a * or [ in the folder's name as a glob.
+        connection.execute(
+            f"insert into {table} by name from read_parquet(?) {order}",
+            [[str(source.absolute().relative_to(Path.cwd())) for source in sources]],
+        )

@@ -1,0 +1,1 @@
+"""What studies are written with: experiments, claims, estimates and plots."""

@@ -1,0 +1,86 @@
+"""What a study is, and how its findings become tables. docs/studies.md shows how to add one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from flowfit.analysis.studies.framework.claims import Claim
+from flowfit.analysis.studies.framework.plots import Plot
+
+if TYPE_CHECKING:
+    import polars as pl
+
+T = TypeVar("T")
+Findings = Iterable[Claim | Plot]
+
+#: The tables that each experiment writes.
+FINDING_TABLES = ("claims", "study_panels", "study_points")
+#: Each experiment numbers its findings in a range of its own.
+_MOST_FINDINGS = 1000
+_MOST_SEEDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What an experiment is given."""
+
+    scale: str = "quick"
+    seed: int = 1
+    #: The earlier stages' files, for a study that reads the inputs.
+    stage_tables: Sequence[Path] = ()
+
+    def size(self, quick: T, paper: T) -> T:
+        """A sample size, a duration or a grid, by the config's `studies.scale`."""
+        return paper if self.scale == "paper" else quick
+
+    def seeds(self, quick: int, paper: int) -> range:
+        """That many seeds for independent runs, none of which another `seed` gives."""
+        return range(self.seed * _MOST_SEEDS, self.seed * _MOST_SEEDS + self.size(quick, paper))
+
+    def read(self, table: str) -> "pl.DataFrame":
+        from flowfit.analysis import store
+
+        return store.Inventory.load(self.stage_tables).read(table)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    title: str
+    #: Authors and title.
+    paper: str
+    #: Paragraphs, with an empty line between them.
+    introduction: str
+    #: Each is one job, named after its function.
+    experiments: Sequence[Callable[[Run], Findings]]
+    #: Its jobs wait for the tables made from the inputs, which `Run.read` gives.
+    reads_inputs: bool = False
+
+    @property
+    def experiment_names(self) -> list[str]:
+        return [experiment.__name__ for experiment in self.experiments]
+
+    def row(self, name: str, run: Run) -> dict[str, Any]:
+        words = {"title": self.title, "paper": self.paper, "introduction": self.introduction}
+        return {"study": name, **words, "scale": run.scale, "seed": run.seed}
+
+    def findings(self, name: str, experiment: str, run: Run) -> dict[str, list[dict[str, Any]]]:
+        """Run one experiment, and give the rows of each of FINDING_TABLES."""
+        index = self.experiment_names.index(experiment)
+        tables: dict[str, list[dict[str, Any]]] = {table: [] for table in FINDING_TABLES}
+        for position, found in enumerate(self.experiments[index](run), index * _MOST_FINDINGS):
+            if isinstance(found, Claim):
+                place = {"study": name, "position": position, "paper": found.source or self.paper}
+                tables["claims"].append(place | found.row())
+                continue
+            for number, panel in enumerate(found.panels):
+                place = {"study": name, "figure": found.name, "panel": number}
+                labels = {key: value for key, value in vars(panel).items() if key != "series"}
+                tables["study_panels"].append(
+                    place | {"position": position, "caption": found.caption} | labels
+                )
+                points = (row for series in panel.series for row in series.rows())
+                tables["study_points"] += [
+                    place | {"position": order} | row for order, row in enumerate(points)
+                ]
+        return tables

@@ -1,0 +1,70 @@
+"""How do the times of a transfer spread under the three loss models?"""
+
+import numpy as np
+
+from flowfit.analysis.studies._simulated import Floats
+from flowfit.analysis.studies.framework import estimates
+from flowfit.analysis.studies.framework.claims import Claim, Origin, between
+from flowfit.analysis.studies.framework.estimates import Estimate
+from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
+from flowfit.analysis.studies.framework.study import Findings, Run
+from flowfit.analysis.studies.linux import _sides
+from flowfit.analysis.studies.linux._sides import GRID, beside
+from flowfit.analysis.studies.linux.scenarios import (
+    CLASSIC,
+    LOSS_MODELS,
+    LOSS_P,
+    ROUND_S,
+    SHAPED_STACKS,
+    TRANSFER_PACKETS,
+)
+from flowfit.analysis.studies.transfer_time import STUDY as TRANSFER_STUDY
+from flowfit.models import transfer_time
+
+SHARES = np.linspace(0.01, 0.99, 50)
+
+
+def spread(run: Run) -> Findings:
+    sides = _sides.load(run, "transfer")
+    trials = {
+        model: transfer_time.sample(
+            TRANSFER_PACKETS, transfer_time.Loss(LOSS_P, q), trials=2000, seed=run.seed
+        )
+        for model, q in LOSS_MODELS.items()
+    }
+
+    def rounds(origin: Origin, stack: str, model: str) -> Floats:
+        if origin == "model":
+            return np.asarray(trials[model].rounds if stack == CLASSIC else [], float)
+        return sides.values("transfer_time_s", origin=origin, stack=stack, model=model) / ROUND_S
+
+    def factor(origin: Origin, stack: str) -> Estimate | None:
+        bursts, plain = (rounds(origin, stack, model) for model in ("Drop-Tail", "Bernoulli"))
+        return estimates.ratio(bursts, plain) if plain.size else None
+
+    for stack in SHAPED_STACKS:
+        modelled = factor("model", stack)
+        yield Claim(
+            source=TRANSFER_STUDY.paper,
+            location="Mitzenmacher and Rajaraman, section 5",
+            claim=f"With {stack}, Drop-Tail loss makes a transfer 1.3 to 1.5 times as long.",
+            quantity="Mean time over that under Bernoulli loss"
+            + beside(factor("simulated", stack)),
+            paper=1.4,
+            model=modelled.value if modelled else None,
+            measured=factor("measured", stack),
+            origin="measured",
+            tolerance=between(1.3, 1.5),
+        )
+    panels = []
+    for title, (origin, stack) in GRID.items():
+        times = {model: np.quantile(rounds(origin, stack, model), SHARES) for model in LOSS_MODELS}
+        curves = [Series(model, origin, each, SHARES, "line") for model, each in times.items()]
+        panels.append(Panel("Time (round trips)", "Share finished", curves, title))
+    yield Plot(
+        "transfer-times",
+        f"Transfers of {TRANSFER_PACKETS:,} packets with an RTT of 50 ms and a window of 24. A "
+        "packet is lost with a chance of 2%, and after a loss in its round with 2% (Bernoulli), "
+        f"50% (correlated) or 100% (Drop-Tail). Each time axis is its own. {sides.provenance}",
+        panels,
+    )

@@ -1,0 +1,78 @@
+"""Section 5's testbed, as a scenario and as the model sees it."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from flowfit.analysis.studies._simulated import HEADER_BYTES, Keys, classic_flow, link
+from flowfit.models import shaping
+
+PACKET_BYTES, WINDOW_BYTES = 1500, 32_768
+MSS = PACKET_BYTES - HEADER_BYTES
+#: The gateway's schemes, by their names in the figures.
+SCHEMES = {
+    "CBQ": "cbq",
+    "PFQ": "pfq",
+    "TCR": "tcr",
+    "PostACK": "postack",
+    "scalable PostACK": "postack_drr",
+}
+_MODELS: dict[str, shaping.Scheme] = {"TCR": "tcr", "PostACK": "postack"}
+LINUX_2_2 = classic_flow(
+    PACKET_BYTES,
+    sack=True,
+    min_rto_s=0.2,
+    initial_window_segments=2,
+    receive_window_bytes=WINDOW_BYTES,
+    access_rate_bps=1e8,
+    start_spread_s=1,
+)
+GOODPUT = "Goodput (KB/s)"
+KB_PER_S = pl.col("goodput_bps").fill_null(0).sum() / 8000
+
+
+@dataclass(frozen=True)
+class Testbed:
+    """One class on a 100 Mbit/s port, and the WAN beyond it."""
+
+    scheme: str
+    kb_per_s: float
+    #: Each flow's changes to LINUX_2_2.
+    flows: list[Keys] = field(default_factory=lambda: [{}])
+    wan_rtt_s: float = 0.05
+    queue_packets: int = 1000
+    loss_rate: float = 0
+    is_periodic: bool = False
+
+    def scenario(self, duration_s: float) -> Keys:
+        gateway = {
+            "rate_bps": max(1e8, 8000 * self.kb_per_s),
+            "scheme": SCHEMES[self.scheme],
+            "queue_packets": self.queue_packets,
+            "classes": [{"name": "shaped", "rate_bps": 8000 * self.kb_per_s}],
+        }
+        loss: Keys = {"p": self.loss_rate}
+        if self.is_periodic:
+            loss = {"kind": "periodic", "every": round(1 / self.loss_rate)}
+        wan = link(None, self.wan_rtt_s / 2)
+        return {
+            "duration_s": 10 + duration_s,
+            "warmup_s": 10,
+            "forward": [{"gateway": gateway}, wan, {"loss": loss}],
+            "reverse": [wan],
+            "flows": [LINUX_2_2 | flow for flow in self.flows],
+        }
+
+    @property
+    def pipe_segments(self) -> float:
+        return shaping.pipe_segments(
+            rate_bps=8000 * self.kb_per_s, wan_rtt_s=self.wan_rtt_s, packet_bytes=PACKET_BYTES
+        )
+
+    def model_kb_per_s(self) -> float:
+        """The goodput of one flow. A pipe of under one packet is taken as one."""
+        pipe = max(1, self.pipe_segments)
+        state = shaping.steady_state(
+            scheme=_MODELS.get(self.scheme, "pfq"), pipe_segments=pipe, loss_rate=self.loss_rate
+        )
+        return self.kb_per_s * state.packets_per_round / pipe * MSS / PACKET_BYTES

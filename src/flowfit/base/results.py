@@ -1,0 +1,76 @@
+"""Opens a results database for reading."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+from flowfit.base import paths
+from flowfit.base.errors import FlowfitError, UsageError
+
+SCHEMA_VERSION = 1
+#: Keeps DuckDB from downloading an extension that a query happens to name.
+OFFLINE: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
+
+
+class NewerSchemaError(FlowfitError):
+    """The database was made by a later release."""
+
+
+def connect(place: Path) -> duckdb.DuckDBPyConnection:
+    """`place` is the database, or the folder that has it."""
+    is_database = place.is_file() or place.name == paths.DATABASE.name
+    database = place if is_database else place / paths.DATABASE
+    if not database.is_file():
+        raise UsageError(f"{database}: no such database; make it with `flowfit analyze`")
+    try:
+        connection = _open(database)
+        connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+        [(version,)] = connection.sql(
+            "select coalesce(max(schema_version), 0) from meta"
+        ).fetchall()
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0]
+        raise FlowfitError(f"{database}: not readable as flowfit's database: {cause}") from error
+    if version > SCHEMA_VERSION:
+        raise NewerSchemaError(
+            f"{database}: its schema version is {version}, and this flowfit reads up to "
+            f"{SCHEMA_VERSION}; upgrade flowfit"
+        )
+    return connection
+
+
+def keep_to_a_jobs_share(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+    """Left alone, DuckDB takes most of the machine before it spills to disk.
+
+    Half of this limit is enough to sort and write the widest table.
+    """
+    connection.execute(
+        """set memory_limit = '600MB'; set threads = 2;
+        set enable_external_file_cache = false; set write_buffer_row_group_count = 1;
+        set temp_directory = ?""",
+        [str(scratch.absolute())],
+    )
+
+
+def refuse_newer(database: Path) -> None:
+    """A missing or damaged database may be replaced, but not one that a later release made."""
+    try:
+        connect(database).close()
+    except NewerSchemaError:
+        raise
+    except FlowfitError:
+        pass
+
+
+def _open(database: Path) -> duckdb.DuckDBPyConnection:
+    try:
+        return duckdb.connect(database.absolute(), read_only=True, config=OFFLINE)
+    except duckdb.IOException as error:
+        if "Could not set lock" not in str(error):
+            raise
+    # DuckDB's shell opens a file for writing unless told not to, which locks out all readers.
+    with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
+        copy = shutil.copyfile(database, Path(scratch, database.name))
+        return duckdb.connect(copy, read_only=True, config=OFFLINE)

@@ -1,0 +1,16 @@
+"""The base of everything that `yaml_files` reads: a config, a scenario, and their parts."""
+
+from pydantic import BaseModel, ConfigDict
+
+from flowfit.base.keys import key_of
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+def version_of(settings: Section) -> str:
+    """It names recordings, so a key that a later release adds must not change it."""
+    return key_of(settings.model_dump(exclude_defaults=True))[:12]

@@ -1,0 +1,21 @@
+"""The workflow's jobs.
+
+Each joins files to a library function. It imports only what it needs, since a job's start-up
+is most of its cost.
+"""
+
+import json
+from typing import Any
+
+from flowfit.base import files
+from flowfit.run import layout
+
+
+def saved_config() -> dict[str, Any]:
+    """As plain values, which spares a job the import of the whole schema."""
+    return dict(json.loads(layout.CONFIG.read_bytes()))
+
+
+def report_progress(job: str, done_bytes: float, total_bytes: float) -> None:
+    """For the command's progress bar."""
+    files.write_text(layout.PROGRESS / job, json.dumps([done_bytes, total_bytes]))
