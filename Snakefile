@@ -1,48 +1,62 @@
 # flowfit: captures and Tor consensuses in, a database and a report out.
 #
 #     snakemake --cores all [--configfile FILE] [--directory DIR]
+#
+# Another workflow can import this one as a module: see docs/module.md.
+
+from pathlib import Path
 
 from snakemake.utils import min_version
 
-from flowfit.base import files
-from flowfit.run import layout
 from flowfit.base.errors import FlowfitError
-from flowfit.run.snakefile import STEP, code_version, prepare, results_folder
+from flowfit.base.sections import version_of
+from flowfit.run import code_version, layout
+from flowfit.run.snakefile import prepare, working_folder
 
 min_version("9.27")
 
+IS_MODULE = workflow.snakefile != workflow.main_snakefile
 
-workdir: results_folder(workflow.is_main_process)
+if not IS_MODULE:
+
+    workdir: working_folder(workflow.is_main_process)
 
 
+# Snakemake puts a module's prefix before this input, which shows where the results go.
+rule locate_results:
+    input:
+        layout.INTERMEDIATE,
+
+
+located = rules.locate_results
 try:
-    plan = prepare(config, workflow.configfiles, workflow.workdir_init, workflow.is_main_process)
+    planned = prepare(
+        rules,
+        config,
+        Path(located.input[0]).parent if located.rule in workflow.rules else None,
+        config_files=[] if IS_MODULE else workflow.configfiles,
+        started_in="." if IS_MODULE else workflow.workdir_init,
+        is_main=workflow.is_main_process,
+    )
 except FlowfitError as error:
     raise WorkflowError(str(error)) from None
+settings, inventory, step = planned.config, planned.inventory, planned.step
 
 
 rule all:
+    default_target: not IS_MODULE
     input:
-        layout.DATABASE,
-        layout.HTML_REPORT,
-        layout.PDF_REPORT,
-        layout.CONTENT,
+        planned.targets,
 
 
-# Each stage adds its files for the database here. Each is named after its table, or is a folder
-# of such files.
-STAGE_TABLES = []
-# And here an output of each job that fills a folder of layout.CAPTURES.
-CAPTURE_JOBS = []
-
-
-include: "workflow/rules/extract.smk"
 include: "workflow/rules/sweeps.smk"
 include: "workflow/rules/lab.smk"
 include: "workflow/rules/capture.smk"
+include: "workflow/rules/extract.smk"
 include: "workflow/rules/fit.smk"
 include: "workflow/rules/tor.smk"
 include: "workflow/rules/details.smk"
 include: "workflow/rules/studies.smk"
 include: "workflow/rules/database.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/publish.smk"

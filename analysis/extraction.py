@@ -23,7 +23,7 @@ class Extracted:
         return files.table_file(self.folder, table)
 
     def files_of(self, table: str) -> list[Path]:
-        """In the form of `Inventory.files_of`."""
+        """In the form of `store.Tables.files_of`."""
         return [self.file_of(table)]
 
 

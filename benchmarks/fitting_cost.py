@@ -5,7 +5,6 @@
 It needs GNU time. Their job is run again by itself after each run, and set against the rest.
 """
 
-import contextlib
 import shutil
 import statistics
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 from speed import measure, write_capture
 
 from flowfit.analysis import BULK_MIN_BYTES
-from flowfit.run.snakefile import STEP
+from flowfit.run.inventory import Inventory
 
 REPEATS = 3
 
@@ -31,8 +30,9 @@ def main(packets: int = 10_000_000) -> None:
                 shutil.rmtree(results, ignore_errors=True)
                 analyze = (sys.executable, "-m", "flowfit", "analyze", *options)
                 whole = measure(*analyze, capture, "-o", results)
-                with contextlib.chdir(results):
-                    part = measure(*STEP, "captures.fit_flows", str(BULK_MIN_BYTES))
+                step = (sys.executable, "-m", "flowfit.run.steps", results, Path(scratch, "log"))
+                (key,) = Inventory.load(results).captures
+                part = measure(*step, "fit_flows", key, str(BULK_MIN_BYTES))
                 added = (
                     own / (total - own) for own, total in zip(part[:2], whole[:2], strict=True)
                 )

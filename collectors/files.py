@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +14,6 @@ from flowfit.base.errors import UsageError
 from flowfit.base.keys import key_of
 from flowfit.collectors.decompressed import Decompressed
 from flowfit.collectors.tor import kinds
-from flowfit.run import layout
 
 #: Enough for the annotations and comments that may stand before a consensus.
 HEAD_BYTES = 8192
@@ -26,6 +25,8 @@ OUR_NAMES = re.compile(
 )
 
 Kind = Literal["capture"] | kinds.Kind
+#: Gives the files and folders below a folder that are not to be searched.
+Excluded = Callable[[Path], Iterable[Path]]
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,28 @@ class Found:
     def name(self) -> str:
         return self.url or files.as_text(self.path)
 
+    def has_changed(self) -> bool:
+        """Whether a local file is gone, or no longer the version that `key` names."""
+        try:
+            return not self.url and version_key(self.path) != self.key
+        except OSError:
+            return True
+
     def row(self) -> dict[str, Any]:
         """Of the inputs table, for a file that is not used."""
         about = {"status": self.status, "message": self.message, "size_bytes": self.size_bytes}
         return {"path": self.name, **about}
 
 
-def discover(paths: Iterable[Path], known: Mapping[str, Found] = {}) -> list[Found]:
+def version_key(path: Path) -> str:
+    """Changes whenever the file is written to or replaced."""
+    about = path.stat()
+    return key_of(os.fsencode(path), about.st_size, about.st_mtime_ns, about.st_ctime_ns)
+
+
+def discover(
+    paths: Iterable[Path], known: Mapping[str, Found] = {}, excluded: Excluded = lambda _: ()
+) -> list[Found]:
     """Every file in `paths` and below them, once, in order of path.
 
     A file whose key is in `known` is not opened.
@@ -64,7 +80,7 @@ def discover(paths: Iterable[Path], known: Mapping[str, Found] = {}) -> list[Fou
         if not os.path.lexists(path):
             raise UsageError(f"{files.as_text(path)}: no such file or folder")
         if path.is_dir():
-            named |= {found: False for found in _walk(path) if found not in named}
+            named |= {found: False for found in _walk(path, excluded) if found not in named}
         else:
             named[path] = True
     # Of the names of one file, the first that the user gave is kept, or else the first in order.
@@ -74,11 +90,11 @@ def discover(paths: Iterable[Path], known: Mapping[str, Found] = {}) -> list[Fou
     return [identify(path, named[path], known) for path in sorted(unique.values())]
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """Links are followed once. Hidden files, flowfit's own results and all of a tor data
-    directory but its documents are passed over."""
+def _walk(folder: Path, excluded: Excluded) -> Iterator[Path]:
+    """Links are followed once. Hidden files, and all of a tor data directory but its documents,
+    are passed over."""
     seen: set[str] = set()
-    waiting = [folder]
+    waiting, skipped = [folder], set[Path]()
     while waiting:
         path = waiting.pop()
         if not path.is_dir():
@@ -87,14 +103,14 @@ def _walk(folder: Path) -> Iterator[Path]:
             seen.add(real)
             try:
                 names = sorted(entry.name for entry in path.iterdir())
-                is_results = (path / layout.CONFIG).exists()
+                skipped.update(excluded(path))
             except OSError:
                 yield path
                 continue
             if {"lock", "state"} <= set(names) and any(map(kinds.CACHED.fullmatch, names)):
                 names = list(filter(kinds.CACHED.fullmatch, names))
-            own = {str(product) for product in layout.PRODUCTS} if is_results else set()
-            waiting += [path / name for name in names[::-1] if name[0] != "." and name not in own]
+            shown = (path / name for name in names[::-1] if name[0] != ".")
+            waiting += [each for each in shown if each not in skipped]
 
 
 def identify(path: Path, was_named: bool, known: Mapping[str, Found] = {}) -> Found:
@@ -111,8 +127,7 @@ def identify(path: Path, was_named: bool, known: Mapping[str, Found] = {}) -> Fo
             return Found(path, status="rejected", message="the folder cannot be listed")
         if not stat.S_ISREG(about.st_mode):
             return unused("it is not a regular file; `flowfit extract` reads pipes")
-        key = key_of(os.fsencode(path), about.st_size, about.st_mtime_ns, about.st_ctime_ns)
-        if key in known:
+        if (key := version_key(path)) in known:
             return known[key]
         # Damage after the first few bytes is for the reader to find and report.
         head = Decompressed(path).read(HEAD_BYTES) or b""

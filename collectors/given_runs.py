@@ -8,7 +8,7 @@ from typing import Any
 from flowfit.base import files
 from flowfit.base.keys import key_of
 from flowfit.collectors import run_folder
-from flowfit.collectors.files import Found
+from flowfit.collectors.files import Found, version_key
 
 
 def separate(found: Sequence[Found]) -> tuple[list[Found], list[dict[str, Any]]]:
@@ -34,6 +34,8 @@ def separate(found: Sequence[Found]) -> tuple[list[Found], list[dict[str, Any]]]
                 "folder": str(folder),
                 "captures": captures[folder],
                 "version": key_of(truth, [table is None for table in tables]),
+                "truth": str(file.path),
+                "truth_key": version_key(file.path),
                 "input": {"path": file.name, "origin": truth["origin"], **about},
             }
         )

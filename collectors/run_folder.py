@@ -95,7 +95,7 @@ def filling(folder: Path) -> Iterator[Path]:
     They may replace a simulated run, which its seed can make again, and nothing else.
     """
     with files.locked(folder):
-        replaced = _replaceable(folder)
+        replaced = replaceable(folder)
         draft = folder / _DRAFT
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
@@ -110,7 +110,8 @@ def filling(folder: Path) -> Iterator[Path]:
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def _replaceable(folder: Path) -> list[Path]:
+def replaceable(folder: Path) -> list[Path]:
+    """The files that a new run would replace. It is an error if no simulation wrote one."""
     present = [folder / name for name in _NAMES if (folder / name).exists()]
     truth = read_truth(folder) or {}
     sizes = truth.get("sizes", {}) if truth.get("origin") == "simulated" else None

@@ -17,15 +17,17 @@ from typing import Any
 from flowfit.base.errors import FlowfitError, UsageError
 from flowfit.base.keys import key_of
 from flowfit.collectors.files import Found, identify
-from flowfit.run import layout
 
 #: Most objects are known by the first. The second holds the largest block of any compression.
 _HEAD_BYTES = (64 << 10, 9 << 20)
 _CONNECTIONS = 8
 
 
-def discover(urls: Sequence[str], known: Mapping[str, Found]) -> list[Found]:
-    """Every object that a URL names or that lies below it, once, in order of URL."""
+def discover(urls: Sequence[str], known: Mapping[str, Found], copies: Path) -> list[Found]:
+    """Every object that a URL names or that lies below it, once, in order of URL.
+
+    `copies` is the folder that `fetched` will put them in.
+    """
     if not urls:
         return []
     client, listed = _client(urls[0]), dict[str, tuple[dict[str, Any], bool]]()
@@ -38,30 +40,36 @@ def discover(urls: Sequence[str], known: Mapping[str, Found]) -> list[Found]:
     def examine(url: str) -> Found:
         about, was_named = listed[url]
         key = key_of(url, about["Size"], about["ETag"])
-        return known.get(key) or _identify(client, url, key, about["Size"], was_named)
+        return known.get(key) or _identify(client, url, copies / key, about["Size"], was_named)
 
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
         return list(pool.map(examine, sorted(listed)))
 
 
 @contextmanager
-def fetched(inputs: Iterable[Found]) -> Iterator[None]:
-    """Within the block, each of the inputs that is an object has a copy at its path."""
-    objects = {file.url: file.path for file in inputs if file.url}
+def fetched(inputs: Iterable[Found]) -> Iterator[bool]:
+    """Within the block, each of the inputs that is an object has a copy at its path.
+
+    Yields whether they are all still the versions that were listed.
+    """
+    objects = {file.url: file for file in inputs if file.url}
     client = _client(next(iter(objects))) if objects else None
 
-    def fetch(url: str, client: Any = client) -> None:
-        objects[url].parent.mkdir(parents=True, exist_ok=True)
-        with _explained(url), objects[url].open("wb") as copy:
-            client.download_fileobj(*_parts(url), copy)
+    def fetch(url: str, client: Any = client) -> bool:
+        file, (bucket, name) = objects[url], _parts(url)
+        file.path.parent.mkdir(parents=True, exist_ok=True)
+        with _explained(url), file.path.open("wb") as copy:
+            client.download_fileobj(bucket, name, copy)
+            about = client.head_object(Bucket=bucket, Key=name)
+        return key_of(url, about["ContentLength"], about["ETag"]) == file.key
 
     try:
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            list(pool.map(fetch, objects))
-        yield
+            are_same = list(pool.map(fetch, objects))
+        yield all(are_same)
     finally:
-        for path in objects.values():
-            path.unlink(missing_ok=True)
+        for file in objects.values():
+            file.path.unlink(missing_ok=True)
 
 
 def _client(url: str) -> Any:
@@ -116,7 +124,7 @@ def _list(client: Any, url: str) -> list[tuple[str, tuple[dict[str, Any], bool]]
     return found
 
 
-def _identify(client: Any, url: str, key: str, size: int, was_named: bool) -> Found:
+def _identify(client: Any, url: str, copy: Path, size: int, was_named: bool) -> Found:
     bucket, name = _parts(url)
     with tempfile.NamedTemporaryFile(suffix=name.rpartition("/")[2][-40:]) as head:
         for limit in _HEAD_BYTES:
@@ -134,6 +142,4 @@ def _identify(client: Any, url: str, key: str, size: int, was_named: bool) -> Fo
             is_unread = found.kind == "capture" and found.first_time_ns is None
             if size <= limit or not (is_unread or "cannot be read" in (found.message or "")):
                 break
-    return replace(
-        found, path=layout.FETCHED / key, key=key, size_bytes=found.size_bytes and size, url=url
-    )
+    return replace(found, path=copy, key=copy.name, size_bytes=found.size_bytes and size, url=url)

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from flowfit.base import files, results
-from flowfit.reports.content import Block, Document, Finding, Findings, Heading, figure_files
+from flowfit.reports.content import Block, Document, Finding, Findings, Heading
 from flowfit.reports.sections import (
     flows,
     groups,
@@ -34,14 +34,11 @@ SECTIONS: dict[ModuleType, str] = {
 
 
 def compose(database: Path, figures: Path, content: Path) -> None:
-    """Write the figures and `content`. Remove the figures that only the old content had."""
+    """Write the figures and `content`."""
     with files.scratch_beside(database) as scratch, results.connect(database) as connection:
         results.keep_to_a_jobs_share(connection, scratch)
         document = _document(Source(connection, figures))
-    old = figure_files(content)
     files.write_text(content, json.dumps(document, default=vars, allow_nan=False))
-    for name in old - figure_files(content):
-        (figures / name).unlink(missing_ok=True)
 
 
 def _document(source: Source) -> Document:

@@ -3,14 +3,18 @@
 Every string is text, but for a formula. Neither form reads markup in it.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 #: Each figure is saved in these forms.
 FIGURE_FORMS = ("svg", "pdf", "csv")
+#: The names of all figures but those of sweeps and studies, which start with their own names.
+#: A run is refused if a file of the user's has such a name.
+FIGURE_NAMES = (
+    r"flow-\d+(-close-up)?|groups-\d+|lab-cwnd-\d+-\d+|limits|measured-predicted"
+    "|tor-(bound|downloads|frontier|relays|trend)"
+)
 
 
 @dataclass
@@ -127,13 +131,6 @@ class Document:
     title: str
     subtitle: str
     blocks: list[Block] = field(default_factory=list)
-
-
-def figure_files(content: Path) -> set[str]:
-    """The files in figures/ of a saved document, if there is one."""
-    blocks = json.loads(content.read_bytes())["blocks"] if content.exists() else []
-    names = [block["name"] for block in blocks if block["kind"] == "figure"]
-    return {f"{name}.{form}" for name in names for form in FIGURE_FORMS}
 
 
 def numbers(*titles: str) -> list[Column]:

@@ -1,6 +1,7 @@
 """`--anonymize`, and the pseudonyms behind it."""
 
 import csv
+import json
 import shutil
 from ipaddress import ip_address
 
@@ -16,6 +17,7 @@ from flowfit import FlowfitError, open_results
 from flowfit.analysis.database import anonymity, catalog
 from flowfit.analysis.database.crypto_pan import pseudonyms
 from flowfit.analysis.schema import TABLES
+from flowfit.analysis.schema.columns import TEXT, Column, Table
 from flowfit.run import anonymity_key
 from flowfit.workflow.schema import Config
 
@@ -50,17 +52,42 @@ def test_a_key_is_made_once_for_its_owner_alone_and_read_as_it_is_saved(tmp_path
         anonymity_key.load()
 
 
-def test_a_live_capture_s_filter_and_interface_are_withheld(tmp_path):
-    config = Config(capture={"web": {"interface": "enx0050b6aabbcc", "filter": "host 192.0.2.7"}})
+def test_every_text_column_says_whether_it_is_sensitive():
+    columns = [(table.name, column) for table in TABLES.values() for column in table.columns]
+    assert [(table, column.name) for table, column in columns if not column.privacy] == []
+
+
+def test_a_column_that_does_not_say_is_withheld(tmp_path, monkeypatch):
+    columns = [Column.of("plain", "VARCHAR", ""), Column.of("said", TEXT, "")]
+    monkeypatch.setitem(TABLES, "new", Table("new", "", columns))
     with duckdb.connect(tmp_path / "private.duckdb") as private:
         private.begin()
         for table in TABLES.values():
             catalog.create_table(private, table)
-        private.execute("insert into meta (config) values (?)", [config.as_json()]).commit()
+        private.execute("insert into new values ('a host', 'a word')").commit()
     with duckdb.connect() as shared:
-        anonymity.copy(tmp_path / "private.duckdb", shared, KEY)
-        ((text,),) = shared.sql("select config from meta").fetchall()
-    assert [word in text for word in ("web", "192.0.2", "0050b6")] == [True, False, False]
+        anonymity.copy(tmp_path / "private.duckdb", shared, KEY, "{}")
+        assert shared.sql("from new").fetchall() == [(None, "a word")]
+
+
+def test_a_config_keeps_its_choices_and_labels_and_no_other_text():
+    config = Config(
+        inputs=["secret/a.pcap", "s3://secret/b"],
+        samples="secret.csv",
+        capture={"web": {"interface": "secret0", "filter": "host secret", "tool": "tcpdump"}},
+        tor={"fetch": {"cache": "secret/tor", "url": "http://secret", "first_day": "2020-01-02"}},
+        sweeps={"slow": {"scenario": {"flows": [{"tcp": "reno"}]}, "vary": {"seed": [1]}}},
+        report={"title": "Week 12", "flow_ids": [7]},
+    )
+    text = config.as_shareable_json(lambda _: "pseudonym")
+    assert "secret" not in text
+    shared, private = json.loads(text), json.loads(config.as_json())
+    assert shared["report"] == private["report"] | {"flow_ids": []}
+    hidden = {"interface": "withheld", "filter": "withheld"}
+    assert shared["capture"]["web"] == private["capture"]["web"] | hidden
+    hidden = {"cache": "pseudonym", "url": "pseudonym"}
+    assert shared["tor"] == private["tor"] | {"fetch": private["tor"]["fetch"] | hidden}
+    assert all(shared[key] == private[key] for key in ("sweeps", "lab", "studies", "models"))
 
 
 def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path, monkeypatch):
@@ -73,7 +100,7 @@ def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path, monkeypatch):
     (folder.parent / "classified.csv").write_text("capture,site\nclassified-6,north\n")
     (folder.parent / "c.yaml").write_text(
         "{inputs: classified, samples: classified.csv, packets: true, report: {detailed_flows: 1},"
-        " tor: {circuits_per_relay: [1]}}"
+        " tor: {circuits_per_relay: [1], fetch: {cache: classified/tor}}}"
     )
     (tmp_path / "key").write_text(KEY.hex())
     monkeypatch.setenv(anonymity_key.VARIABLE, "key")

@@ -1,5 +1,6 @@
 """Kills, full disks, read-only folders and other users of the results."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from first_run import CAPTURE, CAPTURES
 from product import call, flowfit, query
 
+from flowfit import SNAKEFILE
 from flowfit.base.files import locked
 from flowfit.run import layout
 
@@ -59,7 +61,7 @@ def test_a_kill_while_the_database_is_written_ends_all_jobs_and_loses_nothing(an
     results = tmp_path / "results"
     last_good = (results / layout.DATABASE).read_bytes()
     with subprocess.Popen([*FLOWFIT, *analyze], cwd=tmp_path) as run:
-        while run.poll() is None and not list(results.glob(".flowfit.duckdb.*")):
+        while run.poll() is None and not list((results / layout.BUILT).glob(".flowfit.duckdb.*")):
             time.sleep(0.005)
         jobs = processes_in(results)
         run.kill()
@@ -72,7 +74,7 @@ def test_a_kill_while_the_database_is_written_ends_all_jobs_and_loses_nothing(an
     (results / ".flowfit.duckdb.1.tmp").write_text("from an earlier kill")
     call(*analyze, cwd=tmp_path)
     assert captures(results) == CAPTURES + 1
-    assert not list(results.glob(".*.tmp*"))
+    assert not list(results.rglob(".*.tmp*"))
 
 
 @pytest.mark.usefixtures("user_namespaces")
@@ -87,20 +89,17 @@ def test_a_full_disk_keeps_the_database_and_the_next_run_finishes(analyze, tmp_p
 
 
 @pytest.mark.usefixtures("user_namespaces")
-def test_a_full_disk_leaves_the_very_files_of_the_report_and_marks_them_outdated(results, tmp_path):
-    """This fails if Snakemake copies them aside and back again: see flowfit/products.py."""
+def test_a_full_disk_keeps_the_reports_and_the_next_run_tries_again(results, tmp_path):
     shutil.copytree(results, tmp_path / "results")
     script = """leave 100; "$@" --keep-going --forcerun write_html write_pdf >&2; echo "status $?"
         cmp before/report.html results/report.html && cmp before/report.pdf results/report.pdf &&
         test ! -e results/.snakemake/backups && echo kept
-        cp -a results after"""
+        "$@" --dry-run 2>&1 | grep -c '^write_\\(html\\|pdf\\) '"""
     done = with_mounts(
         tmp_path, SMALL_DISK + script, ["run", "--config", results.with_name("config.yaml")]
     )
-    assert done.stdout == "status 1\nkept\n", done
+    assert done.stdout == "status 1\nkept\n4\n", done
     assert "No space left" in done.stderr.splitlines()[-1]
-    times = {path.name: path.stat().st_mtime for path in (tmp_path / "after").rglob("report.*")}
-    assert max(times["report.html"], times["report.pdf"]) < times[layout.CONTENT.name]
 
 
 @pytest.mark.usefixtures("user_namespaces")
@@ -139,8 +138,42 @@ def test_a_database_that_has_lost_its_version_still_opens(tmp_path):
 
 
 def test_plain_snakemake_does_not_write_beside_a_run(tmp_path):
-    command = [sys.executable, "-m", "snakemake", "--snakefile", layout.SNAKEFILE, "--cores", "1"]
+    command = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE, "--cores", "1"]
     with locked(tmp_path / "results"):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 1
     assert "another run" in done.stderr + done.stdout
+
+
+def test_the_database_is_never_missing_while_it_is_replaced(analyze, first, tmp_path):
+    (tmp_path / "c.yaml").write_text(f"{{inputs: ['{first}/in', more], rotated: true}}")
+    with subprocess.Popen([*FLOWFIT, "run", "c.yaml", "flowfit.duckdb"], cwd=tmp_path) as run:
+        while run.poll() is None:
+            assert (tmp_path / "results" / layout.DATABASE).exists()
+            time.sleep(0.002)
+    assert captures(tmp_path / "results") == CAPTURES + 1
+
+
+@pytest.mark.usefixtures("user_namespaces")
+def test_a_read_only_home_is_no_obstacle_but_to_a_new_key(analyze, tmp_path):
+    script = """mkdir home; mount --bind -o ro home home; export HOME=$PWD/home
+        unset XDG_CACHE_HOME XDG_CONFIG_HOME FLOWFIT_KEY_FILE; "$@" && "$@" --anonymize"""
+    done = with_mounts(tmp_path, script, analyze)
+    assert done.stdout.startswith(FINISHED)
+    assert (done.returncode, "name another file in FLOWFIT_KEY_FILE" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("1 / 0", "the step fit_flows failed: ZeroDivisionError: division by zero"),
+        ("import os; os.kill(os.getpid(), 9)", "the step fit_flows failed: it gave no message"),
+    ],
+)
+def test_a_step_that_fails_is_named_with_its_cause(analyze, tmp_path, fault, cause):
+    (tmp_path / "broken").mkdir()
+    # Of the jobs before the database, only those that fit import it.
+    (tmp_path / "broken/polars.py").write_text(fault)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "broken")}
+    assert cause in flowfit(*analyze, status=1, cwd=tmp_path, env=environment).stderr
+    assert captures(tmp_path / "results") == CAPTURES

@@ -235,9 +235,9 @@ def test_analysing_a_folder_brings_its_truth(runs, tmp_path):
         {"origin": "simulated", "declared": "simulated", "has_info": False, "covers": True},
     ]
     (tmp_path / "simulated/cwnd.parquet").write_bytes(b"cut")
-    plan = Plan.of(Config(inputs=folders), results)
-    assert [run["input"]["origin"] for run in plan.runs] == ["lab"]
-    assert [(row["status"], row["message"]) for row in plan.unused] == [
+    found = Plan.of(Config(inputs=folders), results).inventory
+    assert [run["input"]["origin"] for run in found.runs] == ["lab"]
+    assert [(row["status"], row["message"]) for row in found.unused if "kind" not in row] == [
         ("rejected", "cwnd.parquet is not as the run wrote it")
     ]
 

@@ -165,12 +165,8 @@ def test_a_figure_s_numbers_are_read_back_from_it(tmp_path):
     [pcap([]), Dialect().capture(Transfer().flight(1).in_order())],
     ids=["no packets", "one segment"],
 )
-def test_a_tiny_capture_gets_a_report_with_no_empty_section_or_old_figure(
-    results, tmp_path, content
-):
-    figures = shutil.copytree(results / layout.FIGURES, tmp_path / layout.FIGURES)
-    shutil.copy(results / layout.CONTENT, saved := tmp_path / "report.json")
-    (figures / "mine.svg").write_text("the user's own")
+def test_a_tiny_capture_gets_a_report_with_no_empty_section(tmp_path, content):
+    figures, saved = tmp_path / layout.FIGURES, tmp_path / "report.json"
     (capture := tmp_path / "tiny.pcap").write_bytes(content)
     with source_of(tmp_path, capture, file=tmp_path / layout.DATABASE).connection as connection:
         flows, events = (connection.sql(f"from {name}") for name in ("flows", "events"))
@@ -181,7 +177,7 @@ def test_a_tiny_capture_gets_a_report_with_no_empty_section_or_old_figure(
     for text in written(json.loads(saved.read_bytes()), tmp_path):
         assert "1 capture holds" in text
         assert not re.search(r"Tor paths|Measured against|Groups|Sweeps|\bNone\b|\bnan\b", text)
-    assert [path.name for path in figures.iterdir()] == ["mine.svg"]
+    assert not list(figures.glob("*"))
 
 
 def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tmp_path):

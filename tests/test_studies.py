@@ -21,7 +21,8 @@ from flowfit.analysis.studies.mix._setup import Network
 from flowfit.collectors.simulator import simulate
 from flowfit.reports.sections import studies as section
 from flowfit.reports.source import Source
-from flowfit.run.steps import studies as steps
+from flowfit.run import layout
+from flowfit.run.steps import describe_studies, run_experiment
 from flowfit.workflow.settings.studies import Studies
 
 PAPERS = ["mix", "shaping", "tampered", "transfer_time"]
@@ -87,11 +88,12 @@ def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("studies")
     with pytest.MonkeyPatch.context() as patch, duckdb.connect() as connection:
         patch.chdir(folder)
-        steps.describe_studies("quick", "1", "mix", "shaping")
+        describe_studies.main("quick", "1", "mix", "shaping")
         for job in ("mix no_mix", "mix one_mix", "shaping fairness", "shaping borrowing"):
-            steps.run_experiment("quick", "1", *job.split())
+            run_experiment.main("quick", "1", *job.split())
         for table in ("studies", *FINDING_TABLES):
-            connection.execute(f"create table {table} as from '{steps.FOLDER}/**/{table}.parquet'")
+            parts = layout.STUDIES / f"**/{table}.parquet"
+            connection.execute(f"create table {table} as from '{parts}'")
         yield Source(connection, folder / "figures")
 
 

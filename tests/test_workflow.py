@@ -1,22 +1,27 @@
 """The workflow, through the command line and through plain Snakemake."""
 
+import hashlib
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import chdir, suppress
 from functools import partial
+from pathlib import Path
 
 import pytest
 from first_run import ANALYZE, CAPTURE, CAPTURES, PACKETS
 from product import EXAMPLES, ROOT, call, flowfit, query, tables
 
+from flowfit.base import paths
 from flowfit.base.files import locked
 from flowfit.collectors.files import discover
-from flowfit.run import layout
+from flowfit.run import code_version, layout
+from flowfit.run.steps import build_database, gather_details
 
 
 def statuses(folder):
@@ -26,8 +31,8 @@ def statuses(folder):
 
 def stamps(results):
     """When each table was written."""
-    paths = [results / layout.DATABASE, *results.rglob("*.parquet")]
-    return {path.relative_to(results): path.stat().st_mtime_ns for path in paths}
+    made = [results / layout.DATABASE, *results.rglob("*.parquet")]
+    return {path.relative_to(results): path.stat().st_mtime_ns for path in made}
 
 
 def test_only_what_depends_on_a_change_is_redone(first, rerun, tmp_path):
@@ -39,7 +44,7 @@ def test_only_what_depends_on_a_change_is_redone(first, rerun, tmp_path):
     (tmp_path / "more/new.pcap").write_bytes(CAPTURE)
     assert f"Analysed {CAPTURES + 1} captures" in call(*rerun, cwd=tmp_path).stdout
     redone = {path for path, _ in before.items() - stamps(results).items()}
-    assert {path for path in redone if layout.FITTED not in path.parents} == {layout.DATABASE}
+    assert redone == {layout.DATABASE}
 
     (tmp_path / "more/new.pcap").unlink()
     call(*rerun, cwd=tmp_path)
@@ -103,6 +108,10 @@ def test_a_consensus_in_two_files_counts_once(first):
         (["run", "--config", "missing.yaml"], "missing.yaml: No such file"),
         (["run", "-o", "results/a?b"], "choose another results folder"),
         (["analyze", "ftp://localhost/a.pcap"], "s3://bucket/folder"),
+        (["run", "wrong.yaml"], "wrong.yaml, line 1: unknown key `input`"),
+        (["run", "--configfile", "wrong.yaml"], "wrong.yaml, line 1: unknown key `input`"),
+        (["run", "wrong.yaml", "--config", "other.yaml"], "a run has one config"),
+        (["run", "--directory=results"], "name the results folder with -o"),
         (["extract", "empty"], "is a folder"),
         (["query", "from flows"], "no such database"),
     ],
@@ -179,3 +188,69 @@ def test_plain_snakemake_reads_a_config_relative_to_its_own_folder(tmp_path):
         [*command, "--cores", "all", "--configfile", "study/config.yaml"], cwd=tmp_path, check=True
     )
     assert query(tmp_path / "results", "select count(*) n from packets") == [{"n": len(PACKETS)}]
+
+
+@pytest.mark.usefixtures("rerun")
+def test_a_config_may_be_given_without_its_flag_and_a_wrong_target_is_named(first, tmp_path):
+    (tmp_path / "c.yaml").write_text(f"{{inputs: '{first}/in', rotated: true}}")
+    done = flowfit("run", "c.yaml", "nonesuch", status=2, cwd=tmp_path)
+    assert re.search("flowfit: Snakemake has no such target.*nonesuch", done.stderr)
+
+
+def test_an_input_that_changes_during_a_run_gets_no_hash_and_is_read_again(tmp_path):
+    for name in ("growing.pcap", "steady.pcap"):
+        (tmp_path / name).write_bytes(CAPTURE)
+    analyze = ["analyze", "growing.pcap", "steady.pcap", "--no-report"]
+    call(*analyze, cwd=tmp_path)
+    with (tmp_path / "growing.pcap").open("ab") as file:
+        file.write(CAPTURE[24:])
+    # The rest of a run that has a report.
+    with chdir(tmp_path / "results"):
+        gather_details.main("6", "[]")
+        build_database.main(str(layout.DETAILS))
+    sql = """select status, message, sha256, (select count(*) > 0 from segments join flows
+        using (flow_id) where capture = path) as is_drawn
+        from inputs left join digests using (path) order by path"""
+    growing, steady = query(tmp_path / "results", sql)
+    assert (growing["status"], growing["sha256"], growing["is_drawn"]) == ("partial", None, False)
+    assert "changed during the run" in growing["message"]
+    digest = hashlib.sha256(CAPTURE).hexdigest()
+    assert steady == {"status": "ok", "message": None, "sha256": digest, "is_drawn": True}
+    assert f"({3 * len(PACKETS)} frames" in call(*analyze, cwd=tmp_path).stdout
+    assert set(statuses(tmp_path).values()) == {"ok"}
+
+
+STEPS = sorted(path.stem for path in (ROOT / "src/flowfit/run/steps").glob("[!_]*.py"))
+
+
+def test_each_rule_runs_the_step_of_its_name_and_has_the_version_of_that_step():
+    rules = "".join(path.read_text() for path in (ROOT / "workflow/rules").iterdir())
+    bodies = dict(re.findall(r"^rule (\w+):\n((?:(?: .*)?\n)+)", rules, re.MULTILINE))
+    assert sorted(bodies) == STEPS
+    assert all(f'step("{name}' in body for name, body in bodies.items())
+    # An edit is no reason to download again, or to publish again.
+    unversioned = {name for name, body in bodies.items() if f'of_steps("{name}"' not in body}
+    assert unversioned == {"fetch_from_collector", "publish_product"}
+
+
+def test_a_step_s_version_covers_what_python_loads_for_it_and_no_later_stage():
+    listing = """import sys, flowfit.run.steps.fit_flows
+print(*(m.__file__ for n, m in sys.modules.items() if n.startswith("flowfit.")), sep="\\n")"""
+    loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).splitlines()
+    fitting = code_version.sources(["flowfit.run.steps.fit_flows"])
+    assert set(map(Path, loaded)) - fitting == {paths.PACKAGE / "api.py"}
+    assert paths.PACKAGE / "base/units.py" in fitting
+    assert not any(paths.PACKAGE / "reports" in path.parents for path in fitting)
+    report = code_version.sources(["flowfit.run.steps.write_pdf"])
+    assert paths.PACKAGE / "reports/templates/report.typ" in report
+
+
+def test_an_edit_redoes_the_jobs_that_import_the_file(first, rerun, tmp_path):
+    edited = tmp_path / "edited/flowfit"
+    shutil.copytree(paths.PACKAGE, edited, ignore=shutil.ignore_patterns("__pycache__"))
+    with (edited / "base/units.py").open("a") as file:
+        file.write("# An edit.\n")
+    before, environment = stamps(tmp_path / "results"), {"PYTHONPATH": str(edited.parent)}
+    flowfit(*ANALYZE, first / "in", cwd=tmp_path, env=os.environ | environment)
+    redone = {path for path, _ in before.items() - stamps(tmp_path / "results").items()}
+    assert {path.parts[1] for path in redone - {layout.DATABASE}} == {"fitted"}

@@ -12,13 +12,13 @@ import polars as pl
 
 from flowfit.analysis.studies.linux._sides import SHIPPED, TABLES
 from flowfit.base import files
-from flowfit.run.steps import lab
+from flowfit.run import lab, layout
 
 
 def main(results: Path) -> None:
     SHIPPED.mkdir(exist_ok=True)
     for table in TABLES:
-        parts = sorted((results / lab.FOLDER / lab.STUDY_KEY).rglob(f"{table}.parquet"))
+        parts = sorted((results / layout.LAB / lab.STUDY_KEY).rglob(f"{table}.parquet"))
         rows = pl.concat(pl.read_parquet(part) for part in parts)
         rows.write_parquet(files.table_file(SHIPPED, table), compression_level=19)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
@@ -10,8 +11,9 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, mo
 
 from flowfit.analysis import BULK_MIN_BYTES
 from flowfit.base import files, yaml_files
-from flowfit.base.sections import Section
+from flowfit.base.sections import Section, Shareable
 from flowfit.collectors.live.request import Request
+from flowfit.workflow import sharing
 from flowfit.workflow.settings.lab import Lab
 from flowfit.workflow.settings.studies import Studies
 from flowfit.workflow.settings.sweeps import Name, Sweep
@@ -25,7 +27,7 @@ class Models(Section):
 
 
 class Report(Section):
-    title: str = Field(default="flowfit report", min_length=1, max_length=200)
+    title: Annotated[str, Shareable] = Field(default="flowfit report", min_length=1, max_length=200)
     detailed_flows: int = Field(default=6, ge=0, le=200)
     flow_ids: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[], max_length=200)
 
@@ -103,3 +105,10 @@ class Config(Section):
     def as_json(self) -> str:
         # Not model_dump_json, which fails on a path that is not UTF-8.
         return json.dumps(self.model_dump(), default=str, indent=2)
+
+    def as_shareable_json(self, pseudonym_of: Callable[[str], str]) -> str:
+        """For an anonymous database. `pseudonym_of` takes a path or a URL."""
+        values = sharing.scrubbed(self, pseudonym_of)
+        # These are the private ids of the flows that were asked for.
+        values["report"]["flow_ids"] = []
+        return json.dumps(values, default=str, indent=2)

@@ -1,6 +1,6 @@
 """Gathers the tables into one DuckDB file that needs nothing beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -26,14 +26,16 @@ _ORDER = {
 _IN_ORDER = {"relays"}
 _SEEDS = """update meta set seeds = array(
     select seed from runs union select seed from studies order by seed)"""
+_CHANGED = "the file changed during the run, so its numbers may be out of date; run again"
 #: An old storage format, so that the file opens in the DuckDB that people already have.
 _STORAGE = {"storage_compatibility_version": "v1.0.0"}
 
 
-def build(inventory: store.Inventory, config: str, path: Path) -> None:
-    inputs = inventory.read("inputs")
+def build(tables: store.Tables, config: str, path: Path, changed: Collection[str] = ()) -> None:
+    """`changed` has the `inputs.path` of the files that are no longer as they were first seen."""
+    inputs = _with_changes(tables.read("inputs"), changed)
     usable = inputs.filter(pl.col("status").is_in(["ok", "partial"]))
-    if usable.is_empty() and not inventory.files_of("runs"):
+    if usable.is_empty() and not tables.files_of("runs"):
         raise NoUsableInputError(
             inputs.sort("status", descending=True).select("path", "message").rows()
         )
@@ -50,7 +52,7 @@ def build(inventory: store.Inventory, config: str, path: Path) -> None:
                 sources = [scratch / f"{name}.parquet"]
                 prepared[name].write_parquet(sources[0])
             else:
-                sources = inventory.files_of(name)
+                sources = tables.files_of(name)
             catalog.create_table(connection, table)
             _fill(connection, name, sources)
         connection.execute(_SEEDS)
@@ -73,15 +75,22 @@ def creating(path: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             cause = str(error).splitlines()[0]
             raise FlowfitError(f"{path.absolute()}: it cannot be written: {cause}") from error
-        # Someone may have written to the old file. DuckDB would apply their log to the new one.
-        Path(f"{path}.wal").unlink(missing_ok=True)
+
+
+def _with_changes(inputs: pl.DataFrame, changed: Collection[str]) -> pl.DataFrame:
+    has_changed = pl.col("path").is_in(list(changed)) & pl.col("status").is_in(["ok", "partial"])
+    message = pl.concat_str(pl.lit(_CHANGED), "message", separator="; ", ignore_nulls=True)
+    return inputs.with_columns(
+        status=pl.when(has_changed).then(pl.lit("partial")).otherwise("status"),
+        message=pl.when(has_changed).then(message).otherwise("message"),
+    )
 
 
 def _fill(connection: duckdb.DuckDBPyConnection, table: str, sources: list[Path]) -> None:
     if sources:
         order = "" if table in _IN_ORDER else f"order by {_ORDER.get(table, 'all')}"
-        # The paths are relative, since DuckDB would read a * or [ in the folder's name as a glob.
+        # DuckDB reads a * or [ in a path as a glob, so callers keep the paths relative.
         connection.execute(
             f"insert into {table} by name from read_parquet(?) {order}",
-            [[str(source.absolute().relative_to(Path.cwd())) for source in sources]],
+            [list(map(str, sources))],
         )

@@ -24,9 +24,7 @@ def tables_page() -> str:
             "| Column | Type | Meaning |",
             "|---|---|---|",
         ]
-        lines += [
-            f"| `{name}` | {sql_type} | {comment} |" for name, sql_type, comment in table.columns
-        ]
+        lines += [f"| `{c.name}` | {c.sql_type} | {c.comment} |" for c in table.columns]
         lines.append("")
     for view in views.VIEWS:
         lines += [

@@ -4,7 +4,7 @@ Flows of one capture share a path and a time, so the bootstrap draws whole captu
 group has under three does it draw flows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,24 +39,30 @@ class Median(NamedTuple):
 
 
 class Members(NamedTuple):
-    """What is needed of the flows that may stand for a labelled capture."""
+    """What is needed of the flows that may stand for their capture in a group."""
 
     profiles: pl.DataFrame
     fits: pl.DataFrame
     losses: pl.DataFrame
 
     @classmethod
-    def among(cls, samples: pl.DataFrame, *tables: pl.DataFrame) -> "Members":
-        flows = tables[0].join(samples, on="capture", how="semi").filter(_STANDS_FOR_CAPTURE)
-        return cls(
-            *(rows.join(flows, on=FLOW, how="semi", maintain_order="left") for rows in tables)
-        )
+    def of(cls, *tables: pl.DataFrame) -> "Members":
+        """From whole tables. They do not depend on the sample sheet, so an edit refits nothing."""
+        return cls(*tables)._where(tables[0].filter(_STANDS_FOR_CAPTURE))
+
+    def labelled(self, samples: pl.DataFrame) -> "Members":
+        return self._where(self.profiles.join(samples, on="capture", how="semi"))
+
+    def _where(self, flows: pl.DataFrame) -> "Members":
+        kept = (rows.join(flows, on=FLOW, how="semi", maintain_order="left") for rows in self)
+        return Members(*kept)
 
 
-def compare(samples: pl.DataFrame, parts: Sequence[Members]) -> dict[str, pl.DataFrame]:
+def compare(samples: pl.DataFrame, parts: Iterable[Members]) -> dict[str, pl.DataFrame]:
     """The tables `groups` and `differences`, and the groups' rows of `fits`."""
+    labelled = [part.labelled(samples) for part in parts]
     profiles, fits, losses = (
-        pl.concat(tables).sort(FLOW, maintain_order=True) for tables in zip(*parts, strict=True)
+        pl.concat(tables).sort(FLOW, maintain_order=True) for tables in zip(*labelled, strict=True)
     )
     members = samples.filter(col("value").n_unique().over("label") <= MAX_VALUES).join(
         profiles.filter(_STANDS_FOR_CAPTURE), on="capture", maintain_order="left_right"

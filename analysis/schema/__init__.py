@@ -1,24 +1,15 @@
 """Every table of the database, with its comments. The engine declares those that it writes."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from flowfit import _engine
 from flowfit.analysis.schema import details, flows, runs, studies, tor
+from flowfit.analysis.schema.columns import CONFIG, TEXT, Column, Table
 
+__all__ = ["ENGINE_TABLES", "TABLES", "Column", "Table"]
 
-class Column(NamedTuple):
-    name: str
-    sql_type: str
-    comment: str
-
-
-class Table(NamedTuple):
-    name: str
-    comment: str
-    columns: list[Column]
-
-
-_DECLARED = [
+_DECLARED: list[tuple[str, str, Sequence[Any]]] = [
     *flows.DECLARED,
     *runs.DECLARED,
     *_engine.table_definitions(truth=True),
@@ -30,8 +21,8 @@ _DECLARED = [
         "One row that says how the database was made.",
         [
             ("schema_version", "BIGINT", "The version of the tables' layout."),
-            ("flowfit_version", "VARCHAR", "The version of flowfit."),
-            ("config", "VARCHAR", "The config with its defaults filled in, as JSON."),
+            ("flowfit_version", TEXT, "The version of flowfit."),
+            ("config", CONFIG, "The config with its defaults filled in, as JSON."),
             ("seeds", "BIGINT[]", "The seeds of the stages that drew random numbers."),
         ],
     ),
@@ -40,7 +31,7 @@ _DECLARED = [
 ENGINE_TABLES = {name for name, _, _ in _engine.table_definitions()}
 TABLES = {
     name: Table(
-        name, comment, [Column(*column) for column in (*columns, *flows.ADDED.get(name, []))]
+        name, comment, [Column.of(*column) for column in (*columns, *flows.ADDED.get(name, []))]
     )
     for name, comment, columns in (*_engine.table_definitions(), *_DECLARED)
 }

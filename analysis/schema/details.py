@@ -1,5 +1,7 @@
 """The tables that only the report needs. A run with `--no-report` leaves them empty."""
 
+from flowfit.analysis.schema.columns import PATH, TEXT
+
 DECLARED = [
     (
         "segments",
@@ -9,7 +11,7 @@ DECLARED = [
             ("flow_id", "BIGINT", "The flow whose data this is, or whose data is acknowledged."),
             ("frame", "BIGINT", "Wireshark's frame number."),
             ("time_ns", "BIGINT", "Timestamp as recorded, since the Unix epoch."),
-            ("kind", "VARCHAR", "`data`, `ack`, or `sack` for each of an ACK's SACK blocks."),
+            ("kind", TEXT, "`data`, `ack`, or `sack` for each of an ACK's SACK blocks."),
             ("offset_bytes", "BIGINT", "Where its bytes start, or the next that an ACK expects."),
             ("length_bytes", "BIGINT", "How many bytes; for an ACK its window, if that is known."),
             (
@@ -23,10 +25,10 @@ DECLARED = [
         "digests",
         "The hash of each local input that was used. Empty after `--no-report`.",
         [
-            ("path", "VARCHAR", "The file's `inputs.path`."),
+            ("path", PATH, "The file's `inputs.path`."),
             (
                 "sha256",
-                "VARCHAR",
+                TEXT,
                 "The SHA-256 of the file as it is stored, as `sha256sum` gives it.",
             ),
         ],

@@ -1,19 +1,21 @@
 """The tables of models applied to flows and to groups of them."""
 
+from flowfit.analysis.schema.columns import PATH, TEXT
+
 _FLOW = ("flow_id", "BIGINT", "The flow.")
 _MEASURED = ("measured_bps", "DOUBLE", "The flow's `goodput_bps`.")
-_LABEL = ("label", "VARCHAR", "A column of the sample sheet.")
+_LABEL = ("label", TEXT, "A column of the sample sheet.")
 _METRIC = (
     "metric",
-    "VARCHAR",
+    TEXT,
     "A column of `flows`: `goodput_bps`, `transfer_time_s`, `rtt_median_s`, `loss_rate` or "
     "`reorder_ratio`.",
 )
 
 #: The columns that the diagnosis adds to the engine's tables.
 ADDED = {
-    "flows": [("limit_evidence", "VARCHAR", "How `limited_by` shows, in a sentence.")],
-    "rounds": [("limited_by", "VARCHAR", "What limited the round, as in `flows`.")],
+    "flows": [("limit_evidence", TEXT, "How `limited_by` shows, in a sentence.")],
+    "rounds": [("limited_by", TEXT, "What limited the round, as in `flows`.")],
 }
 
 DECLARED = [
@@ -23,7 +25,7 @@ DECLARED = [
         "unless the receiver's window was full.",
         [
             _FLOW,
-            ("limited_by", "VARCHAR", "The limit, as in `flows`."),
+            ("limited_by", TEXT, "The limit, as in `flows`."),
             ("duration_s", "DOUBLE", "The time under it."),
             ("share", "DOUBLE", "That over the flow's time under all limits."),
         ],
@@ -34,20 +36,20 @@ DECLARED = [
         "docs/diagnosis.md lists them.",
         [
             ("flow_id", "BIGINT", "The flow; NULL for a group."),
-            ("label", "VARCHAR", "For a group, the column of the sample sheet that makes it."),
-            ("value", "VARCHAR", "For a group, its value in that column."),
+            ("label", TEXT, "For a group, the column of the sample sheet that makes it."),
+            ("value", TEXT, "For a group, its value in that column."),
             (
                 "model",
-                "VARCHAR",
+                TEXT,
                 "`loss`, `transfer_time`, `mix`, `aimd`, `bottleneck`, `policer` or `shaping`.",
             ),
-            ("parameter", "VARCHAR", "Its name, with its unit; NULL if the model does not apply."),
+            ("parameter", TEXT, "Its name, with its unit; NULL if the model does not apply."),
             ("estimate", "DOUBLE", "Its value, if that is a number."),
             ("ci_low", "DOUBLE", "Low end of the 95% interval, if it has one."),
             ("ci_high", "DOUBLE", "High end of that interval."),
-            ("choice", "VARCHAR", "Its value, if that is one of several kinds."),
+            ("choice", TEXT, "Its value, if that is one of several kinds."),
             ("samples", "BIGINT", "The losses, cuts, rounds or late packets, or a group's flows."),
-            ("reason", "VARCHAR", "Why the model does not apply, if it does not."),
+            ("reason", TEXT, "Why the model does not apply, if it does not."),
         ],
     ),
     (
@@ -57,7 +59,7 @@ DECLARED = [
             _FLOW,
             (
                 "model",
-                "VARCHAR",
+                TEXT,
                 "`mathis`, `pftk`, `cardwell`, `cubic`, `shaping` (Wei), `transfer_time` "
                 "(Mitzenmacher), `mix` (Fu) or `reordering` (flowfit's).",
             ),
@@ -65,7 +67,7 @@ DECLARED = [
             ("predicted_bps", "DOUBLE", "The model's throughput; NULL if it does not apply."),
             ("ci_low_bps", "DOUBLE", "Low end of the 95% interval from counting loss episodes."),
             ("ci_high_bps", "DOUBLE", "High end of that interval."),
-            ("reason", "VARCHAR", "Why the model does not apply, if it does not."),
+            ("reason", TEXT, "Why the model does not apply, if it does not."),
             (
                 "held_out_error",
                 "DOUBLE",
@@ -82,11 +84,11 @@ DECLARED = [
             ("rank", "BIGINT", "Its place among the flow's remedies, from 1 for the best."),
             (
                 "remedy",
-                "VARCHAR",
+                TEXT,
                 "`remove_loss`, `use_rack`, `keep_order`, `raise_dupthresh`, `enlarge_window`, "
                 "`shape`, `shorten_mix`, `halve_rtt`, `double_link` or `write_faster`.",
             ),
-            ("change", "VARCHAR", "The remedy in words."),
+            ("change", TEXT, "The remedy in words."),
             ("value", "DOUBLE", "The new threshold, window in bytes, or delay or RTT in seconds."),
             _MEASURED,
             ("predicted_bps", "DOUBLE", "The goodput after the change, or a bound on it."),
@@ -94,20 +96,20 @@ DECLARED = [
             ("ci_high_bps", "DOUBLE", "High end; NULL if the capture shows no next limit."),
             (
                 "bound",
-                "VARCHAR",
+                TEXT,
                 "`at_least` if the capture shows no next limit, or `at_most` if one that it "
                 "hides may come before the prediction.",
             ),
-            ("next_limit", "VARCHAR", "What would limit the flow then."),
+            ("next_limit", TEXT, "What would limit the flow then."),
         ],
     ),
     (
         "samples",
         "The sample sheet: one row for each capture and column.",
         [
-            ("capture", "VARCHAR", "The capture's `inputs.path`."),
+            ("capture", PATH, "The capture's `inputs.path`."),
             _LABEL,
-            ("value", "VARCHAR", "The capture's value in it."),
+            ("value", TEXT, "The capture's value in it."),
         ],
     ),
     (
@@ -115,7 +117,7 @@ DECLARED = [
         "The distribution of each metric over the bulk flows that share a label's value.",
         [
             _LABEL,
-            ("value", "VARCHAR", "The group's value in it."),
+            ("value", TEXT, "The group's value in it."),
             _METRIC,
             ("captures", "BIGINT", "The captures that have such flows."),
             ("flows", "BIGINT", "The flows for which the metric is known."),
@@ -132,8 +134,8 @@ DECLARED = [
         "Each group's median against that of its label's first value in the sample sheet.",
         [
             _LABEL,
-            ("value", "VARCHAR", "The group's value in it."),
-            ("baseline", "VARCHAR", "The value that it is compared with."),
+            ("value", TEXT, "The group's value in it."),
+            ("baseline", TEXT, "The value that it is compared with."),
             _METRIC,
             ("difference", "DOUBLE", "The group's median less the baseline's."),
             ("ci_low", "DOUBLE", "Low end of the 95% bootstrap interval."),

@@ -1,9 +1,11 @@
 """The tables of the papers' studies."""
 
-_STUDY = ("study", "VARCHAR", "The study's name.")
+from flowfit.analysis.schema.columns import TEXT
+
+_STUDY = ("study", TEXT, "The study's name.")
 _PANEL = [
     _STUDY,
-    ("figure", "VARCHAR", "The figure's name. It is drawn as `figures/STUDY-FIGURE.svg`."),
+    ("figure", TEXT, "The figure's name. It is drawn as `figures/STUDY-FIGURE.svg`."),
     ("panel", "BIGINT", "The panel's place in the figure, from 0."),
 ]
 _POSITION = ("position", "BIGINT", "Orders the rows of a study as the report shows them.")
@@ -14,10 +16,10 @@ DECLARED = [
         "One row for each study that was run. A study repeats the evaluation of one paper.",
         [
             _STUDY,
-            ("title", "VARCHAR", "Its heading in the report."),
-            ("paper", "VARCHAR", "The paper's authors and title."),
-            ("introduction", "VARCHAR", "What the paper says, and how it is tested here."),
-            ("scale", "VARCHAR", "The sample sizes: `quick`, or `paper` for the paper's own."),
+            ("title", TEXT, "Its heading in the report."),
+            ("paper", TEXT, "The paper's authors and title."),
+            ("introduction", TEXT, "What the paper says, and how it is tested here."),
+            ("scale", TEXT, "The sample sizes: `quick`, or `paper` for the paper's own."),
             ("seed", "BIGINT", "The seed of its random numbers."),
         ],
     ),
@@ -27,24 +29,24 @@ DECLARED = [
         [
             _STUDY,
             _POSITION,
-            ("paper", "VARCHAR", "The paper's authors and title."),
-            ("location", "VARCHAR", "Where the paper makes the claim."),
-            ("claim", "VARCHAR", "The claim, in our words."),
-            ("quantity", "VARCHAR", "What the values are, with their unit."),
+            ("paper", TEXT, "The paper's authors and title."),
+            ("location", TEXT, "Where the paper makes the claim."),
+            ("claim", TEXT, "The claim, in our words."),
+            ("quantity", TEXT, "What the values are, with their unit."),
             ("paper_value", "DOUBLE", "The value that the paper gives, or that its words imply."),
             ("model_value", "DOUBLE", "The value from `flowfit.models`; NULL if none gives it."),
             ("measured_value", "DOUBLE", "The value from the experiment; NULL if there is none."),
             ("ci_low", "DOUBLE", "Low end of the 95% interval of `measured_value`, if it has one."),
             ("ci_high", "DOUBLE", "High end of that interval."),
-            ("origin", "VARCHAR", "What kind of data `measured_value` is, such as `simulated`."),
-            ("judged", "VARCHAR", "Which value the verdict is about: `measured` or `model`."),
-            ("tolerance", "VARCHAR", "The range in which the claim holds, in words."),
+            ("origin", TEXT, "What kind of data `measured_value` is, such as `simulated`."),
+            ("judged", TEXT, "Which value the verdict is about: `measured` or `model`."),
+            ("tolerance", TEXT, "The range in which the claim holds, in words."),
             ("accepted_low", "DOUBLE", "Low end of that range; NULL if it has none."),
             ("accepted_high", "DOUBLE", "High end of that range; NULL if it has none."),
-            ("other_settings", "VARCHAR", "The judged value under the other settings tried."),
+            ("other_settings", TEXT, "The judged value under the other settings tried."),
             (
                 "verdict",
-                "VARCHAR",
+                TEXT,
                 "`holds` if the judged value and its interval are in the range under every "
                 "setting, `fails` if they are outside it under every setting, else `depends`.",
             ),
@@ -56,10 +58,10 @@ DECLARED = [
         [
             *_PANEL,
             _POSITION,
-            ("caption", "VARCHAR", "The figure's caption."),
-            ("title", "VARCHAR", "The panel's title, if it has one."),
-            ("x_label", "VARCHAR", "What `study_points.x` is, with its unit."),
-            ("y_label", "VARCHAR", "What `study_points.y` is, with its unit."),
+            ("caption", TEXT, "The figure's caption."),
+            ("title", TEXT, "The panel's title, if it has one."),
+            ("x_label", TEXT, "What `study_points.x` is, with its unit."),
+            ("y_label", TEXT, "What `study_points.y` is, with its unit."),
             ("x_is_log", "BOOLEAN", "The x axis is logarithmic."),
             ("y_is_log", "BOOLEAN", "The y axis is logarithmic."),
         ],
@@ -70,16 +72,16 @@ DECLARED = [
         [
             *_PANEL,
             ("position", "BIGINT", "Orders the points of a panel."),
-            ("series", "VARCHAR", "The series' label; NULL if `origin` says all."),
+            ("series", TEXT, "The series' label; NULL if `origin` says all."),
             (
                 "origin",
-                "VARCHAR",
+                TEXT,
                 "Where the number is from: `model`, `paper`, `simulated`, `synthetic`, "
                 "or `measured` on real data.",
             ),
-            ("mark", "VARCHAR", "How it is drawn: `line`, `points`, `joined`, `steps` or `bars`."),
+            ("mark", TEXT, "How it is drawn: `line`, `points`, `joined`, `steps` or `bars`."),
             ("x", "DOUBLE", "Its place on the x axis; NULL if it has a `category`."),
-            ("category", "VARCHAR", "Its place on an x axis of names."),
+            ("category", TEXT, "Its place on an x axis of names."),
             ("y", "DOUBLE", "Its value."),
             ("ci_low", "DOUBLE", "Low end of its 95% interval, if it has one."),
             ("ci_high", "DOUBLE", "High end of that interval."),

@@ -1,34 +1,36 @@
 """The tables of Tor's relays, paths and downloads."""
 
+from flowfit.analysis.schema.columns import CLIENT, PATH, TEXT, TEXT_LIST, WITH_ADDRESSES, WITHHELD
+
 _DOCUMENT = [
     ("valid_after", "TIMESTAMPTZ", "When the consensus came into force; NULL for a list."),
     (
         "flavour",
-        "VARCHAR",
+        TEXT,
         "`ns` or `microdesc`; or in place of a consensus `v2` (one authority's status), "
         "`bandwidth` (a bandwidth file) or `list` (a CSV of relays).",
     ),
 ]
-_ID = ("consensus_id", "VARCHAR", "Names the document, whichever file it came in.")
-_ORIGIN = ("origin", "VARCHAR", "`lab`, `simulated` or `synthetic`; NULL for field data.")
+_ID = ("consensus_id", TEXT, "Names the document, whichever file it came in.")
+_ORIGIN = ("origin", TEXT, "`lab`, `simulated` or `synthetic`; NULL for field data.")
 _CHANCE = "Chance of being picked as the {}, that position taken alone; NULL without a weight."
 _RULE = [
     *_DOCUMENT,
     (
         "selection",
-        "VARCHAR",
+        TEXT,
         "How relays are picked: `uniform`, `paper` (Algorithms 1 to 4 of Pries et al.) or `today`.",
     ),
     (
         "basis",
-        "VARCHAR",
+        TEXT,
         "The unit: `weight`, the consensus weight, or `advertised`, capacity in bit/s.",
     ),
 ]
 _LENGTH = ("path_length", "BIGINT", "Relays in the path.")
 _CLIENT = [
-    ("client", "VARCHAR", "The name of the machine that measured."),
-    ("server", "VARCHAR", "`public`, or `onion`, for which `path` is the client's half."),
+    ("client", CLIENT, "The name of the machine that measured."),
+    ("server", TEXT, "`public`, or `onion`, for which `path` is the client's half."),
 ]
 _LEAST = "The least `relays.{}` on the path; NULL if any is unknown."
 
@@ -39,7 +41,7 @@ DECLARED = [
         "counts once.",
         [
             *_DOCUMENT,
-            ("source", "VARCHAR", "The `inputs.path` that it was read from."),
+            ("source", PATH, "The `inputs.path` that it was read from."),
             ("consensus_method", "BIGINT", "The version of the authorities' voting rules."),
             ("entries", "BIGINT", "Relays listed."),
             ("relays", "BIGINT", "Relays listed as Running and Valid, or with no flags at all."),
@@ -62,11 +64,12 @@ DECLARED = [
         "One row for each relay that a consensus lists.",
         [
             *_DOCUMENT,
-            ("fingerprint", "VARCHAR", "The relay's identity, as 40 hexadecimal digits."),
-            ("nickname", "VARCHAR", "The name that its operator chose."),
-            ("address", "VARCHAR", "Its IPv4 address."),
+            ("fingerprint", TEXT, "The relay's identity, as 40 hexadecimal digits."),
+            ("nickname", TEXT, "The name that its operator chose."),
+            # Addresses of relays are public, so their pseudonyms would give away prefixes.
+            ("address", WITHHELD, "Its IPv4 address."),
             ("or_port", "BIGINT", "The port on which it takes Tor connections."),
-            ("flags", "VARCHAR[]", "Its flags, such as Guard, Exit and Fast."),
+            ("flags", TEXT_LIST, "Its flags, such as Guard, Exit and Fast."),
             ("consensus_weight", "BIGINT", "Its weight in path selection, which is no capacity."),
             ("is_unmeasured", "BOOLEAN", "Fewer than three authorities measured it."),
             (
@@ -79,8 +82,8 @@ DECLARED = [
             ("exit_probability", "DOUBLE", _CHANCE.format("exit")),
             ("rate_limit_bps", "DOUBLE", "The lesser of that rate and burst: what it allows."),
             ("scanned_bps", "DOUBLE", "In a bandwidth file, the mean of the scanner's downloads."),
-            ("ipv6_address", "VARCHAR", "Its IPv6 address."),
-            ("exit_policy", "VARCHAR", "The summary of its exit policy, as in `accept 80,443`."),
+            ("ipv6_address", WITHHELD, "Its IPv6 address."),
+            ("exit_policy", TEXT, "The summary of its exit policy, as in `accept 80,443`."),
             _ID,
         ],
     ),
@@ -121,7 +124,7 @@ DECLARED = [
             *_RULE,
             (
                 "remedy",
-                "VARCHAR",
+                TEXT,
                 "`none`; `top`, only the fastest relays; `fast_class` or `slow_class`, the two "
                 "classes of differential service; or `matched_middle`.",
             ),
@@ -148,16 +151,16 @@ DECLARED = [
             ("started_at", "TIMESTAMPTZ", "When the client began to connect."),
             *_CLIENT,
             ("size_bytes", "BIGINT", "The size of the file."),
-            ("path", "VARCHAR[]", "The fingerprints of the circuit's relays, from the guard on."),
+            ("path", TEXT_LIST, "The fingerprints of the circuit's relays, from the guard on."),
             _LENGTH,
-            ("selection", "VARCHAR", "In the lab `chosen` or `uniform`; NULL if tor picked."),
-            ("error", "VARCHAR", "Why it failed; NULL if it did not."),
+            ("selection", TEXT, "In the lab `chosen` or `uniform`; NULL if tor picked."),
+            ("error", WITH_ADDRESSES, "Why it failed; NULL if it did not."),
             ("rtt_s", "DOUBLE", "From the request to the first byte of the answer."),
             ("duration_s", "DOUBLE", "From `started_at` to the last byte."),
             ("goodput_bps", "DOUBLE", "The size over the time from the request to the last byte."),
             ("steady_bps", "DOUBLE", "The rate over the second half; NULL below 200 kB."),
             ("tor_metrics_bps", "DOUBLE", "The rate from 0.5 to 1 MiB, as Tor Metrics gives it."),
-            ("consensus_id", "VARCHAR", "The consensus of its time; NULL if none is within 48 h."),
+            ("consensus_id", TEXT, "The consensus of its time; NULL if none is within 48 h."),
             ("min_weight", "BIGINT", _LEAST.format("consensus_weight")),
             ("min_advertised_bps", "DOUBLE", _LEAST.format("advertised_bps")),
             ("min_rate_limit_bps", "DOUBLE", _LEAST.format("rate_limit_bps")),
@@ -168,7 +171,7 @@ DECLARED = [
                 "By the fit with `is_best`, calibrated on circuits with other slowest relays.",
             ),
             _ORIGIN,
-            ("source", "VARCHAR", "The `inputs.path` that it was read from."),
+            ("source", PATH, "The `inputs.path` that it was read from."),
         ],
     ),
     (
@@ -177,11 +180,11 @@ DECLARED = [
         "window_share x window_cap_bps), with its error on circuits that were held out.",
         [
             *_CLIENT,
-            ("measure", "VARCHAR", "What is predicted: `steady_bps`, or else `goodput_bps`."),
-            ("basis", "VARCHAR", "The bound: the least `weight`, `advertised` or rate `limit`."),
+            ("measure", TEXT, "What is predicted: `steady_bps`, or else `goodput_bps`."),
+            ("basis", TEXT, "The bound: the least `weight`, `advertised` or rate `limit`."),
             (
                 "model",
-                "VARCHAR",
+                TEXT,
                 "`bottleneck`, the paper's, in proportion to the bound; `power`; `window`, which "
                 "adds the cap; or `constant`, which knows nothing of the path.",
             ),

@@ -1,5 +1,6 @@
 """Takes the directory that a running tor holds, through its control port."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,7 +60,15 @@ def save_directory(controller: Controller, folder: Path, annotation: str = "") -
     moment = re.sub("[ :]", "-", max(times).decode())
     documents |= {name: ask(controller, key) for name, key in DESCRIPTORS.items()}
     saved = {folder / f"{moment}-{name}": text for name, text in documents.items() if text}
-    for path, text in saved.items():
-        with files.replacing(path) as draft:
-            draft.write_bytes(annotation.encode() + text + b"\n")
-    return list(saved)
+    return [_save(path, annotation.encode() + text + b"\n") for path, text in saved.items()]
+
+
+def _save(wanted: Path, content: bytes) -> Path:
+    """Descriptors change within the hour, so a name that holds other content gets a number."""
+    path, number = wanted, 1
+    while os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
+        number += 1
+        path = wanted.with_name(f"{wanted.name}-{number}")
+    with files.replacing(path) as draft:
+        draft.write_bytes(content)
+    return path

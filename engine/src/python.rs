@@ -79,18 +79,23 @@ fn extract(
     Ok((inputs.into_iter().map(|row| (row.path, row.status, row.message)).collect(), totals))
 }
 
-type Column = (&'static str, &'static str, &'static str);
+type Column = (&'static str, &'static str, &'static str, Option<&'static str>);
 
-/// Each table's name and comment, and each of its columns' name, SQL type and comment: of those
-/// that come from captures, or of those that hold the `truth` of a run.
+/// Each table's name and comment, and each of its columns' name, SQL type, comment and privacy: of
+/// those that come from captures, or of those that hold the `truth` of a run.
 #[pyfunction]
 #[pyo3(signature = (truth = false))]
 fn table_definitions(truth: bool) -> Vec<(&'static str, &'static str, Vec<Column>)> {
     let columns = |table: &tables::schema::Table| {
-        table.columns.iter().map(|column| (column.name, column.sql_type, column.comment)).collect()
+        table.columns.iter().map(|c| (c.name, c.sql_type, c.comment, c.privacy)).collect()
     };
     let tables = if truth { &tables::TRUTH[..] } else { &tables::ALL };
     tables.iter().map(|table| (table.name, table.comment, columns(table))).collect()
+}
+
+#[pyfunction]
+fn table_in(path: PathBuf) -> Option<String> {
+    tables::parquet::table_in(&path)
 }
 
 #[pyfunction]
@@ -133,6 +138,7 @@ mod _engine {
     #[pymodule_export]
     use super::{
         Decompressed, explain_foreign, extract, first_time_ns, is_capture, table_definitions,
+        table_in,
     };
     #[pymodule_export]
     use crate::directory::python::{line_ends_before, sort_consensus_lines};

@@ -4,6 +4,10 @@ The public Python interface is the names here and `flowfit.models`. Other module
 """
 
 from flowfit.api import Results, open_results, read_capture
+from flowfit.base import paths as _paths
 from flowfit.base.errors import FlowfitError
 
-__all__ = ["FlowfitError", "Results", "open_results", "read_capture"]
+__all__ = ["SNAKEFILE", "FlowfitError", "Results", "open_results", "read_capture"]
+
+#: The workflow, for a `module` statement in your own Snakefile.
+SNAKEFILE = str(_paths.SNAKEFILE)

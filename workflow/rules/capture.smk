@@ -1,11 +1,9 @@
 # The config's live captures. Like a lab's recordings, their files are no job's output.
 
-from flowfit.base.sections import version_of
-
 
 rule capture_live:
     output:
-        layout.CAPTURES / "live.{name}/flows.parquet",
+        manifest=layout.manifest("live.{name}"),
     log:
         layout.LOGS / "capture_live/{name}.log",
     priority: 10
@@ -15,14 +13,8 @@ rule capture_live:
     resources:
         mem_mb=1000,
     params:
-        request=lambda wildcards: version_of(plan.config.capture[wildcards.name]),
-        packets=plan.config.packets,
-        code=code_version("engine", "run/steps/live.py"),
+        request=lambda wildcards: version_of(settings.capture[wildcards.name]),
+        packets=settings.packets,
+        code=code_version.of_steps("capture_live", "extract_capture"),
     shell:
-        "{STEP:q} live.capture_live {wildcards.name} {params.request} 2> {log}"
-
-
-ruleorder: capture_live > extract_capture
-
-
-CAPTURE_JOBS += expand(rules.capture_live.output, name=plan.config.capture)
+        step("capture_live {wildcards.name} {params.request}")

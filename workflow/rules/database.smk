@@ -1,22 +1,25 @@
 # All tables in one DuckDB file.
 
+MORE_TABLES = [*planned.details, *planned.study_folders]
+
 
 rule build_database:
     input:
-        captures=expand(rules.extract_capture.output.inputs, key=plan.captures),
-        tables=STAGE_TABLES,
+        tables=[*inventory.folders, *MORE_TABLES],
+        manifests=inventory.manifests,
         inventory=layout.INVENTORY,
         config=layout.CONFIG,
+        request=layout.REQUESTS / layout.DATABASE,
     output:
-        # update() keeps Snakemake from deleting the last good file before the job starts.
-        update(layout.DATABASE),
+        layout.BUILT / layout.DATABASE,
     log:
         layout.LOGS / "build_database.log",
     threads: 2
     resources:
         mem_mb=2000,
     params:
-        key=plan.key_fingerprint,
-        code=code_version("analysis"),
+        more_tables=list(map(str, MORE_TABLES)),
+        key=planned.jobs.key_fingerprint,
+        code=code_version.of_steps("build_database"),
     shell:
-        "{STEP:q} database.build_database {input.tables:q} 2> {log}"
+        step("build_database {params.more_tables:q}")

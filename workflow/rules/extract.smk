@@ -1,23 +1,20 @@
 # Each bundle of captures becomes a folder of tables.
 #
-# The folder is named by a key made from the files' paths, sizes and times, so a changed file is a
-# new job. The paths are not inputs, because Snakemake reads braces in them as wildcards.
+# A bundle's key is made from its files' paths, sizes and times, so a changed file is a new job.
 
 
 rule extract_capture:
+    input:
+        manifest=layout.manifest("{key}"),
     output:
-        inputs=layout.CAPTURES / "{key}/inputs.parquet",
-        flows=layout.CAPTURES / "{key}/flows.parquet",
+        directory(layout.CAPTURES / "{key}"),
     log:
         layout.LOGS / "extract_capture/{key}.log",
-    threads: lambda wildcards: plan.captures[wildcards.key].threads
+    threads: lambda wildcards: inventory.captures[wildcards.key]
     resources:
         mem_mb=1000,
     params:
-        packets=plan.config.packets,
-        code=code_version("engine"),
+        packets=settings.packets,
+        code=code_version.of_steps("extract_capture"),
     shell:
-        "{STEP:q} captures.extract_capture {wildcards.key} {params.packets} 2> {log}"
-
-
-CAPTURE_JOBS += expand(rules.extract_capture.output.flows, key=plan.captures)
+        step("extract_capture {wildcards.key} {params.packets}")

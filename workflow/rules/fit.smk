@@ -3,21 +3,33 @@
 
 rule fit_flows:
     input:
-        CAPTURE_JOBS,
-        layout.SAMPLES,
+        extracted=layout.CAPTURES / "{key}",
     output:
-        directory(layout.FITTED),
+        directory(layout.FITTED / "{key}"),
     log:
-        layout.LOGS / "fit_flows.log",
+        layout.LOGS / "fit_flows/{key}.log",
     threads: 1
     resources:
         mem_mb=4000,
     params:
-        bulk_min_bytes=plan.config.models.bulk_min_bytes,
-        code=code_version("analysis", "models"),
+        bulk_min_bytes=settings.models.bulk_min_bytes,
+        code=code_version.of_steps("fit_flows"),
     shell:
-        "{STEP:q} captures.fit_flows {params.bulk_min_bytes} 2> {log}"
+        step("fit_flows {wildcards.key} {params.bulk_min_bytes}")
 
 
-if CAPTURE_JOBS:
-    STAGE_TABLES += rules.fit_flows.output
+rule compare_groups:
+    input:
+        fitted=inventory.fitted,
+        samples=layout.SAMPLES,
+    output:
+        directory(layout.GROUPS),
+    log:
+        layout.LOGS / "compare_groups.log",
+    threads: 1
+    resources:
+        mem_mb=2000,
+    params:
+        code=code_version.of_steps("compare_groups"),
+    shell:
+        step("compare_groups")

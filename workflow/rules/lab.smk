@@ -3,13 +3,11 @@
 # A recording cannot be made again, so it is no job's output, which Snakemake would delete. A job
 # that is redone finds its recordings, and makes only those that are missing.
 
-from flowfit.run.steps.lab import FOLDER as LAB
-from flowfit.run.steps.runs import FOLDER as GIVEN_RUNS, given_runs
-
 
 rule record_in_lab:
     output:
-        directory(LAB / "{key}"),
+        truth=directory(layout.LAB / "{key}"),
+        manifest=layout.manifest("{key}"),
     log:
         layout.LOGS / "record_in_lab/{key}.log",
     wildcard_constraints:
@@ -19,32 +17,26 @@ rule record_in_lab:
     resources:
         mem_mb=2000,
     params:
-        sweep=lambda wildcards: plan.lab_jobs[wildcards.key].version,
-        attempts=plan.config.lab.attempts,
-        packets=plan.config.packets,
-        code=code_version("engine", "run/steps/lab.py", "run/steps/runs.py"),
+        sweep=lambda wildcards: planned.jobs.lab[wildcards.key].version,
+        attempts=settings.lab.attempts,
+        packets=settings.packets,
+        code=code_version.of_steps("record_in_lab", "extract_capture"),
     shell:
-        "{STEP:q} lab.record_sweep {wildcards.key} {params.sweep} 2> {log}"
+        step("record_in_lab {wildcards.key}")
 
 
 rule read_given_runs:
     input:
-        layout.INVENTORY,
+        inventory=layout.INVENTORY,
     output:
-        directory(GIVEN_RUNS),
+        directory(layout.GIVEN_RUNS),
     log:
         layout.LOGS / "read_given_runs.log",
     threads: 1
     resources:
         mem_mb=500,
     params:
-        packets=plan.config.packets,
-        code=code_version("run/steps/runs.py"),
+        packets=settings.packets,
+        code=code_version.of_steps("read_given_runs"),
     shell:
-        "{STEP:q} runs.read_given_runs {params.packets} 2> {log}"
-
-
-STAGE_TABLES += [LAB / key for key in plan.lab_jobs]
-CAPTURE_JOBS += [LAB / key for key in plan.lab_jobs if key in plan.collected_captures]
-if given_runs():
-    STAGE_TABLES += rules.read_given_runs.output
+        step("read_given_runs {params.packets}")

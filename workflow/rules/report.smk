@@ -3,44 +3,53 @@
 
 rule compose_report:
     input:
-        database=layout.DATABASE,
+        database=layout.BUILT / layout.DATABASE,
+        request=layout.REQUESTS / layout.FIGURES,
     output:
-        # The old content lists the figures that may have to be removed.
-        content=update(layout.CONTENT),
+        content=layout.CONTENT,
+        figures=directory(layout.BUILT / layout.FIGURES),
     log:
         layout.LOGS / "compose_report.log",
     threads: 1
     resources:
         mem_mb=2000,
     params:
-        code=code_version("reports", "base"),
+        code=code_version.of_steps("compose_report"),
     shell:
-        "{STEP:q} report.compose_report 2> {log}"
+        step("compose_report")
 
 
 rule write_html:
     input:
         content=layout.CONTENT,
+        figures=layout.BUILT / layout.FIGURES,
+        request=layout.REQUESTS / layout.HTML_REPORT,
     output:
-        update(layout.HTML_REPORT),
+        layout.BUILT / layout.HTML_REPORT,
     log:
         layout.LOGS / "write_html.log",
     threads: 1
     resources:
         mem_mb=500,
+    params:
+        code=code_version.of_steps("write_html"),
     shell:
-        "{STEP:q} report.write_html 2> {log}"
+        step("write_html")
 
 
 rule write_pdf:
     input:
         content=layout.CONTENT,
+        figures=layout.BUILT / layout.FIGURES,
+        request=layout.REQUESTS / layout.PDF_REPORT,
     output:
-        update(layout.PDF_REPORT),
+        layout.BUILT / layout.PDF_REPORT,
     log:
         layout.LOGS / "write_pdf.log",
     threads: 1
     resources:
         mem_mb=1000,
+    params:
+        code=code_version.of_steps("write_pdf"),
     shell:
-        "{STEP:q} report.write_pdf 2> {log}"
+        step("write_pdf")

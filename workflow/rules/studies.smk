@@ -1,46 +1,36 @@
 # The papers' studies. Each experiment of each study in analysis/studies is one job.
 
-from flowfit.run.steps.studies import FOLDER, StudyJobs
-
-study_jobs = StudyJobs.of(plan.config, input_tables=list(STAGE_TABLES))
-
 
 rule describe_studies:
     output:
-        FOLDER / "studies.parquet",
+        directory(layout.STUDIES / "described"),
     log:
         layout.LOGS / "describe_studies.log",
     threads: 1
     resources:
         mem_mb=500,
     params:
-        names=list(study_jobs.studies),
-        settings=[plan.config.studies.scale, plan.config.studies.seed],
-        code=code_version("analysis/studies"),
+        names=planned.jobs.study_names,
+        settings=[settings.studies.scale, settings.studies.seed],
+        studies=[code_version.of_study(name) for name in planned.jobs.study_names],
+        code=code_version.of_steps("describe_studies"),
     shell:
-        "{STEP:q} studies.describe_studies {params.settings} {params.names} 2> {log}"
+        step("describe_studies {params.settings} {params.names}")
 
 
 rule run_experiment:
     input:
-        lambda wildcards: study_jobs.inputs_of(wildcards.study),
+        tables=lambda wildcards: planned.inputs_of_study(wildcards.study),
     output:
-        claims=FOLDER / "{study}/{experiment}/claims.parquet",
-        panels=FOLDER / "{study}/{experiment}/study_panels.parquet",
-        points=FOLDER / "{study}/{experiment}/study_points.parquet",
+        directory(layout.STUDIES / "{study}/{experiment}"),
     log:
         layout.LOGS / "run_experiment/{study}.{experiment}.log",
     threads: 1
     resources:
         mem_mb=2000,
     params:
-        settings=[plan.config.studies.scale, plan.config.studies.seed],
-        code=code_version("analysis/studies", "models", "analysis", "collectors", "engine"),
+        settings=[settings.studies.scale, settings.studies.seed],
+        study=lambda wildcards: code_version.of_study(wildcards.study),
+        code=code_version.of_steps("run_experiment"),
     shell:
-        "{STEP:q} studies.run_experiment {params.settings} {wildcards.study} "
-        "{wildcards.experiment} {input:q} 2> {log}"
-
-
-if study_jobs.studies:
-    STAGE_TABLES += rules.describe_studies.output
-    STAGE_TABLES += expand(rules.run_experiment.output, zip, **study_jobs.wildcards())
+        step("run_experiment {params.settings} {wildcards.study} {wildcards.experiment}")

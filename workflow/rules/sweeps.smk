@@ -1,11 +1,13 @@
-# The config's sweeps, simulated in batches. One that keeps its captures also analyses them.
-
-from flowfit.run.steps.sweeps import FOLDER as SWEEPS
+# The config's sweeps, simulated in batches.
+#
+# A job that collects files lists them in a manifest, by their absolute paths. It is redone whenever
+# they are to be read again, in case the results folder has been moved.
 
 
 rule simulate_batch:
     output:
-        directory(SWEEPS / "{key}"),
+        truth=directory(layout.SWEEPS / "{key}"),
+        manifest=layout.manifest("{key}"),
     log:
         layout.LOGS / "simulate_batch/{key}.log",
     wildcard_constraints:
@@ -14,12 +16,9 @@ rule simulate_batch:
     resources:
         mem_mb=1000,
     params:
-        batch=lambda wildcards: plan.batches[wildcards.key].arguments,
-        packets=plan.config.packets,
-        code=code_version("engine", "collectors", "run/steps/sweeps.py"),
+        batch=lambda wildcards: planned.jobs.batches[wildcards.key].place,
+        sweep=lambda wildcards: version_of(planned.jobs.batches[wildcards.key].sweep),
+        packets=settings.packets,
+        code=code_version.of_steps("simulate_batch", "extract_capture"),
     shell:
-        "{STEP:q} sweeps.simulate_batch {params.batch} 2> {log}"
-
-
-STAGE_TABLES += [SWEEPS / key for key in plan.batches]
-CAPTURE_JOBS += [SWEEPS / key for key in plan.batches if key in plan.collected_captures]
+        step("simulate_batch {wildcards.key} {params.batch}")

@@ -1,18 +1,18 @@
 """The `studies` section of a config."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from flowfit.analysis import studies
-from flowfit.base.sections import Section
+from flowfit.base.sections import Section, Shareable
 
 _WORDS = ("auto", "all", "none")
 
 
 class Studies(Section):
     #: One of _WORDS, or the names of studies.
-    run: list[str] = Field(default=["auto"])
+    run: Annotated[list[str], Shareable] = Field(default=["auto"])
     scale: Literal["quick", "paper"] = "quick"
     seed: int = Field(default=1, ge=0, lt=2**32)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, RootModel, field_validator, model_validator
 
 from flowfit.base import files, yaml_files
-from flowfit.base.sections import Section
+from flowfit.base.sections import Section, Shareable
 from flowfit.collectors import sweep
 from flowfit.collectors.scenario import Scenario
 
@@ -16,12 +16,13 @@ MAX_RUNS = 1_000_000
 
 #: It names a folder.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
+Values = Annotated[list[Any], Field(min_length=1)]
 
 
 class Sweep(Section):
     #: A file's name, until `anchored` puts its keys here.
-    scenario: Any = Field(default={})
-    vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default={})
+    scenario: Annotated[Any, Shareable] = Field(default={})
+    vary: Annotated[dict[str, Values], Shareable] = Field(default={})
     #: They count up from the scenario's own.
     seeds: int = Field(default=1, ge=1)
     keep: Literal["summaries", "cwnd", "captures"] = "summaries"

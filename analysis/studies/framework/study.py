@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from flowfit.analysis.studies.framework.claims import Claim
@@ -10,6 +9,8 @@ from flowfit.analysis.studies.framework.plots import Plot
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from flowfit.analysis.store import Tables
 
 T = TypeVar("T")
 Findings = Iterable[Claim | Plot]
@@ -27,8 +28,8 @@ class Run:
 
     scale: str = "quick"
     seed: int = 1
-    #: The earlier stages' files, for a study that reads the inputs.
-    stage_tables: Sequence[Path] = ()
+    #: What was made from the inputs, for a study that reads them.
+    tables: "Tables | None" = None
 
     def size(self, quick: T, paper: T) -> T:
         """A sample size, a duration or a grid, by the config's `studies.scale`."""
@@ -39,9 +40,16 @@ class Run:
         return range(self.seed * _MOST_SEEDS, self.seed * _MOST_SEEDS + self.size(quick, paper))
 
     def read(self, table: str) -> "pl.DataFrame":
-        from flowfit.analysis import store
+        return self._tables().read(table)
 
-        return store.Inventory.load(self.stage_tables).read(table)
+    def scan(self, table: str) -> "pl.LazyFrame":
+        """For a table that may be too large to read whole."""
+        return self._tables().scan(table)
+
+    def _tables(self) -> "Tables":
+        from flowfit.analysis.store import Tables
+
+        return self.tables or Tables()
 
 
 @dataclass(frozen=True, kw_only=True)

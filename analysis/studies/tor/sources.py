@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flowfit.analysis import store
 from flowfit.analysis.studies.framework.claims import Origin
 from flowfit.analysis.studies.framework.study import Run
 from flowfit.analysis.tor import reading, tables
@@ -79,5 +78,4 @@ def _recording(downloads: pl.DataFrame, relays: pl.DataFrame) -> Recording:
 
 def _relays(run: Run, consensus_id: str) -> pl.DataFrame:
     """Without reading those of all consensuses, which can be millions."""
-    parts = store.Inventory.load(run.stage_tables).files_of("relays")
-    return pl.scan_parquet(parts).filter(consensus_id=consensus_id).collect()
+    return run.scan("relays").filter(consensus_id=consensus_id).collect()

@@ -6,7 +6,7 @@ table! {
     /// One row for each file that was given or found.
     InputRow in "inputs" {
         /// Absolute path, or `-` for standard input.
-        path: String,
+        path: String as path,
         /// `capture`; of Tor's `consensus`, `descriptors`, `bandwidths`, `downloads`, `relay_list`
         /// or `archive`; NULL if the content is none of them.
         kind: Option<&'static str>,
@@ -14,14 +14,14 @@ table! {
         /// (found in a folder, and neither content nor name says that it is for flowfit).
         status: &'static str,
         /// The cause, unless the status is `ok`.
-        message: Option<String>,
+        message: Option<String> as message,
         /// `lab`, `simulated` or `synthetic` if the file declares itself so; otherwise NULL.
         origin: Option<&'static str>,
         /// Size on disk.
         size_bytes: Option<i64>,
         /// The `captures.capture` that its frames are in: its own path, or if rotated files were
         /// read as one capture, that of the first.
-        read_as: Option<String>,
+        read_as: Option<String> as path,
         /// That capture's frames before this file. A `frame` less this is the number in the file.
         frames_before: Option<i64>,
     }
@@ -32,15 +32,15 @@ table! {
     /// one of `tcp_packets`, `other_packets`, `fragment_packets` and `skipped_packets`.
     CaptureRow in "captures" {
         /// The capture's `inputs.path`.
-        capture: String,
+        capture: String as path,
         /// `pcap` or `pcapng`.
         format: &'static str,
         /// `gzip`, `zstd`, `xz`, `bzip2` or `lz4`; NULL if not compressed.
         compression: Option<&'static str>,
         /// The numbers of its link types, with commas between them.
-        link_types: String,
+        link_types: String as public,
         /// The comment in a pcapng section header.
-        comment: Option<String>,
+        comment: Option<String> as withheld,
         /// Earliest timestamp, since the Unix epoch.
         first_time_ns: Option<i64>,
         /// Latest timestamp, since the Unix epoch.
@@ -96,7 +96,7 @@ table! {
     /// One row for each frame, with its innermost headers. Filled only on request.
     PacketRow in "packets" {
         /// The capture's `inputs.path`.
-        capture: String,
+        capture: String as path,
         /// Wireshark's frame number.
         frame: i64,
         /// Timestamp as recorded, since the Unix epoch.
@@ -108,9 +108,9 @@ table! {
         /// `tcp`, `not_tcp`, `fragment`, `truncated`, `malformed`, `opaque` or `unknown_link`.
         outcome: &'static str,
         /// Source address.
-        src_ip: Option<String>,
+        src_ip: Option<String> as address,
         /// Destination address.
-        dst_ip: Option<String>,
+        dst_ip: Option<String> as address,
         /// IP protocol number.
         protocol: Option<i64>,
         /// Time to live, or hop limit.
@@ -146,6 +146,6 @@ table! {
         /// The timestamp option's echo.
         tsecr: Option<i64>,
         /// SACK blocks as `left-right`, with spaces between them.
-        sack_blocks: Option<String>,
+        sack_blocks: Option<String> as public,
     }
 }

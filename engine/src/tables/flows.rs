@@ -10,13 +10,13 @@ table! {
         /// Shared by the two directions.
         connection_id: i64,
         /// The capture's `inputs.path`.
-        capture: String,
+        capture: String as path,
         /// Source address in the innermost header (RFC 5952).
-        src_ip: String,
+        src_ip: String as address,
         /// Source port.
         src_port: i64,
         /// Destination address in the innermost header (RFC 5952).
-        dst_ip: String,
+        dst_ip: String as address,
         /// Destination port.
         dst_port: i64,
         /// Earliest timestamp of a packet, since the Unix epoch.

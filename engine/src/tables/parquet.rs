@@ -10,6 +10,7 @@ use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::Type;
 
@@ -20,6 +21,13 @@ use crate::draft::Draft;
 pub const GROUP_ROWS: usize = 1 << 14;
 
 pub type Group<'a> = SerializedRowGroupWriter<'a, File>;
+
+/// The table in a file that a `Writer` made. Other programs do not name the schema's root after it.
+pub fn table_in(path: &Path) -> Option<String> {
+    let reader = SerializedFileReader::new(File::open(path).ok()?).ok()?;
+    let about = reader.metadata().file_metadata();
+    about.created_by()?.starts_with("parquet-rs").then(|| about.schema().name().to_owned())
+}
 
 pub struct Writer<R> {
     file: SerializedFileWriter<File>,

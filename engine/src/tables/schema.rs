@@ -19,6 +19,8 @@ pub struct Column {
     pub sql_type: &'static str,
     pub physical: Physical,
     pub nullable: bool,
+    /// What `--anonymize` makes of it, as a value of Python's `Privacy`. None if it is not declared.
+    pub privacy: Option<&'static str>,
 }
 
 pub trait Row: Sized {
@@ -33,6 +35,8 @@ pub trait Cell {
     const SQL_TYPE: &'static str;
     const PHYSICAL: Physical;
     const NULLABLE: bool = false;
+    /// Numbers and the engine's own words reveal nothing. Other text has to be declared.
+    const PRIVACY: Option<&'static str>;
 
     fn stored(&self) -> Option<<Self::Stored as DataType>::T>;
 }
@@ -42,6 +46,7 @@ impl<C: Cell> Cell for Option<C> {
     const SQL_TYPE: &'static str = C::SQL_TYPE;
     const PHYSICAL: Physical = C::PHYSICAL;
     const NULLABLE: bool = true;
+    const PRIVACY: Option<&'static str> = C::PRIVACY;
 
     fn stored(&self) -> Option<<C::Stored as DataType>::T> {
         self.as_ref()?.stored()
@@ -49,11 +54,12 @@ impl<C: Cell> Cell for Option<C> {
 }
 
 macro_rules! cell {
-    ($type:ty, $sql:literal, $physical:ident, $stored:ty, $convert:expr) => {
+    ($type:ty, $sql:literal, $physical:ident, $stored:ty, $privacy:expr, $convert:expr) => {
         impl Cell for $type {
             type Stored = $stored;
             const SQL_TYPE: &'static str = $sql;
             const PHYSICAL: Physical = Physical::$physical;
+            const PRIVACY: Option<&'static str> = $privacy;
 
             fn stored(&self) -> Option<<$stored as DataType>::T> {
                 Some($convert(self).into())
@@ -62,19 +68,22 @@ macro_rules! cell {
     };
 }
 
-cell!(i64, "BIGINT", INT64, Int64Type, i64::clone);
-cell!(f64, "DOUBLE", DOUBLE, DoubleType, f64::clone);
-cell!(bool, "BOOLEAN", BOOLEAN, BoolType, bool::clone);
-cell!(String, "VARCHAR", BYTE_ARRAY, ByteArrayType, String::as_str);
-cell!(&'static str, "VARCHAR", BYTE_ARRAY, ByteArrayType, |text: &&'static str| {
+const PUBLIC: Option<&str> = Some("public");
+
+cell!(i64, "BIGINT", INT64, Int64Type, PUBLIC, i64::clone);
+cell!(f64, "DOUBLE", DOUBLE, DoubleType, PUBLIC, f64::clone);
+cell!(bool, "BOOLEAN", BOOLEAN, BoolType, PUBLIC, bool::clone);
+cell!(String, "VARCHAR", BYTE_ARRAY, ByteArrayType, None, String::as_str);
+cell!(&'static str, "VARCHAR", BYTE_ARRAY, ByteArrayType, PUBLIC, |text: &&'static str| {
     Bytes::from_static(text.as_bytes())
 });
 
+/// A `String` column says what it holds, as in `src_ip: String as address`.
 macro_rules! table {
     (
         $(#[doc = $comment:literal])+
         $row:ident in $name:literal {
-            $($(#[doc = $about:literal])+ $column:ident: $type:ty,)+
+            $($(#[doc = $about:literal])+ $column:ident: $type:ty $(as $privacy:ident)?,)+
         }
     ) => {
         $(#[doc = $comment])+
@@ -95,6 +104,7 @@ macro_rules! table {
                         sql_type: <$type>::SQL_TYPE,
                         physical: <$type>::PHYSICAL,
                         nullable: <$type>::NULLABLE,
+                        privacy: [$(Some(stringify!($privacy)),)? <$type>::PRIVACY][0],
                     }),+],
                 }
             };

@@ -60,7 +60,7 @@ table! {
         /// The run, as in `runs`.
         run_id: i64,
         /// Its place in the scenario, such as `forward[0]`.
-        element: String,
+        element: String as public,
         /// `link`, `shaper`, `policer`, `loss`, `mix`, `gateway` or `capture`.
         kind: &'static str,
         /// Packets that reached it in its own direction.
@@ -136,7 +136,7 @@ table! {
         /// `delivered`, `dropped`, or `in_flight` at the end of the run.
         fate: &'static str,
         /// The element that dropped it.
-        element: Option<String>,
+        element: Option<String> as public,
         /// Why: `queue_full`, `red`, `policed` or `loss`.
         cause: Option<&'static str>,
     }

@@ -32,6 +32,16 @@ class NoUsableInputError(UsageError):
         super().__init__("\n".join(["no usable input" if lines else "no files were found", *lines]))
 
 
+class ForeignFileError(UsageError):
+    """A file that flowfit did not make lies where it would write."""
+
+    def __init__(self, path: object) -> None:
+        super().__init__(
+            f"{path} is in the way: flowfit did not make it, or it has been changed since; "
+            "move it away, or choose another folder for the results"
+        )
+
+
 def describe(error: OSError) -> str:
     """An operating-system error as `file: cause`."""
     cause = error.strerror or str(error)

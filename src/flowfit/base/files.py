@@ -1,10 +1,11 @@
 """Writing files so that a reader sees the old content or the new, and naming them in text."""
 
 import fcntl
+import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -41,12 +42,20 @@ def scratch_beside(path: Path) -> Iterator[Path]:
         shutil.rmtree(folder)
 
 
-def remove_drafts(*folders: Path) -> None:
-    """Those of a run that was killed: files and folders named as `replacing` names them."""
-    for folder in folders:
-        for path in folder.glob(".*.tmp*"):
-            if re.fullmatch(r"\..+\.\d+\.tmp(\.wal|\.scratch)?", path.name):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+def remove_drafts(folder: Path, is_ours: Callable[[str], object]) -> None:
+    """Those that a killed run has left, of the files whose names `is_ours` accepts."""
+    for path in folder.glob(".*.tmp*"):
+        draft = re.fullmatch(r"\.(.+)\.\d+\.tmp(\.wal|\.scratch)?", path.name)
+        if draft and is_ours(draft[1]):
+            remove(path)
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -77,6 +86,11 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def absolute(path: Path) -> Path:

@@ -54,14 +54,15 @@ def keep_to_a_jobs_share(connection: duckdb.DuckDBPyConnection, scratch: Path) -
     )
 
 
-def refuse_newer(database: Path) -> None:
-    """A missing or damaged database may be replaced, but not one that a later release made."""
+def is_flowfit_database(path: Path) -> bool:
+    """Raises NewerSchemaError for one that a later release made."""
     try:
-        connect(database).close()
+        with connect(path) as connection:
+            return "flowfit_version" in connection.table("meta").columns
     except NewerSchemaError:
         raise
     except FlowfitError:
-        pass
+        return False
 
 
 def _open(database: Path) -> duckdb.DuckDBPyConnection:

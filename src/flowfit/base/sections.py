@@ -11,6 +11,10 @@ class Section(BaseModel):
     )
 
 
+class Shareable:
+    """In `Annotated`, marks a key whose text `--anonymize` keeps. Other text is replaced."""
+
+
 def version_of(settings: Section) -> str:
     """It names recordings, so a key that a later release adds must not change it."""
     return key_of(settings.model_dump(exclude_defaults=True))[:12]

@@ -8,7 +8,7 @@ import click
 
 from flowfit import _engine
 from flowfit.base import files, units
-from flowfit.base.errors import FlowfitError, NoUsableInputError, UsageError
+from flowfit.base.errors import FlowfitError, ForeignFileError, NoUsableInputError, UsageError
 from flowfit.base.progress import progress_bar
 from flowfit.cli.shared import exit_with_problems, output_option, packets_option, rotated_option
 
@@ -38,7 +38,7 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
     inputs = [_named(capture) for capture in by_file.values()]
     size = sum(path.stat().st_size for _, path in inputs if path)
     with files.locked(output), progress_bar() as show:
-        files.remove_drafts(output)
+        _claim(output)
         try:
             outcomes, (frames, connections) = _engine.extract(
                 _series(inputs) if rotated else inputs,
@@ -54,6 +54,15 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
     click.echo(f"{units.count(frames, 'frame')}, {units.count(connections, 'TCP connection')}")
     click.echo(f"  tables  {files.as_text(output)}")
     exit_with_problems(outcomes)
+
+
+def _claim(output: Path) -> None:
+    """Check that only flowfit's own tables would be replaced, and clear up after a kill."""
+    tables = {files.table_file(output, name): name for name, *_ in _engine.table_definitions()}
+    for path, name in tables.items():
+        if os.path.lexists(path) and not (path.is_file() and _engine.table_in(path) == name):
+            raise ForeignFileError(files.as_text(path))
+    files.remove_drafts(output, lambda name: output / name in tables)
 
 
 def _series(inputs: list[tuple[str, Path | None]]) -> list[list[tuple[str, Path | None]]]:

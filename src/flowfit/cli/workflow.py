@@ -1,12 +1,22 @@
 """`flowfit run` and `flowfit analyze`: the workflow, with a config or with paths."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from flowfit.base import files
+from flowfit.base.errors import UsageError
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import output_option, packets_option, rotated_option
+
+_CONFIG_ENDINGS = (".yaml", ".yml", ".json")
+#: Snakemake's options that would undo flowfit's own, and what to do instead.
+_SET_BY_FLOWFIT = {
+    "-C": "put the keys in a config file",
+    **dict.fromkeys(("--directory", "-d"), "name the results folder with -o"),
+    **dict.fromkeys(("--snakefile", "-s"), "import flowfit into your Snakefile as a module"),
+}
 
 slurm_option = click.option("--slurm", is_flag=True, help="Submit the jobs to a Slurm cluster.")
 cores_option = click.option(
@@ -42,18 +52,42 @@ def run(
     anonymize: bool,
     cores: int | None,
     slurm: bool,
-    options: tuple[str, ...],
+    options: Sequence[str],
 ) -> None:
-    """Run the whole workflow. Options that are not listed here go to Snakemake."""
+    """Run the whole workflow. Options that are not listed here go to Snakemake.
+
+    The config may also come first with no flag, or after Snakemake's --configfile.
+    """
     from flowfit.run import runner
     from flowfit.workflow.schema import DEFAULT_CONFIG, Config
 
+    config, options = _with_config(config, options)
     settings = Config.load(config or DEFAULT_CONFIG)
     settings = settings.model_copy(update={"anonymize": anonymize or settings.anonymize})
     changed = runner.run(settings, output, cores=cores, options=options, on_slurm=slurm)
     # Options such as --dry-run and --dag print an answer of their own, and make no results.
     if changed or not options:
         summarize(output, changed, report=True)
+
+
+def _with_config(config: Path | None, options: Sequence[str]) -> tuple[Path | None, list[str]]:
+    """Takes a config out of Snakemake's options, and refuses those that flowfit sets itself."""
+    configs, others, words = [config] if config else [], [], iter(options)
+    for position, word in enumerate(words):
+        flag, _, value = word.partition("=")
+        if flag in ("--configfile", "--configfiles"):
+            if not (value := value or next(words, "")):
+                raise UsageError(f"{flag} needs the name of a file")
+            configs.append(Path(value))
+        elif position == 0 and word[:1] != "-" and word.lower().endswith(_CONFIG_ENDINGS):
+            configs.append(Path(word))
+        elif flag in _SET_BY_FLOWFIT:
+            raise UsageError(f"{flag} cannot be passed on to Snakemake; {_SET_BY_FLOWFIT[flag]}")
+        else:
+            others.append(word)
+    if len(configs) > 1:
+        raise UsageError(f"a run has one config, but both {configs[0]} and {configs[1]} were given")
+    return next(iter(configs), None), others
 
 
 @click.command(short_help="Analyse captures and Tor's data.")

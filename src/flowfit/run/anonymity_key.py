@@ -26,7 +26,11 @@ def load() -> bytes:
     """32 bytes, which are drawn and saved on first use."""
     path = key_file()
     if not path.exists():
-        _create(path)
+        try:
+            _create(path)
+        except OSError as error:
+            cause = f"a new key cannot be saved: {error.strerror}; name another file in {VARIABLE}"
+            raise UsageError(f"{files.as_text(path)}: {cause}") from error
     with path.open("rb") as file:
         digits = "".join(text.decode(file.read(_MOST_BYTES)).split())
     if not re.fullmatch("[0-9a-fA-F]{64}", digits):

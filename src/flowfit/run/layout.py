@@ -1,50 +1,77 @@
-"""Where everything lies. Jobs run in the results folder, so the paths in it are relative."""
+"""Where everything lies in a results folder, relative to it."""
 
 from pathlib import Path
 
 from flowfit.base import paths
 
-PACKAGE = paths.PACKAGE
-SNAKEFILE = paths.SNAKEFILE
 DEFAULT_RESULTS = Path("results")
 
 DATABASE = paths.DATABASE
 HTML_REPORT = Path("report.html")
 PDF_REPORT = Path("report.pdf")
 FIGURES = Path("figures")
-INTERMEDIATE = Path("intermediate")
-#: The recordings of the workflow's own Tor lab. They cannot be made again, so none is removed.
+#: What users open. Jobs make each in `BUILT`, and `publishing` puts it here.
+PRODUCTS = (DATABASE, HTML_REPORT, PDF_REPORT, FIGURES)
+#: The hashes of the files that were published. It outlives `INTERMEDIATE`, which users delete.
+RECORDS = Path(".flowfit")
+
+#: Recordings cannot be made again, so none is a job's output, and none is ever removed.
 TOR_RECORDINGS = Path("tor-recordings")
-#: The same goes for the kernel lab's and for live captures.
 LAB_RECORDINGS = Path("lab-recordings")
 LIVE_CAPTURES = Path("live-captures")
-#: The folders of runs whose captures are kept.
+#: The folders of simulated runs whose captures are kept.
 RUNS = Path("runs")
-_RECORDINGS = (TOR_RECORDINGS, LAB_RECORDINGS, LIVE_CAPTURES)
-PRODUCTS = (DATABASE, HTML_REPORT, PDF_REPORT, FIGURES, RUNS, INTERMEDIATE, *_RECORDINGS)
 
-#: The validated config. It also marks a folder as flowfit's, for the search for inputs.
+INTERMEDIATE = Path("intermediate")
+
+# What planning writes.
+#: The validated config. It is written first, and marks `INTERMEDIATE` as flowfit's.
 CONFIG = INTERMEDIATE / "flowfit-config.json"
 INVENTORY = INTERMEDIATE / "inventory.json"
-#: The files that each job reads.
-BUNDLES = INTERMEDIATE / "bundles.json"
+SAMPLES = INTERMEDIATE / "samples.json"
+#: The files of each bundle. A job that collects files writes their manifest itself.
+MANIFESTS = INTERMEDIATE / "manifests"
+#: An input of each product's job, which changes whenever the product is found to be missing.
+REQUESTS = INTERMEDIATE / "requests"
+
+# What jobs write. The first three have a folder for each bundle, named by its key.
+CAPTURES = INTERMEDIATE / "captures"
+FITTED = INTERMEDIATE / "fitted"
+TOR_PARSED = INTERMEDIATE / "tor/parsed"
+TOR_TABLES = INTERMEDIATE / "tor/tables"
+GROUPS = INTERMEDIATE / "groups"
+SWEEPS = INTERMEDIATE / "sweeps"
+LAB = INTERMEDIATE / "lab"
+GIVEN_RUNS = INTERMEDIATE / "given-runs"
+STUDIES = INTERMEDIATE / "studies"
+DETAILS = INTERMEDIATE / "details"
+CONTENT = INTERMEDIATE / "report.json"
+BUILT = INTERMEDIATE / "built"
+
 #: Copies of objects in a store, while a job reads them.
 FETCHED = INTERMEDIATE / "fetched"
-#: One folder of tables for each bundle, named by its key.
-CAPTURES = INTERMEDIATE / "captures"
-TOR_PARSED = INTERMEDIATE / "tor/parsed"
-#: For each of Tor's collectors that the config starts, a list of the files that it got.
-TOR_COLLECTED = INTERMEDIATE / "tor/collected"
-TOR_TABLES = INTERMEDIATE / "tor/tables"
-SAMPLES = INTERMEDIATE / "samples.json"
-FITTED = INTERMEDIATE / "fitted"
-DETAILS = INTERMEDIATE / "details"
+#: Each input's SHA-256 by its key, so that a file is hashed once.
+KNOWN_DIGESTS = INTERMEDIATE / "digests.json"
 #: With `--anonymize`: the database until it is copied, and what each pseudonym stands for.
 PRIVATE_DATABASE = INTERMEDIATE / "private.duckdb"
 PSEUDONYMS = INTERMEDIATE / "pseudonyms.csv"
-CONTENT = INTERMEDIATE / "report.json"
 LOGS = INTERMEDIATE / "logs"
 WORKFLOW_LOG = LOGS / "snakemake.log"
 #: Through these, jobs tell the command how far they are and why they failed.
 PROGRESS = INTERMEDIATE / "progress"
 FAILURE = INTERMEDIATE / "failure.json"
+#: The start of the names of the latest run's Slurm jobs.
+SLURM_NAME = INTERMEDIATE / "slurm-name.txt"
+#: The first release kept this in place of the manifests.
+BUNDLES = INTERMEDIATE / "bundles.json"
+
+#: All of the above that lie right in `INTERMEDIATE`. Other names there are left to the user.
+WORKING = frozenset(
+    INTERMEDIATE / path.parts[1]
+    for path in list(globals().values())
+    if isinstance(path, Path) and INTERMEDIATE in path.parents
+)
+
+
+def manifest(key: str) -> Path:
+    return MANIFESTS / f"{key}.json"

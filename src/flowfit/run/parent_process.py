@@ -16,12 +16,11 @@ def environment() -> dict[str, str]:
     return {_VARIABLE: f"{os.getpid()}@{os.uname().nodename}"}
 
 
-def follow() -> bool:
-    """End with the run that started this process, if it is on this host. Says if there is one."""
+def follow() -> None:
+    """End with the run that started this process, if it is on this host."""
     pid, _, host = os.environ.get(_VARIABLE, "").partition("@")
     if host == os.uname().nodename:
         threading.Thread(target=_end_with, args=(int(pid),), daemon=True).start()
-    return bool(pid)
 
 
 def _end_with(pid: int) -> None:

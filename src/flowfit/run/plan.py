@@ -1,71 +1,34 @@
 """What the rules need to know before any job starts: the settings and the inputs."""
 
 import json
-import shutil
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from flowfit.analysis import studies
 from flowfit.base import files
 from flowfit.base.errors import NoUsableInputError, UsageError
-from flowfit.collectors import given_runs, rotation, s3, sample_sheet
+from flowfit.base.paths import EXAMPLES
+from flowfit.collectors import given_runs, rotation, run_folder, s3, sample_sheet
 from flowfit.collectors.files import Found, discover
-from flowfit.reports.content import figure_files
-from flowfit.run import anonymity_key, bundles, layout
+from flowfit.reports.content import FIGURE_FORMS, FIGURE_NAMES
+from flowfit.run import anonymity_key, bundles, cleanup, lab, layout, ownership, publishing
 from flowfit.run.bundles import Bundle
-from flowfit.run.steps import lab, live, saved_config
-from flowfit.run.steps.sweeps import Batch, batches
+from flowfit.run.inventory import Inventory
+from flowfit.run.sweeps import Batch, batches
 from flowfit.workflow.schema import Config
 
-EXAMPLES = layout.PACKAGE / "examples"
+if TYPE_CHECKING:
+    from flowfit.analysis.studies.framework.study import Study
 
 
 @dataclass(frozen=True)
-class Plan:
+class Jobs:
+    """What follows from the config alone."""
+
     config: Config
-    #: The usable inputs of each kind, by the key of the job that reads them.
-    captures: dict[str, Bundle]
-    tor_files: dict[str, Bundle]
-    #: Rows of the inputs table for the other files.
-    unused: list[dict[str, Any]]
-    #: The rows of that table.
-    samples: list[dict[str, str]]
-    #: The folders of runs among the inputs.
-    runs: list[dict[str, Any]] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, config: Config, results: Path) -> "Plan":
-        """The inputs as they are now, in the bundles of the last run into `results` if they fit."""
-        earlier = bundles.load(results)
-        dealt = [*earlier["capture"].values(), *earlier["tor"].values()]
-        known = {file.key: file for bundle in dealt for file in bundle.files}
-        given = config.inputs if config.has_inputs else [EXAMPLES.resolve()]
-        found = discover([path for path in given if isinstance(path, Path)], known)
-        found, runs = given_runs.separate(found)
-        found += s3.discover([url for url in given if isinstance(url, str)], known)
-        if not any(file.kind for file in found) and not runs and not config.collects:
-            raise NoUsableInputError([(file.name, file.message) for file in found])
-        singles = [file for file in found if file.kind == "capture"]
-        captures = rotation.series(singles) if config.rotated else [[file] for file in singles]
-        tor_files = [[file] for file in found if file.kind not in (None, "capture")]
-        plan = cls(
-            config,
-            bundles.deal(captures, earlier["capture"]),
-            bundles.deal(tor_files, earlier["tor"]),
-            [file.row() for file in found if not file.kind],
-            _labels(config.samples, captures) if config.samples else [],
-            runs,
-        )
-        _ = plan.batches, plan.lab_jobs  # A sweep that cannot run is refused before any job starts.
-        _ = plan.key_fingerprint  # So is a bad key.
-        return plan
-
-    @classmethod
-    def saved(cls) -> "Plan":
-        """What the rules need of the plan that was saved in the current folder."""
-        dealt = bundles.load(Path())
-        return cls(Config.model_validate(saved_config()), dealt["capture"], dealt["tor"], [], [])
 
     @property
     def key_fingerprint(self) -> str:
@@ -76,39 +39,97 @@ class Plan:
         return batches(self.config.sweeps)
 
     @cached_property
-    def lab_jobs(self) -> dict[str, lab.Job]:
+    def lab(self) -> dict[str, lab.Job]:
         return lab.jobs(self.config)
 
     @property
+    def study_names(self) -> list[str]:
+        return self.config.studies.chosen(has_inputs=self.config.has_inputs)
+
+    @cached_property
+    def studies(self) -> "dict[str, Study]":
+        return {name: studies.load(name) for name in self.study_names}
+
+    @property
     def collected_captures(self) -> list[str]:
-        """The keys under which jobs put the tables of captures that they make themselves."""
+        """The keys of the bundles of captures that jobs make."""
         return [
             *(key for key, batch in self.batches.items() if batch.sweep.keep == "captures"),
-            *(key for key, job in self.lab_jobs.items() if job.keep == "captures"),
-            *map(live.folder_key, self.config.capture),
+            *(key for key, job in self.lab.items() if job.keep == "captures"),
+            *(f"live.{name}" for name in self.config.capture),
         ]
 
-    def save(self, results: Path) -> None:
-        """For the holder of the folder's lock, who also clears away what a killed run has left."""
-        from flowfit.base.results import refuse_newer
+    @property
+    def figure_files(self) -> re.Pattern[str]:
+        """Matches the name of every file that the report may put in `figures/`."""
+        sweeps = [*self.config.sweeps, *(f"{name}-lab" for name in self.config.lab.sweeps)]
+        names = [FIGURE_NAMES, *(f"sweep-{name}" for name in sweeps)]
+        names += [rf"{name}-[\w-]+" for name in self.study_names]
+        return re.compile(rf"({'|'.join(names)})\.({'|'.join(FIGURE_FORMS)})")
 
-        refuse_newer(results / layout.DATABASE)
-        files.remove_drafts(results, results / layout.FIGURES, results / layout.INTERMEDIATE)
-        shutil.rmtree(results / layout.FETCHED, ignore_errors=True)
-        files.write_if_changed(results / layout.CONFIG, self.config.as_json())
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: Jobs
+    inventory: Inventory
+    #: Of the user's files, by their keys.
+    bundles: dict[str, Bundle]
+    #: The rows of that table.
+    samples: list[dict[str, str]]
+
+    @classmethod
+    def of(cls, config: Config, results: Path) -> "Plan":
+        """The inputs as they are now, in the bundles of the last run into `results` if they fit.
+
+        It writes nothing there. A sweep that cannot run, or a bad key, is an error.
+        """
+        earlier, jobs = bundles.of_earlier_runs(results), Jobs(config)
+        known = {file.key: file for bundle in earlier for file in bundle.files}
+        given = config.inputs if config.has_inputs else [EXAMPLES.resolve()]
+        found = discover([p for p in given if isinstance(p, Path)], known, ownership.outputs_in)
+        found, runs = given_runs.separate(found)
+        found += s3.discover([url for url in given if isinstance(url, str)], known, layout.FETCHED)
+        if not any(file.kind for file in found) and not runs and not config.collects:
+            raise NoUsableInputError([(file.name, file.message) for file in found])
+        singles = [file for file in found if file.kind == "capture"]
+        series = rotation.series(singles) if config.rotated else [[file] for file in singles]
+        captures = bundles.deal(series, earlier)
+        tor = bundles.deal(([f] for f in found if f.kind not in (None, "capture")), earlier)
+        samples = _labels(config.samples, series) if config.samples else []
+        threads = {key: captures[key].threads for key in sorted(captures)}
+        inventory = Inventory(
+            captures=dict.fromkeys(jobs.collected_captures, 1) | threads,
+            tor=[*(f"tor.{name}" for name in config.tor.collectors), *sorted(tor)],
+            sweeps=list(jobs.batches),
+            lab=list(jobs.lab),
+            runs=runs,
+            unused=[*(f.row() for f in found if not f.kind), *(run["input"] for run in runs)],
+            has_samples=bool(samples),
+        )
+        _ = jobs.key_fingerprint
+        return cls(jobs, inventory, captures | tor, samples)
+
+    def save(self, results: Path, report: bool = True) -> None:
+        """For the holder of the folder's lock. It first checks that no user's file is at risk."""
+        self._check(results, report)
+        files.write_if_changed(results / layout.CONFIG, self.jobs.config.as_json())
+        ownership.record_older_products(results)
+        cleanup.after_a_kill(results, self.jobs.figure_files)
         files.write_if_changed(results / layout.SAMPLES, json.dumps(self.samples))
-        bundles.save(results, {"capture": self.captures, "tor": self.tor_files})
-        inventory = {
-            "capture": [*self.collected_captures, *self.captures],
-            "tor": [*self.config.tor.collectors, *self.tor_files],
-            "unused": [*self.unused, *(run["input"] for run in self.runs)],
-            "runs": self.runs,
-        }
-        files.write_if_changed(results / layout.INVENTORY, json.dumps(inventory, indent=1))
-        # Snakemake cannot know the figures' names, so it learns of a missing one through this.
-        names = figure_files(results / layout.CONTENT)
-        if not all((results / layout.FIGURES / name).exists() for name in names):
-            (results / layout.CONTENT).unlink()
+        for key, bundle in self.bundles.items():
+            bundles.save(bundle, results / layout.manifest(key))
+        self.inventory.save(results)
+        publishing.request_missing(results)
+
+    def _check(self, results: Path, report: bool) -> None:
+        ownership.check_database(results)
+        if report:
+            ownership.check_report(results, self.jobs.figure_files)
+        ownership.check_intermediate(results)
+        for name, sweep in self.jobs.config.sweeps.items():
+            if sweep.keep == "captures":
+                for folder in (results / layout.RUNS / name).glob("[0-9]*"):
+                    run_folder.replaceable(folder)
 
 
 def _labels(sheet: Path, captures: list[list[Found]]) -> list[dict[str, str]]:

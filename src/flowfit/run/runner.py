@@ -2,52 +2,30 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
-from flowfit.base import files, signals
+from flowfit.base import files, paths, signals
 from flowfit.base.errors import WRONG_CALL, FlowfitError, UsageError
 from flowfit.base.progress import progress_bar
 from flowfit.run import layout, parent_process, slurm
+from flowfit.run.events import RunState
 from flowfit.run.plan import Plan
+from flowfit.run.snakefile import PLANNED, require_usable_name
 from flowfit.workflow.schema import Config
 
 #: A job's fixed cost, as the bytes of capture that could be read in the same time.
 JOB_BYTES = 100 << 20
 STOP_PATIENCE_S = 3
 LOW_DISK_BYTES = 16 << 20
-
-
-@dataclass
-class Jobs:
-    """What Snakemake has said so far."""
-
-    total: int = 0
-    done: int = 0
-    rule: str = "looking at the inputs"
-
-    def follow(self, output: IO[str], log: IO[bytes], echo: bool) -> None:
-        for line in output:
-            # With the disk full, Snakemake must still be heard to its end.
-            with suppress(OSError):
-                log.write(line.encode())
-            if echo:
-                sys.stderr.write(line)
-            if match := re.fullmatch(r"total +(\d+)\n", line):
-                self.total = int(match[1])
-            elif match := re.match(r"(\d+) of \d+ steps", line):
-                self.done = int(match[1])
-            elif (match := re.fullmatch(r"(?:local)?rule (\w+):\n", line)) and match[1] != "all":
-                self.rule = match[1].replace("_", " ")
+_FILES = (layout.DATABASE, layout.HTML_REPORT, layout.PDF_REPORT)
 
 
 def run(
@@ -63,72 +41,84 @@ def run(
 
     With `options` for Snakemake, its own output is shown in place of the progress bar.
     """
-    _require_usable_name(results)
-    is_local = not (on_slurm or options or os.environ.get("SNAKEMAKE_PROFILE"))
-    command = [sys.executable, "-P", "-m", "flowfit.run.launcher", "local" if is_local else "any"]
-    command += [] if report else [str(layout.DATABASE), "--config", "no_report=1"]
-    command += ["--snakefile", str(layout.SNAKEFILE), "--directory", "."]
+    require_usable_name(results)
+    arguments = ["--snakefile", str(paths.SNAKEFILE), "--directory", "."]
+    arguments += ["--config", f"{PLANNED}={'report' if report else 'database'}"]
     # The lock held here, unlike Snakemake's, ends with the process that holds it.
-    command += ["--configfile", str(layout.CONFIG), "--nolock", "--rerun-incomplete"]
-    command += slurm.options(cores) if on_slurm else ["--cores", str(cores or "all")]
-    command += ["--workflow-profile", "none", "--scheduler", "greedy", *options]
+    arguments += ["--nolock", "--rerun-incomplete"]
+    arguments += slurm.options(cores) if on_slurm else ["--cores", str(cores or "all")]
+    arguments += ["--workflow-profile", "none", "--scheduler", "greedy"]
+    # Snakemake would delete a published file that is a target, before it is published again.
+    arguments += [str(layout.BUILT / each) if Path(each) in _FILES else each for each in options]
     plan = Plan.of(config, results)
     with files.locked(results), signals.exiting_on_signals():
         slurm.cancel_jobs(results)
-        (results / layout.LOGS).mkdir(parents=True, exist_ok=True)
         before = _write_times(results)
-        plan.save(results)
-        (results / layout.FAILURE).unlink(missing_ok=True)
-        shutil.rmtree(results / layout.PROGRESS, ignore_errors=True)
+        plan.save(results, report)
+        (results / layout.LOGS).mkdir(exist_ok=True)
+        files.remove(results / layout.FAILURE)
+        files.remove(results / layout.PROGRESS)
+        if on_slurm or options or os.environ.get("SNAKEMAKE_PROFILE"):
+            arguments = [*slurm.name_jobs(results), *arguments]
         try:
-            status = _watch(command, results, echo=bool(options))
+            status, state = _watch(arguments, results, echo=bool(options))
         finally:
             slurm.cancel_jobs(results)
         if status != 0:
-            raise _failure(results, status)
+            raise _failure(results, status, state)
         return _write_times(results) != before
 
 
-def _require_usable_name(results: Path) -> None:
-    path = results.resolve()
-    if "?" in str(path) or files.as_text(path) != str(path):
-        cause = "DuckDB cannot work under a path with a `?` in it, or one that is not UTF-8"
-        raise UsageError(f"{files.as_text(path)}: {cause}; choose another results folder")
-
-
 def _write_times(results: Path) -> list[int]:
-    products = (results / name for name in (layout.DATABASE, layout.HTML_REPORT, layout.PDF_REPORT))
-    return [path.stat().st_mtime_ns for path in products if path.exists()]
+    return [(results / name).stat().st_mtime_ns for name in _FILES if (results / name).exists()]
 
 
-def _watch(command: list[str], results: Path, echo: bool) -> int:
-    jobs = Jobs()
+def _watch(arguments: list[str], results: Path, echo: bool) -> tuple[int, RunState]:
+    state, (ours, theirs) = RunState(), os.pipe()
+    command = [sys.executable, "-P", "-m", "flowfit.run.launcher"]
+    command += ["--logger", "flowfit", "--logger-flowfit-pipe", str(theirs), *arguments]
     with (
-        (results / layout.WORKFLOW_LOG).open("wb", buffering=0) as log,
+        os.fdopen(ours, encoding="utf-8") as events,
+        _writable_cache() as cache,
+        (results / layout.WORKFLOW_LOG).open("wb") as log,
         subprocess.Popen(
             command,
             cwd=results,
-            env=os.environ | parent_process.environment(),
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
+            env=os.environ | parent_process.environment() | cache,
+            stderr=None if echo else log,
+            pass_fds=[theirs],
         ) as process,
         progress_bar(wanted=not echo) as show,
     ):
-        reader = threading.Thread(target=jobs.follow, args=(process.stderr, log, echo))
+        os.close(theirs)
+        reader = threading.Thread(target=state.follow, args=(events,))
         reader.start()
         try:
             while process.poll() is None:
                 read, size = _bytes_read(results)
-                show(jobs.rule, jobs.done * JOB_BYTES + read, jobs.total * JOB_BYTES + size)
+                done, total = state.done_jobs * JOB_BYTES, state.total_jobs * JOB_BYTES
+                show(state.doing, done + read, total + size)
                 time.sleep(0.05)
         finally:
             _stop(process)
             reader.join()
-        return process.wait()
+        return process.wait(), state
 
 
-def _stop(process: "subprocess.Popen[str]") -> None:
+@contextmanager
+def _writable_cache() -> Iterator[dict[str, str]]:
+    """The environment in which Snakemake has a cache, which it needs even if HOME is read-only."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    with suppress(OSError):
+        (cache / "snakemake").mkdir(parents=True, exist_ok=True)
+    if os.access(cache / "snakemake", os.W_OK):
+        yield {}
+        return
+    with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
+        yield {"XDG_CACHE_HOME": scratch}
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
     """Snakemake can wait forever for a job that an interruption has already ended."""
     process.terminate()
     try:
@@ -147,11 +137,29 @@ def _bytes_read(results: Path) -> tuple[int, int]:
     return read, size
 
 
-def _failure(results: Path, status: int) -> FlowfitError:
+def _failure(results: Path, status: int, state: RunState) -> FlowfitError:
     if (results / layout.FAILURE).exists():
         return FlowfitError(**json.loads((results / layout.FAILURE).read_text(encoding="utf-8")))
     if shutil.disk_usage(results).free < LOW_DISK_BYTES:
         return FlowfitError(f"{results}: the workflow failed, and the disk is full or nearly so")
     if status == WRONG_CALL:
         return UsageError("Snakemake does not accept these options")
-    return FlowfitError(f"the workflow failed; see {results / layout.WORKFLOW_LOG}")
+    see = f"see {results / layout.WORKFLOW_LOG}"
+    if state.failed_jobs:
+        rule, logs = state.failed_jobs[0]
+        said = "".join(_last_line(results / log) for log in logs[:1])
+        cause = said or "it gave no message, so it was probably killed, as for lack of memory"
+        return FlowfitError(f"the step {rule} failed: {cause}; {see}")
+    if state.errors:
+        kind, message = state.errors[0]
+        cause = " ".join(message.split())
+        if kind == "MissingRuleException":
+            return UsageError(f"Snakemake has no such target: {cause}")
+        return FlowfitError(f"Snakemake failed: {cause}")
+    said = _last_line(results / layout.WORKFLOW_LOG)
+    return FlowfitError(f"the workflow failed: {said}; {see}" if said else "the workflow failed")
+
+
+def _last_line(log: Path) -> str:
+    text = log.read_text(encoding="utf-8", errors="replace") if log.is_file() else ""
+    return text.strip().rpartition("\n")[2]

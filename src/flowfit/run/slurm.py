@@ -2,32 +2,42 @@
 
 import os
 import re
+import secrets
 import shutil
 import subprocess
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from flowfit.base import files, paths
 from flowfit.base.errors import UsageError
 from flowfit.run import layout
 
-PROFILE = layout.PACKAGE / "workflow/profiles/slurm"
+PROFILE = paths.PACKAGE / "workflow/profiles/slurm"
 #: The most that one job asks for, which the size of the login node has no bearing on.
 CORES = 2
-#: The executor plugin gives all jobs of a run this name.
-_NAME = re.compile(rb"^SLURM run ID: ([\w-]+)$", re.MULTILINE)
+_PLUGIN = "snakemake_executor_plugin_slurm"
 _PATIENCE_S = 60
 
 
 def options(cores: int | None) -> list[str]:
     """For Snakemake. A site's own profile takes the place of ours."""
-    if not find_spec("snakemake_executor_plugin_slurm"):
+    if not find_spec(_PLUGIN):
         remedy = "pip install snakemake-executor-plugin-slurm"
         raise UsageError(f"--slurm needs Snakemake's executor plugin: {remedy}")
     if not shutil.which("sbatch"):
         raise UsageError("--slurm needs `sbatch`; run flowfit on the cluster's login node")
     profile = os.environ.get("SNAKEMAKE_PROFILE") or str(PROFILE)
     return ["--executor", "slurm", "--profile", profile, "--cores", str(cores or CORES)]
+
+
+def name_jobs(results: Path) -> list[str]:
+    """Options that mark a run's jobs for `cancel_jobs`, should it submit any."""
+    if not find_spec(_PLUGIN):
+        return []
+    name = f"flowfit-{secrets.token_hex(6)}"
+    files.write_text(results / layout.SLURM_NAME, name)
+    return ["--slurm-jobname-prefix", name]
 
 
 def cancel_jobs(results: Path) -> None:
@@ -37,12 +47,12 @@ def cancel_jobs(results: Path) -> None:
     just submitting or asking about.
     """
     with suppress(OSError, subprocess.TimeoutExpired):
-        if name := _NAME.search((results / layout.WORKFLOW_LOG).read_bytes()):
-            listing = _ask("squeue", "--noheader", "--format=%i %Z", f"--name={name[1].decode()}")
-            jobs = (line.partition(" ") for line in listing.splitlines())
-            # The log may have come with a copy of a folder whose run goes on.
-            if ours := [job for job, _, folder in jobs if Path(folder) == results.resolve()]:
-                _ask("scancel", *ours)
+        name = (results / layout.SLURM_NAME).read_text(encoding="utf-8", errors="replace")
+        jobs = re.findall(r"(\S+) (\S+) (.+)", _ask("squeue", "--me", "-h", "--format=%i %j %Z"))
+        # The name may have come with a copy of a folder whose run goes on.
+        here = (job for job in jobs if Path(job[2]) == results.resolve())
+        if ours := [number for number, job_name, _ in here if job_name.startswith(f"{name}_")]:
+            _ask("scancel", *ours)
 
 
 def _ask(*command: str) -> str:

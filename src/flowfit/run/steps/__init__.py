@@ -1,7 +1,7 @@
-"""The workflow's jobs.
+"""The workflow's jobs. Each rule has a module of its name here, whose `main` the job calls.
 
-Each joins files to a library function. It imports only what it needs, since a job's start-up
-is most of its cost.
+A job runs in the results folder, and joins its files to a library function. It imports only what
+it needs: start-up is most of its cost, and an edit to anything that it imports redoes it.
 """
 
 import json

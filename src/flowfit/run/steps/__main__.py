@@ -1,31 +1,52 @@
-"""Runs one job, and leaves the cause of a failure for the command to show."""
+"""`python -m flowfit.run.steps RESULTS LOG STEP ARGUMENT...` runs one job.
+
+The cause of a failure goes to standard error, and to a file for the `flowfit` command to show.
+Everything else that the job says goes to its log.
+"""
 
 import json
 import os
 import sys
+import traceback
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from flowfit.base import files, startup
 from flowfit.base.errors import FAILED, FlowfitError, describe
 from flowfit.run import layout, parent_process
 
 
-def main(name: str, *arguments: str) -> int:
+def main(results: str, log: str, step: str, *arguments: str) -> int:
     parent_process.follow()
     startup.shorten()
     # The last digits of a sum depend on how it is split among threads.
     os.environ.update(POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    stage, job = name.split(".")
+    terminal, log_file = os.dup(sys.stderr.fileno()), Path(log).absolute()
+    os.chdir(results)
     try:
-        getattr(import_module(f"flowfit.run.steps.{stage}"), job)(*arguments)
+        with log_file.open("wb") as file:
+            os.dup2(file.fileno(), sys.stderr.fileno())
+        import_module(f"flowfit.run.steps.{step}").main(*arguments)
     except FlowfitError as error:
         message, status = str(error), error.status
     except OSError as error:
         message, status = describe(error), FAILED
+    except MemoryError:
+        message, status = f"the step {step} ran out of memory", FAILED
+    except Exception as error:
+        traceback.print_exc()
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        message = f"the step {step} failed: {cause}; please report it with {log_file}"
+        status = FAILED
     else:
         return 0
-    print(message, file=sys.stderr)
-    files.write_text(layout.FAILURE, json.dumps({"message": message, "status": status}))
+    # The disk may be full.
+    for stream in (terminal, sys.stderr.fileno()):
+        with suppress(OSError):
+            os.write(stream, f"{message}\n".encode(errors="backslashreplace"))
+    with suppress(OSError):
+        files.write_text(layout.FAILURE, json.dumps({"message": message, "status": status}))
     return status
 
 

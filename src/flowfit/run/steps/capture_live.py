@@ -1,4 +1,4 @@
-"""The jobs that record the config's live captures."""
+"""Records one of the config's live captures."""
 
 import json
 from collections import defaultdict
@@ -6,22 +6,17 @@ from dataclasses import asdict
 
 from flowfit.base import files
 from flowfit.base.errors import FlowfitError
+from flowfit.collectors.live import recording
 from flowfit.collectors.live.request import Request
-from flowfit.run import layout
-from flowfit.run.steps import runs, saved_config
+from flowfit.run import bundles, layout
+from flowfit.run.steps import saved_config
 
 #: It is written when a capture has reached its bound.
 SUMMARY = "summary.json"
 
 
-def folder_key(name: str) -> str:
-    return f"live.{name}"
-
-
-def capture_live(name: str, version: str) -> None:
+def main(name: str, version: str) -> None:
     """Record once. The files of a capture that was cut short are kept, and analysed too."""
-    from flowfit.collectors.live import recording
-
     config = saved_config()
     request, folder = Request(**config["capture"][name]), layout.LIVE_CAPTURES / f"{name}-{version}"
     if not (folder / SUMMARY).exists():
@@ -35,4 +30,4 @@ def capture_live(name: str, version: str) -> None:
     series = defaultdict(list)
     for path in paths:
         series[path.name.rpartition("-")[0]].append(path)
-    runs.extract_captures(series.values(), folder_key(name), config["packets"])
+    bundles.save(bundles.of_collected(series.values()), layout.manifest(f"live.{name}"))

@@ -1,0 +1,64 @@
+"""A digest of the code that a job runs. As a rule's parameter, it makes an edit redo the job."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import grimp
+
+from flowfit import _engine
+from flowfit.base import paths
+from flowfit.base.keys import key_of
+
+_ROOT = "flowfit"
+
+
+def of_steps(*steps: str) -> str:
+    """Each is a module of `flowfit.run.steps`."""
+    return _version(sources(f"{_ROOT}.run.steps.{step}" for step in ("__main__", *steps)))
+
+
+def of_study(name: str) -> str:
+    """A study is imported by its name, and may read the data that comes with flowfit."""
+    data = (path for folder in (paths.EXAMPLES, paths.RECORDINGS) for path in _data_in(folder))
+    return _version({*sources([f"{_ROOT}.analysis.studies.{name}"]), *data})
+
+
+def sources(modules: Iterable[str]) -> set[Path]:
+    """The files of the modules and of all that they import, with the templates beside them."""
+    reached: set[str] = set()
+    waiting = list(modules)
+    while waiting:
+        module = waiting.pop()
+        # The root only gathers the API. What looks like an import of it is one of the engine.
+        if module not in reached and module != _ROOT:
+            reached.add(module)
+            waiting += [*_imports().find_modules_directly_imported_by(module)]
+            waiting.append(module.rpartition(".")[0])
+    found = {_file_of(module) for module in reached}
+    templates = (path.parent / "templates" for path in found if path.name == "__init__.py")
+    return {Path(_engine.__file__), *found, *(p for each in templates for p in _data_in(each))}
+
+
+@cache
+def _imports() -> grimp.ImportGraph:
+    return grimp.build_graph(_ROOT, cache_dir=None)
+
+
+def _file_of(module: str) -> Path:
+    path = paths.PACKAGE.joinpath(*module.split(".")[1:])
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+
+
+def _data_in(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.rglob("[!.]*") if path.is_file())
+
+
+def _version(found: Iterable[Path]) -> str:
+    return key_of(*sorted(map(_digest, found)))
+
+
+@cache
+def _digest(path: Path) -> bytes:
+    return hashlib.blake2b(path.read_bytes()).digest()

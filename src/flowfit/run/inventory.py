@@ -1,0 +1,93 @@
+"""What a run consists of, and so which folders of `intermediate/` hold its tables."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flowfit.base import files
+from flowfit.collectors.files import Found
+from flowfit.run import bundles, layout
+
+if TYPE_CHECKING:
+    from flowfit.analysis.store import Tables
+
+
+@dataclass(frozen=True)
+class Inventory:
+    #: The key of each bundle of captures, and the threads that its extraction takes.
+    captures: dict[str, int]
+    #: The keys of the bundles of Tor's files.
+    tor: list[str]
+    #: The keys of the jobs that run scenarios.
+    sweeps: list[str]
+    lab: list[str]
+    #: The folders of runs among the inputs.
+    runs: list[dict[str, Any]]
+    #: Rows of the inputs table for the files that no job reads.
+    unused: list[dict[str, Any]]
+    has_samples: bool
+
+    @classmethod
+    def load(cls, results: Path = Path()) -> "Inventory":
+        return cls(**json.loads((results / layout.INVENTORY).read_bytes()))
+
+    def save(self, results: Path) -> None:
+        files.write_if_changed(results / layout.INVENTORY, json.dumps(vars(self), indent=1))
+
+    @property
+    def manifests(self) -> list[Path]:
+        return [layout.manifest(key) for key in (*self.captures, *self.tor)]
+
+    @property
+    def extracted(self) -> list[Path]:
+        return [layout.CAPTURES / key for key in self.captures]
+
+    @property
+    def fitted(self) -> list[Path]:
+        return [layout.FITTED / key for key in self.captures]
+
+    @property
+    def parsed(self) -> list[Path]:
+        return [layout.TOR_PARSED / key for key in self.tor]
+
+    @property
+    def folders(self) -> list[Path]:
+        """All that `tables` reads."""
+        return [*self.extracted, *self.parsed, *self._derived]
+
+    @property
+    def _derived(self) -> list[Path]:
+        return [
+            *(layout.SWEEPS / key for key in self.sweeps),
+            *(layout.LAB / key for key in self.lab),
+            *[layout.GIVEN_RUNS] * bool(self.runs),
+            *self.fitted,
+            *[layout.GROUPS] * self.has_samples,
+            *[layout.TOR_TABLES] * bool(self.tor),
+        ]
+
+    def tables(self, more: Iterable[Path] = ()) -> "Tables":
+        """With those in `more` folders. A fitted version of an extracted table replaces it."""
+        from flowfit.analysis.store import Tables
+
+        parts = _parts(self.extracted) | _parts([*self._derived, *more])
+        parts["inputs"] += [files.table_file(folder, "inputs") for folder in self.parsed]
+        return Tables(parts, self.unused)
+
+    def read_files(self) -> list[Found]:
+        """Every file that a job reads, in the version that it had before that."""
+        listed = (file for manifest in self.manifests for file in bundles.load(manifest).files)
+        truths = (Found(Path(run["truth"]), key=run["truth_key"]) for run in self.runs)
+        return [*listed, *truths]
+
+
+def _parts(folders: Iterable[Path]) -> defaultdict[str, list[Path]]:
+    """A file is named after its table."""
+    parts = defaultdict(list)
+    for folder in folders:
+        for path in sorted(folder.rglob("*.parquet")):
+            parts[path.stem].append(path)
+    return parts

@@ -1,0 +1,56 @@
+"""Goes back to the inputs for what only the report needs: some flows' packets, and hashes.
+
+A file that has changed since the run was planned gives neither, since they would not belong to
+the numbers that were extracted.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import polars as pl
+
+from flowfit.analysis import sketches, store
+from flowfit.base import files
+from flowfit.collectors import s3
+from flowfit.collectors.files import Found
+from flowfit.run import layout
+from flowfit.run.inventory import Inventory
+
+
+def main(largest: str, flow_ids: str) -> None:
+    inventory = Inventory.load()
+    tables, found = inventory.tables(), {file.name: file for file in inventory.read_files()}
+    used = tables.read("inputs").filter(pl.col("status").is_in(["ok", "partial"]))
+    read_again: dict[str, list[Found]] = {}
+
+    @contextmanager
+    def files_of(capture: str) -> Iterator[list[Path]]:
+        names = used.filter(read_as=capture).sort("frames_before")["path"]
+        series = read_again[capture] = [found[name] for name in names]
+        with s3.fetched(series) as are_same:
+            is_usable = are_same and not any(file.has_changed() for file in series)
+            yield [file.path for file in series] if is_usable else []
+
+    flows = sketches.chosen(tables.scan("flows"), int(largest), json.loads(flow_ids))
+    segments = sketches.segments(flows, tables.scan("events"), files_of)
+    changed = {name for name, series in read_again.items() if any(f.has_changed() for f in series)}
+    whole = [flow["flow_id"] for flow in flows if flow["capture"] not in changed]
+    segments = segments.filter(pl.col("flow_id").is_in(whole))
+    store.write(segments, files.table_file(layout.DETAILS, "segments"))
+    # An object in S3 has no copy here, and is not fetched again only to be hashed.
+    digests = _digests(found[name] for name in used["path"] if not found[name].url)
+    store.write(store.frame("digests", digests), files.table_file(layout.DETAILS, "digests"))
+
+
+def _digests(inputs: Iterable[Found]) -> Iterator[dict[str, str]]:
+    known = json.loads(layout.KNOWN_DIGESTS.read_bytes()) if layout.KNOWN_DIGESTS.exists() else {}
+    current = {}
+    for file in inputs:
+        with suppress(FileNotFoundError):
+            digest = known.get(file.key) or files.sha256(file.path)
+            if not file.has_changed():
+                current[file.key] = digest
+                yield {"path": file.name, "sha256": digest}
+    files.write_text(layout.KNOWN_DIGESTS, json.dumps(current))
