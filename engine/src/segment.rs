@@ -80,7 +80,7 @@ pub struct Segment {
     pub ip_id: u16,
     /// A digest of the interface, link header and TTL: what differs between two sightings of one
     /// packet at different places.
-    pub sighting: u16,
+    pub hop_digest: u16,
     /// The MSS option, or zero.
     pub mss: u16,
     pub window_scale: Option<u8>,

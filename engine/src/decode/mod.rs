@@ -108,7 +108,7 @@ impl Decoder {
             Layer::Protocol(ip::TCP) => tcp::header(view, headers)?,
             _ => self.descend(layer, view.bytes, view.len, headers, MAX_LAYERS - 2)?,
         }
-        headers.segment.sighting = sighting(frame, headers.segment.ttl);
+        headers.segment.hop_digest = hop_digest(frame, headers.segment.ttl);
         Ok(())
     }
 
@@ -158,9 +158,9 @@ impl Decoder {
     }
 }
 
-/// See [`Segment::sighting`].
+/// See [`Segment::hop_digest`].
 #[inline(always)]
-fn sighting(frame: &Frame, ttl: u8) -> u16 {
+fn hop_digest(frame: &Frame, ttl: u8) -> u16 {
     // For these link types, eight bytes that hold the source address or the interface.
     let at = match frame.link_type {
         Some(link::ETHERNET | link::SLL2) => Some(4),

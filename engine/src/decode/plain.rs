@@ -3,7 +3,7 @@
 //! It gives the same headers as the layers do, in under half the time.
 
 use super::view::{be16, be32};
-use super::{Headers, ip, link, sighting, tcp};
+use super::{Headers, hop_digest, ip, link, tcp};
 use crate::capture::Frame;
 use crate::segment::{Endpoints, Segment};
 use crate::seq::Seq;
@@ -45,7 +45,7 @@ pub fn decode(frame: &Frame, headers: &mut Headers) -> Option<()> {
         flags: offset_and_flags & 0x1ff,
         window: be16(fixed, TCP + 14),
         ip_id: be16(fixed, IP + 4),
-        sighting: sighting(frame, ttl),
+        hop_digest: hop_digest(frame, ttl),
         options_cut: options.is_none(),
         ttl,
         ecn: fixed[IP + 1] & 3,

@@ -48,7 +48,7 @@ pub fn run(
         let about = read(&mut feed);
         feed.close();
         let analyzers = workers.into_iter().map(join).collect::<Vec<_>>();
-        join(writer).map(|()| frames.describe(Analyzer::health(name, analyzers), &about))
+        join(writer).map(|()| frames.describe(Analyzer::capture_row(name, analyzers), &about))
     })
 }
 

@@ -1,50 +1,35 @@
 //! TCP analysis from any point on the path. docs/tcp-analysis.md explains the method.
 //!
-//! A connection's segments are put in time order (`timeline`), its first ones are surveyed to
-//! place the capture point (`survey`), and copies made by the capture are dropped
-//! (`duplicates`). Each direction is then a `flow`, which classifies what it sees at the capture
-//! point and replays the ACKs as its `sender` must have met them, to give `rounds`.
+//! Each connection goes through three stages, which keep their own state and pass events one way:
+//!
+//! 1. `observe` classifies each packet at the capture point.
+//! 2. `replay` works out what the sender knew and did.
+//! 3. `summarise` measures rounds and adds up totals.
+//!
+//! After them, `model` infers the congestion window from the rounds. `pipeline` joins all four.
+//! A stage imports only earlier ones, which `tests/layers.rs` checks.
 
-mod ack_clock;
-mod ack_timing;
-mod classify;
 mod connection;
-mod duplicates;
-mod epoch;
-mod events;
-mod flow;
-mod habits;
-mod hidden_queue;
-mod ledger;
-mod mss;
-mod path;
-mod recovery;
-mod reordering;
-mod repairs;
-mod rounds;
-mod scoreboard;
-mod sender;
-mod skew;
-mod summary;
-mod survey;
-mod tail;
-mod timeline;
+mod model;
+mod observe;
+mod pipeline;
+mod replay;
+mod summarise;
 
 use crate::connections::Batch;
-
 use crate::tables::{CaptureRow, Rows};
 use connection::Connection;
 
 /// Analyses one shard of a capture's connections.
 pub struct Analyzer {
     open: Vec<Option<Box<Connection>>>,
-    health: CaptureRow,
+    row: CaptureRow,
 }
 
 impl Analyzer {
     pub fn new(capture: &str) -> Self {
-        let health = CaptureRow { capture: capture.to_owned(), ..CaptureRow::default() };
-        Self { open: Vec::new(), health }
+        let row = CaptureRow { capture: capture.to_owned(), ..CaptureRow::default() };
+        Self { open: Vec::new(), row }
     }
 
     pub fn add(&mut self, batch: &Batch, rows: &mut Rows) {
@@ -52,7 +37,7 @@ impl Analyzer {
         let mut connection = known.unwrap_or_else(|| Box::new(Connection::new(batch.identity)));
         connection.add(batch, rows);
         if batch.is_last {
-            connection.finish(rows, &mut self.health);
+            connection.finish(rows, &mut self.row);
         } else {
             if self.open.len() <= batch.slot {
                 self.open.resize_with(batch.slot + 1, || None);
@@ -62,18 +47,18 @@ impl Analyzer {
     }
 
     /// The capture's row, with the columns filled in that only the analysis knows.
-    pub fn health(capture: &str, shards: impl IntoIterator<Item = Self>) -> CaptureRow {
-        let mut all = Self::new(capture).health;
-        for Self { health, .. } in shards {
-            all.connections += health.connections;
-            all.no_handshake_connections += health.no_handshake_connections;
-            all.one_direction_connections += health.one_direction_connections;
-            all.repeated_syn_connections += health.repeated_syn_connections;
-            all.duplicate_packets += health.duplicate_packets;
-            all.missed_segments += health.missed_segments;
-            all.acks_before_data += health.acks_before_data;
-            all.offloaded_packets += health.offloaded_packets;
-            all.direction_skew_s = all.direction_skew_s.max(health.direction_skew_s);
+    pub fn capture_row(capture: &str, shards: impl IntoIterator<Item = Self>) -> CaptureRow {
+        let mut all = Self::new(capture).row;
+        for Self { row, .. } in shards {
+            all.connections += row.connections;
+            all.no_handshake_connections += row.no_handshake_connections;
+            all.one_direction_connections += row.one_direction_connections;
+            all.repeated_syn_connections += row.repeated_syn_connections;
+            all.duplicate_packets += row.duplicate_packets;
+            all.missed_segments += row.missed_segments;
+            all.acks_before_data += row.acks_before_data;
+            all.offloaded_packets += row.offloaded_packets;
+            all.direction_skew_s = all.direction_skew_s.max(row.direction_skew_s);
         }
         all
     }

@@ -67,7 +67,7 @@ impl Transfer {
             flags: ACK ^ u16::from(flags),
             window: if marks & 32 == 0 { 60_000 } else { u16::from(other) << 8 },
             ip_id: if dialect & 2 == 0 { 0 } else { (self.count + step(other, 1, 15)) as u16 },
-            sighting: (marks >> 7).into(),
+            hop_digest: (marks >> 7).into(),
             mss: if is_syn { u16::from(other) * 8 } else { 0 },
             window_scale: (is_syn && dialect & 4 != 0).then_some(block % 15),
             sack_permitted: is_syn && dialect & 8 != 0,

@@ -1,0 +1,217 @@
+//! Interprets the rounds between two reductions of the window together, with hindsight.
+//!
+//! Whether a flight was the whole window shows only in how it grew, so rounds wait here until
+//! their epoch ends.
+
+use super::hidden_queue::HiddenQueue;
+use super::median::Median;
+use super::reductions::Reductions;
+use crate::tables::{RoundRow, Rows};
+use crate::tcp::replay::{Cause, Reduction, SenderEvent};
+use crate::tcp::summarise::{LowerBound, Round};
+use crate::time::{Nanos, SECOND, seconds};
+
+/// Bounds the memory. Past it the waiting rounds are written before their epoch ends.
+const MAX_WAITING: usize = 1024;
+/// Before any reduction, a window that is in use grows within this many rounds.
+const ROUNDS_TO_GROW: usize = 4;
+/// After one, CUBIC can stay within a segment of its old peak for almost three seconds.
+const PLATEAU: (usize, Nanos) = (8, 4 * SECOND);
+
+#[derive(Default)]
+pub struct WindowModel {
+    flow_id: i64,
+    /// The rounds of this epoch that are not yet written.
+    rounds: Vec<Round>,
+    /// The cause of the reduction that began this epoch, and the window before it.
+    began_with: Option<(Cause, f64)>,
+    /// The largest flight since, and the latest round to be written.
+    peak: f64,
+    last: Option<Round>,
+    left_slow_start: bool,
+    hidden_queue: HiddenQueue,
+    reductions: Reductions,
+    rtts: Median,
+}
+
+impl WindowModel {
+    pub fn new(flow_id: i64) -> Self {
+        Self { flow_id, ..Self::default() }
+    }
+
+    /// A reduction comes after the round that it ends.
+    #[inline(always)]
+    pub fn on_sender_event(&mut self, event: &SenderEvent, rows: &mut Rows) {
+        match event {
+            SenderEvent::Reduction(reduction) => self.end_epoch(Some(reduction), rows),
+            SenderEvent::SpuriousReported => self.reductions.on_spurious(),
+            _ => {}
+        }
+    }
+
+    /// Write the last epoch, and return the flow's median RTT.
+    pub fn finish(&mut self, rows: &mut Rows) -> Option<Nanos> {
+        self.end_epoch(None, rows);
+        self.rtts.value()
+    }
+
+    pub fn on_round(&mut self, round: Round, rows: &mut Rows) {
+        // The last few ACKs of a recovery are no round of their own.
+        if let Some(last) = self.rounds.last_mut()
+            && (last.episode, round.episode) == (Some(Cause::Fast), Some(Cause::Fast))
+            && round.end - round.start < (last.end - last.start) / 4
+        {
+            (last.end, last.last_level) = (round.end, round.last_level);
+            last.sent_segments += round.sent_segments;
+            last.delivered_bytes += round.delivered_bytes;
+            return;
+        }
+        if self.rounds.len() == MAX_WAITING {
+            self.write_rounds(rows);
+        }
+        self.rounds.push(round);
+    }
+
+    /// End the epoch with a reduction, or with the flow.
+    fn end_epoch(&mut self, reduction: Option<&Reduction>, rows: &mut Rows) {
+        if let Some(&Reduction { window: Some(window), time, .. }) = reduction {
+            let old_peak =
+                self.began_with.filter(|began| began.0 == Cause::Fast).map(|began| began.1);
+            self.hidden_queue.interpolate(&mut self.rounds, old_peak, time, window);
+        }
+        // The last round is cut short, and the window may not have been filled in it.
+        let recent = self.rounds.iter().rev().take(2).filter(|round| round.episode.is_none());
+        let peak = recent.map(|round| round.cwnd).reduce(f64::max);
+        let had_rounds = !self.rounds.is_empty();
+        self.write_rounds(rows);
+        let last = self.last.filter(|_| had_rounds);
+        let level = last.map(|last| last.last_level);
+        self.reductions.complete(level, rows);
+        let Some(reduction) = reduction else { return };
+        let (before, is_lower_bound) =
+            (peak.or(level), last.is_none_or(|last| last.lower_bound.is_some()));
+        self.reductions.begin(self.flow_id, reduction, before, is_lower_bound);
+        self.began_with = Some((reduction.cause, before.unwrap_or(0.0)));
+        (self.peak, self.left_slow_start) = (0.0, reduction.cause != Cause::Timeout);
+    }
+
+    fn write_rounds(&mut self, rows: &mut Rows) {
+        let goes_on = |round: &&Round| !matches!(round.episode, Some(Cause::Fast | Cause::Ecn));
+        if let Some(&first) = self.rounds.iter().find(goes_on) {
+            let is_hidden = self.hidden_queue.may_hide(&first);
+            self.reductions.complete(Some(first.cwnd).filter(|_| !is_hidden), rows);
+        }
+        self.find_lower_bounds();
+        for index in 0..self.rounds.len() {
+            let round = self.rounds[index];
+            let phase = self.phase(index);
+            let rtt = match round.lower_bound {
+                None | Some(LowerBound::ReceiverWindow) => round.rtt,
+                Some(LowerBound::Unobserved) => None,
+                Some(_) => round.least_rtt,
+            };
+            self.rtts.add(rtt);
+            let length = seconds(round.end - round.start);
+            // A round of no length, cut short at its very start, holds nothing to show.
+            if length > 0.0 || round.delivered_bytes > 0 || self.last.is_none() {
+                rows.rounds.push(RoundRow {
+                    flow_id: self.flow_id,
+                    start_time_ns: round.start,
+                    end_time_ns: round.end,
+                    phase,
+                    sent_segments: round.sent_segments,
+                    flight_segments: round.flight,
+                    cwnd_segments: round.cwnd,
+                    cwnd_is_lower_bound: round.lower_bound.is_some(),
+                    lower_bound_reason: round.lower_bound.map(LowerBound::name),
+                    cwnd_is_interpolated: round.is_interpolated,
+                    rtt_s: rtt.map(seconds),
+                    delivered_bytes: round.delivered_bytes,
+                    goodput_bps: (length > 0.0)
+                        .then(|| 8.0 * round.delivered_bytes as f64 / length),
+                });
+            }
+            self.last = Some(round);
+        }
+        self.rounds.clear();
+    }
+
+    /// A window that is in use grows. Mark the rounds in which the flight shrank or stood still.
+    fn find_lower_bounds(&mut self) {
+        let count = self.rounds.len();
+        let mut flat_from = 0;
+        for index in 0..=count {
+            let grew = |round: &Round| round.episode.is_some() || round.flight > self.peak;
+            if self.rounds.get(index).is_none_or(grew) {
+                self.mark_if_stalled(flat_from..index);
+                flat_from = index + 1;
+            }
+            let previous = self.before(index).map_or(0.0, |round| round.flight);
+            let Some(round) = self.rounds.get_mut(index) else { return };
+            if self.hidden_queue.may_hide(round) {
+                round.lower_bound.get_or_insert(LowerBound::Unobserved);
+            } else if self.reductions.ignores_losses() && !round.has_short_segment {
+                // Such a sender, BBR for one, is ruled by its pacing and not by its window.
+                round.lower_bound.get_or_insert(LowerBound::HeldBack);
+            }
+            if round.episode.is_some() {
+                continue;
+            }
+            let is_cut_short = index + 1 == count;
+            // A sender that backs off after a loss is ruled by its window, even if it paces.
+            let is_paced = round.is_unclocked && !self.reductions.answers_losses();
+            let shrank = round.flight < 0.8 * self.peak - 1.0 && !is_cut_short;
+            if round.has_short_segment && round.flight <= self.peak {
+                round.lower_bound.get_or_insert(LowerBound::Application);
+            } else if shrank || is_paced && round.flight <= previous {
+                round.lower_bound.get_or_insert(LowerBound::HeldBack);
+            }
+            self.peak = self.peak.max(round.flight);
+        }
+    }
+
+    fn mark_if_stalled(&mut self, flat: std::ops::Range<usize>) {
+        let Some(flat @ [_, ..]) = self.rounds.get_mut(flat) else { return };
+        let time = flat[flat.len() - 1].end - flat[0].start;
+        let (least_rounds, least_time) =
+            if self.began_with.is_some() { PLATEAU } else { (ROUNDS_TO_GROW, 0) };
+        if flat.len() >= least_rounds && time >= least_time {
+            for round in flat.iter_mut().filter(|round| !round.has_short_segment) {
+                let reason = if round.even_packets.is_some() {
+                    LowerBound::Unobserved
+                } else {
+                    LowerBound::HeldBack
+                };
+                round.lower_bound.get_or_insert(reason);
+            }
+        }
+    }
+
+    fn before(&self, index: usize) -> Option<&Round> {
+        index.checked_sub(1).map_or(self.last.as_ref(), |index| self.rounds.get(index))
+    }
+
+    /// Slow start is growth by a quarter or more in a round, of at least two segments.
+    fn phase(&mut self, index: usize) -> Option<&'static str> {
+        let round = &self.rounds[index];
+        if matches!(round.episode, Some(Cause::Fast | Cause::Timeout)) {
+            return Some("recovery");
+        }
+        let leaps = |from: &Round, to: &Round| to.cwnd >= (1.25 * from.cwnd).max(from.cwnd + 2.0);
+        let in_use = |round: &&Round| round.lower_bound.is_none();
+        let previous = self.before(index);
+        let leapt = previous
+            .is_some_and(|p| leaps(p, round) && (p.episode.is_none() || !self.left_slow_start));
+        let will_leap = self.rounds.get(index + 1).is_some_and(|next| leaps(round, next));
+        let is_slow_start = match self.left_slow_start {
+            true => leapt && will_leap,
+            // The epoch's last round is cut short, and too brief to show its growth.
+            false => leapt || will_leap || previous.is_none() || index + 1 == self.rounds.len(),
+        };
+        if previous.is_some() && !in_use(&round) && !is_slow_start {
+            return None;
+        }
+        self.left_slow_start = !is_slow_start;
+        Some(if is_slow_start { "slow_start" } else { "avoidance" })
+    }
+}

@@ -1,0 +1,87 @@
+//! The size of a full segment. The MSS option is only a ceiling, and offload hides the size.
+
+use crate::segment::{PSH, Segment};
+
+/// Smaller payloads are taken for messages and not for full segments.
+const SMALLEST: u32 = 200;
+const ETHERNET: u32 = 1460;
+/// The default of RFC 9293 section 3.7.1.
+const DEFAULT: u32 = 536;
+
+#[derive(Clone)]
+pub struct Mss {
+    /// The smaller MSS option, less the options on every segment.
+    pub ceiling: Option<u32>,
+    measured: Option<u32>,
+    largest: u32,
+    effective: u32,
+}
+
+impl Default for Mss {
+    fn default() -> Self {
+        Self { ceiling: None, measured: None, largest: 0, effective: DEFAULT }
+    }
+}
+
+impl Mss {
+    pub fn known(&self) -> Option<u32> {
+        self.measured.or(self.ceiling)
+    }
+
+    /// The size to count in, even if the true one is unknown.
+    #[inline]
+    pub fn effective(&self) -> i64 {
+        self.effective.into()
+    }
+
+    /// Learn from one side's segments, until some have shown the size.
+    pub(super) fn learn(&mut self, segments: &[Segment], side: usize) {
+        if self.measured.is_none() {
+            self.measure(segments, side);
+            self.effective = self.known().unwrap_or(self.largest.clamp(DEFAULT, ETHERNET));
+        }
+    }
+
+    fn measure(&mut self, segments: &[Segment], side: usize) {
+        let big = || segments.iter().filter(|s| s.side() == side && s.len >= SMALLEST);
+        let (count, largest) = big().fold((0, 0), |(count, len), s| (count + 1, s.len.max(len)));
+        if count == 0 {
+            return;
+        }
+        self.largest = self.largest.max(largest);
+        let multiples = |size: u32| big().filter(|segment| segment.len % size == 0).count();
+        if self.ceiling.is_some_and(|ceiling| multiples(ceiling) * 4 > count) {
+            self.measured = self.ceiling;
+            return;
+        }
+        // PSH marks the end of a write, so the segments without it are the ones that are full.
+        let mut full: Vec<u32> = big().filter(|s| !s.has(PSH)).map(|s| s.len).collect();
+        if full.is_empty() && self.ceiling.is_none() {
+            full.extend(big().map(|segment| segment.len).filter(|&len| len > 1200));
+        }
+        full.sort_unstable();
+        let runs = full.chunk_by(|a, b| a == b).filter(|run| run.len() >= 3);
+        let Some(&[common, ..]) = runs.max_by_key(|run| run.len()) else { return };
+        self.measured = if common <= self.ceiling.unwrap_or(ETHERNET) {
+            Some(common)
+        } else {
+            // Offloaded. Of the sizes that explain equally many packets, the likeliest is last.
+            let likely = [1428, 1440, 1448, 1460, 8960, 8948];
+            let fits = |size: &u32| common % size == 0 && *size <= self.ceiling.unwrap_or(common);
+            let sizes = (1200..=ETHERNET).chain(likely).filter(fits);
+            sizes.max_by_key(|&size| multiples(size)).or(self.ceiling).or(Some(common))
+        };
+    }
+}
+
+/// How many segments of `mss` bytes it takes to carry `bytes`.
+#[inline(always)]
+pub fn segments(bytes: i64, mss: i64) -> i64 {
+    if bytes == mss {
+        1
+    } else if bytes < mss {
+        i64::from(bytes > 0)
+    } else {
+        (bytes + mss - 1) / mss
+    }
+}

@@ -1,0 +1,282 @@
+//! Replays one direction of a connection as its sender lived it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use foldhash::fast::FixedState;
+
+use super::acks_in_flight::AcksInFlight;
+use super::event::{Cause, Reduction, SenderEvent, SenderListener, Settled, Transmission};
+use super::recovery::Recovery;
+use super::state::SenderState;
+use super::upstream::UpstreamDelay;
+use crate::segment::{CWR, SYN, Segment};
+use crate::seq::Offset;
+use crate::tcp::observe::{
+    Ack, Context, Observation, Outcome, Retransmission, Spurious, Vantage, segments,
+};
+use crate::time::Nanos;
+
+/// Segments beyond the window that go out on the first duplicate ACKs (RFC 3042).
+const LIMITED_TRANSMIT: i64 = 2;
+/// RFC 7323 section 2.3.
+const MAX_WINDOW_SCALE: u8 = 14;
+
+/// The sender's reaction to a loss or a mark, which may begin an episode.
+struct Response {
+    cause: Cause,
+    evidence: &'static str,
+    /// The data sent since the lost segment is the window.
+    shows_window: bool,
+}
+
+#[derive(Default)]
+pub struct Sender {
+    state: SenderState,
+    acks: AcksInFlight,
+    upstream: UpstreamDelay,
+    recovery: Recovery,
+    /// The cause of each retransmission that is not yet settled, by its id.
+    causes: HashMap<i64, Cause, FixedState>,
+    /// What the packet in hand responds to, between its classification and its sending.
+    response: Option<Response>,
+    /// The receiver's window shift. Unless it is known, it is the least that fits the flight.
+    window_scale: u8,
+    is_scale_known: bool,
+    has_accurate_ecn: bool,
+    /// A mark was reported to which the sender has not yet responded.
+    is_mark_pending: bool,
+}
+
+impl Sender {
+    pub fn new(context: &Context) -> Self {
+        let scale = context.receiver.window_scale_with(context.sender);
+        Self {
+            window_scale: scale.unwrap_or(0),
+            is_scale_known: scale.is_some(),
+            has_accurate_ecn: context.receiver.accurate_ecn_with(context.sender),
+            ..Self::default()
+        }
+    }
+
+    pub fn state(&self) -> &SenderState {
+        &self.state
+    }
+
+    #[inline(always)]
+    pub fn on(
+        &mut self,
+        observation: &Observation,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) {
+        match *observation {
+            Observation::Ack { segment, ack, .. } => self.on_ack(segment, ack, context, listener),
+            Observation::Echo { segment, delay } => self.on_echo(segment, delay, context, listener),
+            Observation::Retransmission(retransmission) => {
+                self.on_retransmission(retransmission, context, listener);
+            }
+            Observation::Sent { segment, ref bytes, is_retransmission } => {
+                let response = match is_retransmission {
+                    true => self.response.take(),
+                    false => self.on_new_data(segment, context, listener),
+                };
+                if let Some(response) = response {
+                    self.respond(segment, bytes.start, response, context, listener);
+                }
+                self.send(bytes, is_retransmission, context, listener);
+            }
+            Observation::RetransmissionAcked(outcome) if self.spurious(outcome).is_some() => {
+                listener.on(SenderEvent::SpuriousReported, &self.state, context);
+            }
+            Observation::Dsack => listener.on(SenderEvent::SpuriousReported, &self.state, context),
+            Observation::RetransmissionSettled(outcome) => {
+                let spurious = self.spurious(outcome);
+                let cause = self.causes.remove(&outcome.id).unwrap_or(Cause::Unknown);
+                let settled = Settled { outcome, cause, spurious };
+                listener.on(SenderEvent::RetransmissionSettled(settled), &self.state, context);
+            }
+            _ => {}
+        }
+    }
+
+    /// Let the ACKs arrive that no data has followed.
+    pub fn finish(&mut self, context: &Context, listener: &mut impl SenderListener) {
+        while let Some(ack) = self.acks.pop() {
+            self.receive(ack, context, listener);
+        }
+    }
+
+    /// An ACK passes the capture point.
+    #[inline(always)]
+    fn on_ack(
+        &mut self,
+        segment: &Segment,
+        mut ack: Ack,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) {
+        // The window in a SYN is never scaled.
+        if segment.has(SYN) {
+            ack.window >>= self.window_scale;
+        }
+        if context.vantage() == Vantage::Sender && self.acks.is_empty() {
+            self.receive(ack, context, listener);
+        } else {
+            self.acks.push(ack);
+        }
+    }
+
+    /// An ACK reaches the sender.
+    #[inline(always)]
+    fn receive(&mut self, ack: Ack, context: &Context, listener: &mut impl SenderListener) {
+        self.state.on_ack(ack, self.recovery.episode() == Some(Cause::Fast), context);
+        self.is_mark_pending = ack.reports_mark && self.recovery.episode().is_none();
+        self.recovery.on_ack(&self.state);
+        let episode = self.recovery.episode();
+        if episode.is_none() {
+            self.state.on_ack_outside_recovery();
+        }
+        listener.on(SenderEvent::Ack { episode }, &self.state, context);
+    }
+
+    #[inline(always)]
+    fn on_echo(
+        &mut self,
+        segment: &Segment,
+        delay: Nanos,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) {
+        if let Some(shortest) = context.upstream()
+            && self.upstream.on_echo(delay, segment.time, shortest)
+        {
+            let queueing = self.upstream.queueing(segment);
+            let without_wait = queueing.map_or(delay, |queueing| delay.min(shortest + queueing));
+            listener.on(SenderEvent::UpstreamSample { delay, without_wait }, &self.state, context);
+        }
+    }
+
+    /// Returns the response to a mark, if this packet is the first to show one.
+    #[inline(always)]
+    fn on_new_data(
+        &mut self,
+        segment: &Segment,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) -> Option<Response> {
+        self.catch_up(segment, segment.has(CWR), context, listener);
+        if !(self.is_mark_pending && (segment.has(CWR) || self.has_accurate_ecn)) {
+            return None;
+        }
+        self.is_mark_pending = false;
+        let evidence = "the sender answered an ECN echo";
+        Some(Response { cause: Cause::Ecn, evidence, shows_window: false })
+    }
+
+    fn on_retransmission(
+        &mut self,
+        retransmission: &Retransmission,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) {
+        let &Retransmission { id, segment, ref bytes, silence, tail_loss, .. } = retransmission;
+        let of_tail = tail_loss.map(|tail_loss| {
+            self.state.on_unseen_data(bytes.end);
+            (self.recovery.tail_loss_cause(tail_loss, silence), tail_loss.evidence)
+        });
+        self.catch_up(segment, true, context, listener);
+        let (cause, evidence) =
+            of_tail.unwrap_or_else(|| self.recovery.cause(retransmission, &self.state, context));
+        self.causes.insert(id, cause);
+        // On a path that reorders, the sender waits for an unknown number of duplicate ACKs.
+        let shows_window = cause == Cause::Fast
+            && retransmission.was_lowest_missing
+            && !retransmission.path_reorders;
+        self.response = Some(Response { cause, evidence, shows_window });
+    }
+
+    /// Bring the state to the moment at which the sender sent `segment`.
+    #[inline(always)]
+    fn catch_up(
+        &mut self,
+        segment: &Segment,
+        is_response: bool,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) {
+        let shortest = context.upstream().unwrap_or(0);
+        if context.vantage() == Vantage::Sender && self.acks.is_empty() {
+            return self.state.advance_to(segment.time - (shortest - (shortest >> 1)));
+        }
+        let lag = self.upstream.lag(segment, context);
+        // A response to loss or to a mark is proof of the report, so all that could be known is.
+        let least_lag = if is_response { lag.min(shortest) } else { lag };
+        while let Some(ack) = self.acks.pop_arrived(segment, least_lag) {
+            self.receive(ack, context, listener);
+        }
+        self.state.advance_to(segment.time - lag.max(shortest) + shortest / 2);
+    }
+
+    /// `segment`, which starts at `offset`, is a response.
+    fn respond(
+        &mut self,
+        segment: &Segment,
+        offset: Offset,
+        Response { cause, evidence, shows_window }: Response,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) {
+        if self.recovery.respond(cause, offset, &self.state) {
+            let sent_since = segments(self.state.high() - offset, context.mss);
+            let window = shows_window.then_some((sent_since - LIMITED_TRANSMIT) as f64);
+            let (at, time) = (segment.into(), self.state.now());
+            let reduction = Reduction { at, time, cause, evidence, window };
+            listener.on(SenderEvent::Reduction(&reduction), &self.state, context);
+        }
+    }
+
+    /// The sender puts `bytes` on the wire.
+    #[inline(always)]
+    fn send(
+        &mut self,
+        bytes: &Range<Offset>,
+        is_retransmission: bool,
+        context: &Context,
+        listener: &mut impl SenderListener,
+    ) {
+        let old_high = self.state.high();
+        self.state.on_send(bytes, is_retransmission);
+        let transmission = Transmission {
+            bytes: bytes.end - bytes.start,
+            pipe: self.recovery.pipe(bytes, is_retransmission, &self.state, context.mss),
+            old_high,
+            fills_receiver_window: self.free_window().is_some_and(|free| free < context.mss),
+            episode: self.recovery.episode(),
+        };
+        listener.on(SenderEvent::Sent(transmission), &self.state, context);
+    }
+
+    /// The bytes of the receiver's window that are not in use, if any ACK has offered one.
+    #[inline(always)]
+    fn free_window(&mut self) -> Option<i64> {
+        let window = i64::from(self.state.window()?);
+        let outstanding = self.state.high() - self.state.una();
+        while !self.is_scale_known
+            && self.window_scale < MAX_WINDOW_SCALE
+            && window > 0
+            && window << self.window_scale < outstanding
+        {
+            self.window_scale += 1;
+        }
+        Some((window << self.window_scale) - outstanding)
+    }
+
+    /// A fast retransmission rests on a report, so one that came before any report was spurious.
+    fn spurious(&self, outcome: &Outcome) -> Option<Spurious> {
+        match outcome.is_premature && self.causes.get(&outcome.id) == Some(&Cause::Fast) {
+            true => Some(Spurious::Premature),
+            false => outcome.spurious,
+        }
+    }
+}

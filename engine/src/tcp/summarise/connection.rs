@@ -1,0 +1,93 @@
+//! Summarises both directions of a connection.
+
+use super::flow::FlowSummary;
+use super::round::Round;
+use crate::connections::Identity;
+use crate::segment::{ACK, SYN, Segment};
+use crate::tables::{CaptureRow, FlowRow, Rows};
+use crate::tcp::observe::{Context, Observation, StreamTotals};
+use crate::tcp::replay::{SenderEvent, SenderState};
+use crate::time::Nanos;
+
+pub struct Summary {
+    identity: Identity,
+    flows: [FlowSummary; 2],
+    syns: [u64; 2],
+    is_established: bool,
+}
+
+impl Summary {
+    pub fn new(identity: Identity) -> Self {
+        let flows = [FlowSummary::new(identity.flow_id(0)), FlowSummary::new(identity.flow_id(1))];
+        Self { identity, flows, syns: [0; 2], is_established: false }
+    }
+
+    /// The RTT of the latest round of `side` that had one.
+    #[inline(always)]
+    pub fn round_rtt(&self, side: usize) -> Option<Nanos> {
+        self.flows[side].round_rtt()
+    }
+
+    #[inline(always)]
+    pub fn on_observation(
+        &mut self,
+        observation: &Observation,
+        context: &Context,
+        rows: &mut Rows,
+    ) {
+        if let Observation::Packet(segment) = observation {
+            self.on_packet(segment, context.side);
+        }
+        self.flows[context.side & 1].on_observation(observation, context, rows);
+    }
+
+    /// `on_round` is given each round that the event ends.
+    #[inline(always)]
+    pub fn on_sender_event(
+        &mut self,
+        event: &SenderEvent,
+        state: &SenderState,
+        context: &Context,
+        rows: &mut Rows,
+        on_round: impl FnOnce(Round, &mut Rows),
+    ) {
+        self.flows[context.side & 1].on_sender_event(event, state, context, rows, on_round);
+    }
+
+    /// Write what one direction still holds, and return its last round.
+    pub fn finish_flow(
+        &mut self,
+        state: &SenderState,
+        context: &Context,
+        rows: &mut Rows,
+    ) -> Option<Round> {
+        self.flows[context.side].finish(state, context, rows)
+    }
+
+    /// Describe a finished direction, and add its share of the capture's faults to `capture`.
+    pub fn flow_row(
+        &self,
+        stream: &StreamTotals,
+        context: &Context,
+        capture: &mut CaptureRow,
+    ) -> FlowRow {
+        self.flows[context.side].row(&self.identity, stream, context, capture)
+    }
+
+    /// Count the connection in its capture's row.
+    pub fn count_in(&self, capture: &mut CaptureRow, is_one_way: bool) {
+        capture.connections += 1;
+        capture.no_handshake_connections += i64::from(self.syns == [0, 0]);
+        capture.repeated_syn_connections += i64::from(self.syns.iter().any(|&syns| syns > 1));
+        capture.one_direction_connections += i64::from(is_one_way && self.is_established);
+    }
+
+    #[inline(always)]
+    fn on_packet(&mut self, segment: &Segment, side: usize) {
+        if segment.has(SYN) {
+            self.syns[side] += 1;
+        } else {
+            self.is_established |= segment.has(ACK);
+        }
+    }
+}
