@@ -14,7 +14,6 @@ pub mod capture;
 pub mod connections;
 pub mod decode;
 pub mod directory;
-mod draft;
 pub mod extract;
 #[cfg(target_os = "linux")]
 pub mod lab;
@@ -31,5 +30,6 @@ pub mod sim;
 pub mod sketch;
 pub mod tables;
 pub mod tcp;
+mod temp_file;
 pub mod time;
 pub mod transfer;

@@ -69,7 +69,7 @@ fn extract(
         let report = || progress.call1((control.bytes_read.load(Relaxed),));
         if let Err(interruption) = py.check_signals().and_then(|()| report()) {
             control.cancelled.store(true, Relaxed);
-            // Time to remove its drafts, unless it is waiting on a pipe.
+            // Time to remove its temporary files, unless it is waiting on a pipe.
             let _ = wait(2000);
             return Err(interruption);
         }

@@ -23,8 +23,8 @@ impl Link {
         let time = time_s * SECOND;
         let segment = Segment { time, frame: self.frame, flags, len, ..Segment::default() };
         let flow_id = self.connections.add(&ends, &segment);
-        for parcel in std::mem::take(&mut self.connections.ready) {
-            self.ended += parcel.batches.iter().filter(|batch| batch.is_last).count() as i64;
+        for group in std::mem::take(&mut self.connections.ready) {
+            self.ended += group.batches.iter().filter(|batch| batch.is_last).count() as i64;
         }
         flow_id
     }
@@ -72,7 +72,7 @@ fn segments_that_are_filed_together_find_a_connection_that_one_of_them_opened() 
     let mut connections = Connections::new("test");
     connections.add_all(&(1..).zip(packets).map(headers).collect::<Vec<_>>());
     connections.end_some();
-    let batches = connections.ready.iter().flat_map(|parcel| &parcel.batches);
+    let batches = connections.ready.iter().flat_map(|group| &group.batches);
     let mut frames: Vec<Vec<i64>> =
         batches.map(|batch| batch.segments.iter().map(|s| s.frame).collect()).collect();
     frames.sort();

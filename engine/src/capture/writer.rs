@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use crate::draft::Draft;
+use crate::temp_file::TempFile;
 use crate::time::{Nanos, SECOND};
 
 /// Such a file has no room for a comment, so its frames declare where they were made: their source
@@ -18,16 +18,16 @@ const ETHERNET: u32 = 1;
 
 pub struct PcapWriter {
     file: BufWriter<File>,
-    draft: Draft,
+    temp_file: TempFile,
 }
 
 impl PcapWriter {
     pub fn create(folder: &Path, name: &str, snap_length: u32) -> io::Result<Self> {
-        let (draft, file) = Draft::create(folder, name)?;
+        let (temp_file, file) = TempFile::create(folder, name)?;
         let mut file = BufWriter::with_capacity(1 << 18, file);
         let header = [MAGIC, VERSION, 0, 0, snap_length, ETHERNET];
         file.write_all(header.map(u32::to_le_bytes).as_flattened())?;
-        Ok(Self { file, draft })
+        Ok(Self { file, temp_file })
     }
 
     pub fn write(&mut self, time: Nanos, kept: &[u8], wire_bytes: u32) -> io::Result<()> {
@@ -39,6 +39,6 @@ impl PcapWriter {
 
     pub fn finish(mut self) -> io::Result<()> {
         self.file.flush()?;
-        self.draft.publish()
+        self.temp_file.publish()
     }
 }

@@ -7,7 +7,7 @@ pub const SMALL_BATCH: usize = 64;
 pub const LARGE_BATCH: usize = 256;
 /// Connections are dealt into this many shards, which can be analysed side by side.
 pub const SHARDS: usize = 2;
-const PARCEL_SEGMENTS: usize = 8192;
+const GROUP_SEGMENTS: usize = 8192;
 /// The rows that a batch gives take about as much memory as this many segments.
 const BATCH_WEIGHT: usize = 8;
 
@@ -37,14 +37,14 @@ pub struct Batch {
 
 /// Batches that cross to another thread together, so that it is woken seldom.
 #[derive(Default)]
-pub struct Parcel {
+pub struct BatchGroup {
     pub batches: Vec<Batch>,
     segments: usize,
 }
 
-impl Parcel {
+impl BatchGroup {
     pub fn is_full(&self) -> bool {
-        self.segments + BATCH_WEIGHT * self.batches.len() >= PARCEL_SEGMENTS
+        self.segments + BATCH_WEIGHT * self.batches.len() >= GROUP_SEGMENTS
     }
 
     pub(super) fn push(&mut self, batch: Batch) {

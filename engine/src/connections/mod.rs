@@ -15,7 +15,7 @@ use crate::decode::Headers;
 use crate::prefetch::prefetch;
 use crate::segment::{Endpoints, SYN, Segment};
 use crate::time::{Nanos, SECOND};
-pub use batch::{Batch, Identity, Parcel, SHARDS};
+pub use batch::{Batch, BatchGroup, Identity, SHARDS};
 use batch::{LARGE_BATCH, SMALL_BATCH};
 use index::Index;
 use lifetime::Connection;
@@ -47,7 +47,7 @@ pub struct Connections {
     batch: usize,
     spare: Vec<Vec<Segment>>,
     /// Batches for the caller to take.
-    pub ready: [Parcel; SHARDS],
+    pub ready: [BatchGroup; SHARDS],
 }
 
 impl Connections {
@@ -124,10 +124,9 @@ impl Connections {
         flow_id
     }
 
-    /// Take back the buffers of a parcel that has been analysed.
-    pub fn recycle(&mut self, parcel: Parcel) {
-        for Batch { mut segments, .. } in parcel.batches.into_iter().filter(|batch| !batch.is_last)
-        {
+    /// Take back the buffers of a group that has been analysed.
+    pub fn recycle(&mut self, group: BatchGroup) {
+        for Batch { mut segments, .. } in group.batches.into_iter().filter(|batch| !batch.is_last) {
             segments.clear();
             self.spare.push(segments);
         }
@@ -163,9 +162,9 @@ impl Connections {
         (slot, 0)
     }
 
-    /// At the end of a capture, end connections until a parcel is full. Says whether any are left.
+    /// At the end of a capture, end connections until a group is full. Says whether any are left.
     pub fn end_some(&mut self) -> bool {
-        while !self.slots.is_empty() && !self.ready.iter().any(Parcel::is_full) {
+        while !self.slots.is_empty() && !self.ready.iter().any(BatchGroup::is_full) {
             self.end(self.slots.len() - 1);
             self.slots.pop();
         }
@@ -191,7 +190,7 @@ impl Connections {
     fn expire(&mut self, now: Nanos) {
         while let Some(&(due, slot, id, weight)) = self.lingering.front() {
             let crowded = self.lingering_weight > MAX_LINGERING;
-            if !crowded && (due > now || self.ready.iter().any(Parcel::is_full)) {
+            if !crowded && (due > now || self.ready.iter().any(BatchGroup::is_full)) {
                 return;
             }
             self.lingering.pop_front();

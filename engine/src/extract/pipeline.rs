@@ -12,16 +12,16 @@ use std::thread::{ScopedJoinHandle, scope};
 use super::Sink;
 use super::frames::Frames;
 use crate::capture::{Description, Reader};
-use crate::connections::{Connections, Parcel, SHARDS};
+use crate::connections::{BatchGroup, Connections, SHARDS};
 use crate::tables::{CaptureRow, PacketRow, Rows};
 use crate::tcp::Analyzer;
 
 /// Bounds the memory between the threads. With fewer, one that falls behind leaves a core idle.
-const PARCELS_IN_FLIGHT: usize = 16;
+const GROUPS_IN_FLIGHT: usize = 16;
 const PACKET_ROWS: usize = 1 << 12;
 
 /// The shard whose next result is due, and packet rows to write.
-type Ticket = (usize, Vec<PacketRow>);
+type WriteOrder = (usize, Vec<PacketRow>);
 
 /// Analyse what `read` feeds in, and return the capture's row.
 pub fn run(
@@ -32,7 +32,7 @@ pub fn run(
 ) -> io::Result<CaptureRow> {
     let mut frames = Frames::new(name, sink.wants_packets());
     scope(|scope| {
-        let (tickets, due) = sync_channel(PARCELS_IN_FLIGHT);
+        let (orders, due) = sync_channel(GROUPS_IN_FLIGHT);
         let (returns, emptied) = channel();
         let (mut shards, mut results, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..SHARDS {
@@ -43,7 +43,7 @@ pub fn run(
             results.push(result);
         }
         let writer = scope.spawn(move || write(due, results, rows, sink));
-        let outbox = Outbox { shards, tickets, emptied };
+        let outbox = Outbox { shards, orders, emptied };
         let mut feed = Feed { frames: &mut frames, connections: Connections::new(name), outbox };
         let about = read(&mut feed);
         feed.close();
@@ -57,19 +57,19 @@ fn join<T>(thread: ScopedJoinHandle<T>) -> T {
 }
 
 struct Outbox {
-    shards: Vec<Sender<Parcel>>,
-    tickets: SyncSender<Ticket>,
-    emptied: Receiver<Parcel>,
+    shards: Vec<Sender<BatchGroup>>,
+    orders: SyncSender<WriteOrder>,
+    emptied: Receiver<BatchGroup>,
 }
 
 impl Outbox {
-    /// Send the parcels that are full, or all. Fails if the writer has stopped with an error.
+    /// Send the groups that are full, or all. Fails if the writer has stopped with an error.
     fn send(&self, all: bool, connections: &mut Connections, frames: &mut Frames) -> Option<()> {
         for shard in 0..SHARDS {
             if all || connections.ready[shard].is_full() || frames.packets.len() >= PACKET_ROWS {
                 self.shards[shard].send(take(&mut connections.ready[shard])).ok()?;
-                self.tickets.send((shard, take(&mut frames.packets))).ok()?;
-                self.emptied.try_iter().for_each(|parcel| connections.recycle(parcel));
+                self.orders.send((shard, take(&mut frames.packets))).ok()?;
+                self.emptied.try_iter().for_each(|group| connections.recycle(group));
             }
         }
         Some(())
@@ -111,22 +111,22 @@ impl Feed<'_> {
 
 fn analyze(
     name: &str,
-    inbox: Receiver<Parcel>,
+    inbox: Receiver<BatchGroup>,
     done: Sender<Rows>,
-    returns: Sender<Parcel>,
+    returns: Sender<BatchGroup>,
 ) -> Analyzer {
     let mut analyzer = Analyzer::new(name);
-    for parcel in inbox {
+    for group in inbox {
         let mut rows = Rows::default();
-        parcel.batches.iter().for_each(|batch| analyzer.add(batch, &mut rows));
-        // The reader takes no parcel back once it is done, and the writer no rows after an error.
-        let _ = (returns.send(parcel), done.send(rows));
+        group.batches.iter().for_each(|batch| analyzer.add(batch, &mut rows));
+        // The reader takes no group back once it is done, and the writer no rows after an error.
+        let _ = (returns.send(group), done.send(rows));
     }
     analyzer
 }
 
 fn write(
-    due: Receiver<Ticket>,
+    due: Receiver<WriteOrder>,
     results: Vec<Receiver<Rows>>,
     rows: &mut Rows,
     sink: &mut impl Sink,

@@ -7,8 +7,8 @@ use std::net::Shutdown;
 use socket2::Socket;
 
 use super::frame::Packet;
-use super::ledger::{Counts, Ledger};
 use super::observer::WindowObserver;
+use super::packet_tracker::{Counts, PacketTracker};
 use super::tcp_info::Info;
 use super::{Pair, system};
 use crate::path::Kind;
@@ -48,7 +48,7 @@ pub struct Connection<'a> {
     pub unread: u32,
     /// The size of the segment after which the receiver's window was last limited.
     clamped_at: u32,
-    pub ledger: Ledger,
+    pub tracker: PacketTracker,
     pub window: Option<WindowObserver<'a>>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Connection<'a> {
             sent: 0,
             unread: 0,
             clamped_at: 0,
-            ledger: Ledger::default(),
+            tracker: PacketTracker::default(),
             window: None,
         }
     }
@@ -129,8 +129,8 @@ impl<'a> Connection<'a> {
         let segments = cwnd.clamp(RESERVE_SEGMENTS.0, RESERVE_SEGMENTS.1);
         let reserve = segments.min(MOST_RESERVE_BYTES / mss) * mss;
         self.deadline = stop;
-        if now < stop && self.written - self.ledger.high < reserve {
-            let mut end = (self.ledger.high + 2 * reserve) / mss * mss;
+        if now < stop && self.written - self.tracker.high < reserve {
+            let mut end = (self.tracker.high + 2 * reserve) / mss * mss;
             if let Some(rate_bps) = self.settings.rate_bps {
                 let gap = 8.0 * mss as f64 / rate_bps;
                 let ready = (seconds(now - self.began) / gap) as i64 + 1;
@@ -157,7 +157,7 @@ impl<'a> Connection<'a> {
         if packet.header.kind != Kind::Data {
             return Ok(());
         }
-        self.ledger.on_arrival(packet);
+        self.tracker.on_arrival(packet);
         self.unread += packet.header.payload;
         // The kernel lifts a window's limit when it revises its estimate of a packet's overhead,
         // which a new size of segment makes it do.
@@ -188,7 +188,7 @@ impl<'a> Connection<'a> {
     }
 
     pub fn end_warmup(&mut self, now: Nanos) {
-        self.ledger.counts = Counts::default();
+        self.tracker.counts = Counts::default();
         if let Some(window) = &mut self.window {
             window.end_warmup(now);
         }
@@ -196,11 +196,11 @@ impl<'a> Connection<'a> {
 
     /// Data packets that the kernel had sent at the last sample, and that never came.
     pub fn missed(&self) -> u64 {
-        (self.sent - self.ledger.seen).max(0) as u64
+        (self.sent - self.tracker.seen).max(0) as u64
     }
 
     pub fn summary(&self, end: Nanos) -> TransferRow {
-        let counts = &self.ledger.counts;
+        let counts = &self.tracker.counts;
         let account = self.window.as_ref().map(|window| window.summary(end.min(self.finished)));
         TransferRow {
             kind: "tcp",
@@ -208,8 +208,8 @@ impl<'a> Connection<'a> {
             transfer_time_s: (self.is_finished() && self.written > 0)
                 .then(|| seconds(self.finished - self.began)),
             sent_packets: counts.sent,
-            retransmitted_segments: Some(counts.resent),
-            delivered_retransmissions: Some(counts.delivered_resends),
+            retransmitted_segments: Some(counts.retransmitted),
+            delivered_retransmissions: Some(counts.delivered_retransmissions),
             duplicate_segments: Some(counts.duplicates),
             reordered_segments: Some(counts.reordered),
             ..account.unwrap_or_default()

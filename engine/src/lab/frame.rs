@@ -18,7 +18,7 @@ pub struct Body {
     pub serial: u32,
     /// For data the place of its first byte in the stream, and for an ACK the bytes it covers.
     pub offset: i64,
-    pub is_resend: bool,
+    pub is_retransmission: bool,
     pub sent: Nanos,
     pub middle: Nanos,
     /// The window that `frame` offers, and the shift of its field.
@@ -27,7 +27,15 @@ pub struct Body {
 
 impl Body {
     pub fn new(frame: Vec<u8>, serial: u32, sent: Nanos) -> Self {
-        Self { frame, serial, offset: 0, is_resend: false, sent, middle: NEVER, window: (0, 0) }
+        Self {
+            frame,
+            serial,
+            offset: 0,
+            is_retransmission: false,
+            sent,
+            middle: NEVER,
+            window: (0, 0),
+        }
     }
 
     /// Make the frame offer `window`, rounded up so that it has room for as many whole segments.

@@ -11,8 +11,8 @@ use socket2::Socket;
 use super::connection::Connection;
 use super::frame::{self, Body, Packet};
 use super::lateness::Lateness;
-use super::recorder::Journal;
-use super::system::{self, Wire};
+use super::recorder::RecorderHandle;
+use super::system::{self, PacketSocket};
 use super::{Health, Setup};
 use crate::capture::writer::LAB_MAC;
 use crate::decode::Decoder;
@@ -49,8 +49,8 @@ fn unix_time() -> Nanos {
 
 pub struct Middlebox<'a, 'j> {
     setup: &'a Setup,
-    journal: &'j mut Journal<'a>,
-    wire: Wire,
+    recorder: &'j mut RecorderHandle<'a>,
+    socket: PacketSocket,
     decoder: Decoder,
     start: Instant,
     path: Path<Body>,
@@ -78,7 +78,7 @@ pub struct Middlebox<'a, 'j> {
 }
 
 impl<'a, 'j> Middlebox<'a, 'j> {
-    pub fn new(setup: &'a Setup, journal: &'j mut Journal<'a>) -> io::Result<Self> {
+    pub fn new(setup: &'a Setup, recorder: &'j mut RecorderHandle<'a>) -> io::Result<Self> {
         let Setup { scenario, seed, .. } = setup;
         let mut connections = Vec::new();
         for ((flow, copy), &(pair, socket)) in scenario.each_flow().zip(&setup.flows) {
@@ -95,8 +95,8 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         let listeners = setup.pairs.iter().map(|pair| system::duplicate(pair.listener));
         Ok(Self {
             setup,
-            journal,
-            wire: Wire::new(system::duplicate(setup.wire)?, setup.largest_packet_bytes)?,
+            recorder,
+            socket: PacketSocket::new(system::duplicate(setup.wire)?, setup.largest_packet_bytes)?,
             decoder: Decoder::default(),
             start: Instant::now(),
             path: Path::new(scenario, *seed),
@@ -126,11 +126,11 @@ impl<'a, 'j> Middlebox<'a, 'j> {
 
     pub fn run(mut self) -> io::Result<Health> {
         let is_real_time = system::be_prompt();
-        (self.start, self.journal.epoch) = (Instant::now(), unix_time());
+        (self.start, self.recorder.epoch) = (Instant::now(), unix_time());
         let duration = self.setup.scenario.duration;
         loop {
             let now = self.now();
-            let is_over = self.open == 0 && self.journal.on_the_path == 0 && self.warmup == NEVER;
+            let is_over = self.open == 0 && self.recorder.on_the_path == 0 && self.warmup == NEVER;
             if now >= duration || is_over {
                 return self.finish(now.min(duration), is_real_time);
             }
@@ -148,7 +148,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
             }
             self.on_timers()?;
             self.take_frames()?;
-            self.journal.offer_page(now)?;
+            self.recorder.offer_page(now)?;
             self.sleep(duration);
         }
     }
@@ -159,14 +159,14 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         let now = self.now();
         let left = path.min(timer) - now;
         if left >= SHORTEST_SLEEP && self.leaving.is_empty() {
-            self.wire.wait(left.min(100 * MILLISECOND));
+            self.socket.wait(left.min(100 * MILLISECOND));
             self.slept += self.now() - now;
         }
     }
 
     /// Put what the hosts have sent on the path, at the times when they sent it.
     fn take_frames(&mut self) -> io::Result<()> {
-        while let Some((stamp, frame)) = self.wire.receive() {
+        while let Some((stamp, frame)) = self.socket.receive() {
             let Some(headers) = frame::decode(&mut self.decoder, &frame) else { continue };
             let (from, to) = (headers.endpoints.src_port, headers.endpoints.dst_port);
             let direction = if from > to { Forward } else { Direction::Reverse };
@@ -177,11 +177,11 @@ impl<'a, 'j> Middlebox<'a, 'j> {
             // Only the frame's age is taken from Unix time, which may be set during the run.
             let age = (unix_time() - stamp).max(0);
             let time = (self.now() - age).max(self.path_time);
-            let ledger = &mut self.connections[flow].ledger;
-            let packet = ledger.admit(time, flow as u32, direction, &headers.segment, frame);
+            let tracker = &mut self.connections[flow].tracker;
+            let packet = tracker.admit(time, flow as u32, direction, &headers.segment, frame);
             let is_data = packet.header.kind == Kind::Data;
             self.advance(time);
-            self.journal.on_the_path += 1;
+            self.recorder.on_the_path += 1;
             self.enter(time, direction, packet);
             if is_data {
                 self.serve(flow)?;
@@ -192,8 +192,8 @@ impl<'a, 'j> Middlebox<'a, 'j> {
 
     fn enter(&mut self, now: Nanos, direction: Direction, packet: Packet) {
         let point = if direction == Forward { Point::Sender } else { Point::Receiver };
-        self.journal.capture(now, point, &packet);
-        self.path.send(now, direction, packet, self.journal);
+        self.recorder.capture(now, point, &packet);
+        self.path.send(now, direction, packet, self.recorder);
     }
 
     /// Bring the path and the cross traffic up to a time.
@@ -205,7 +205,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
                 break;
             } else if cross < next {
                 self.emit_cross();
-            } else if let Some((direction, packet)) = self.path.step(self.journal) {
+            } else if let Some((direction, packet)) = self.path.step(self.recorder) {
                 self.leaving.push_back((next, direction, packet));
             }
         }
@@ -228,8 +228,8 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         let (now, flow) = (self.now(), packet.header.flow as usize);
         packet.body.offer(packet.header.window);
         let point = if direction == Forward { Point::Receiver } else { Point::Sender };
-        self.journal.capture(now, point, &packet);
-        self.journal.note(direction, &packet, Fate::Delivered(now));
+        self.recorder.capture(now, point, &packet);
+        self.recorder.note(direction, &packet, Fate::Delivered(now));
         let Some(connection) = self.connections.get_mut(flow) else {
             let source = &mut self.cross[flow - self.connections.len()];
             source.delivered_bytes += i64::from(packet.header.bytes);
@@ -238,7 +238,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         self.lateness.add(now - due);
         self.forwarded += 1;
         let interface = connection.pair.interfaces[direction.opposite() as usize];
-        match self.wire.send(interface, &packet.body.frame) {
+        match self.socket.send(interface, &packet.body.frame) {
             Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => self.refused += 1,
             outcome => outcome?,
         }
@@ -254,9 +254,9 @@ impl<'a, 'j> Middlebox<'a, 'j> {
                 self.readable.push(flow);
             }
         } else {
-            let rtt = connection.ledger.on_ack(now, &packet);
+            let rtt = connection.tracker.on_ack(now, &packet);
             if let Some((window, rtt)) = connection.window.as_mut().zip(rtt) {
-                window.tally.on_rtt(rtt);
+                window.stats.on_rtt(rtt);
             }
             if !self.is_behind || packet.header.kind != Kind::Ack {
                 self.sample(now, flow)?;
@@ -282,7 +282,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         let is_live = connection.sample(now)?;
         self.open -= usize::from(connection.is_closed() && !was_closed);
         if let Some(window) = connection.window.as_ref().filter(|_| is_live) {
-            self.journal.window(flow, window.row(connection.is_finished()));
+            self.recorder.window(flow, window.row(connection.is_finished()));
         }
         if is_live && !had_begun {
             self.serve(flow)?;
@@ -336,7 +336,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
             if self.sample(self.now(), flow)?
                 && let Some(window) = &self.connections[flow].window
             {
-                self.journal.info(flow, &window.latest);
+                self.recorder.info(flow, &window.latest);
                 // A socket that was full gives no sign when it has room again.
                 self.serve(flow)?;
             }
@@ -346,7 +346,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
 
     fn finish(mut self, end: Nanos, had_real_time_priority: bool) -> io::Result<Health> {
         // A packet that the kernel has counted may still be on its way to the ring.
-        self.wire.wait(MILLISECOND);
+        self.socket.wait(MILLISECOND);
         self.take_frames()?;
         let (setup, now) = (self.setup, self.now());
         let elements = self.path.summary(end);
@@ -355,22 +355,22 @@ impl<'a, 'j> Middlebox<'a, 'j> {
             (direction, packet)
         });
         for (direction, packet) in overdue.chain(self.path.into_remaining()) {
-            self.journal.note(direction, &packet, Fate::InFlight);
+            self.recorder.note(direction, &packet, Fate::InFlight);
         }
         let tcp = self.connections.iter().map(|connection| connection.summary(end));
         let cross = self.cross.iter().map(|source| source.summary(setup.scenario.warmup, end));
-        let dropped = std::mem::take(&mut self.journal.dropped).into_iter().zip(0..);
+        let dropped = std::mem::take(&mut self.recorder.dropped).into_iter().zip(0..);
         let transfers = tcp.chain(cross).zip(dropped).map(|(row, (dropped_packets, flow))| {
             let src_port = sender_port(flow).into();
             TransferRow { flow: flow.into(), src_port, dropped_packets, ..row }
         });
-        self.journal.close(end, transfers, elements)?;
+        self.recorder.close(end, transfers, elements)?;
         let missed: u64 = self.connections.iter().map(Connection::missed).sum();
         Ok(Health {
-            start_time_ns: self.journal.epoch,
+            start_time_ns: self.recorder.epoch,
             had_real_time_priority,
             forwarded_packets: self.forwarded,
-            missed_packets: self.refused + missed.max(self.wire.overflows()?),
+            missed_packets: self.refused + missed.max(self.socket.overflows()?),
             lateness_median_s: self.lateness.quantile(0.5),
             lateness_p99_s: self.lateness.quantile(0.99),
             lateness_max_s: self.lateness.quantile(1.0),

@@ -8,9 +8,9 @@
 mod connection;
 mod frame;
 mod lateness;
-mod ledger;
 mod middlebox;
 mod observer;
+mod packet_tracker;
 #[cfg(feature = "python")]
 pub mod python;
 mod recorder;
@@ -76,11 +76,11 @@ pub struct Health {
 /// Run the scenario and write its tables. `progress` hears the share of the duration that has
 /// passed, on a thread that has time for it.
 pub fn run(setup: &Setup, folder: &Path, progress: impl FnMut(f64) + Send) -> io::Result<Health> {
-    let (recorder, mut journal) = Recorder::create(folder, setup)?;
+    let (recorder, mut handle) = Recorder::create(folder, setup)?;
     std::thread::scope(|scope| {
         let recording = scope.spawn(|| recorder.run(progress));
-        let health = Middlebox::new(setup, &mut journal).and_then(Middlebox::run);
-        drop(journal);
+        let health = Middlebox::new(setup, &mut handle).and_then(Middlebox::run);
+        drop(handle);
         recording.join().expect("the recorder does not panic").and(health)
     })
 }

@@ -1,19 +1,23 @@
 //! Follows a sender's window through its TCP_INFO.
 
 use crate::scenario::{Flow, Growth};
-use crate::sim::sender::tally::Tally;
+use crate::sim::sender::stats::SenderStats;
 use crate::tables::{InfoRow, TransferRow, WindowRow};
 use crate::time::Nanos;
 
 pub struct WindowObserver<'a> {
     settings: &'a Flow,
-    pub tally: Tally,
+    pub stats: SenderStats,
     pub latest: InfoRow,
 }
 
 impl<'a> WindowObserver<'a> {
     pub fn new(settings: &'a Flow, now: Nanos, first: InfoRow) -> Self {
-        Self { settings, tally: Tally::new(now, 0, first.cwnd_segments as f64), latest: first }
+        Self {
+            settings,
+            stats: SenderStats::new(now, 0, first.cwnd_segments as f64),
+            latest: first,
+        }
     }
 
     pub fn on_sample(&mut self, now: Nanos, info: InfoRow) {
@@ -23,11 +27,11 @@ impl<'a> WindowObserver<'a> {
         let is_new = before.ca_state != "recovery"
             || (before.ssthresh_segments != info.ssthresh_segments
                 && self.settings.tcp != Growth::Bbr);
-        self.tally.fast_retransmits += i64::from(info.ca_state == "recovery" && is_new);
+        self.stats.fast_retransmits += i64::from(info.ca_state == "recovery" && is_new);
         // The kernel counts these in 16 bits.
         let timeouts = info.timeouts.zip(before.timeouts).map_or(0, |(new, old)| new - old);
-        self.tally.timeouts += i64::from(timeouts as u16);
-        self.tally.on_cwnd(now, self.steady_cwnd());
+        self.stats.timeouts += i64::from(timeouts as u16);
+        self.stats.on_cwnd(now, self.steady_cwnd());
     }
 
     /// In a recovery snd_cwnd jitters with each ACK, on its way to ssthresh (RFC 6937).
@@ -38,7 +42,7 @@ impl<'a> WindowObserver<'a> {
     }
 
     pub fn end_warmup(&mut self, now: Nanos) {
-        self.tally = Tally::new(now, self.latest.acked_bytes, self.steady_cwnd());
+        self.stats = SenderStats::new(now, self.latest.acked_bytes, self.steady_cwnd());
     }
 
     pub fn row(&self, is_finished: bool) -> WindowRow {
@@ -64,7 +68,7 @@ impl<'a> WindowObserver<'a> {
     }
 
     pub fn summary(&self, end: Nanos) -> TransferRow {
-        let row = self.tally.summary(end, self.latest.acked_bytes);
+        let row = self.stats.summary(end, self.latest.acked_bytes);
         TransferRow {
             timeouts: self.latest.timeouts.and(row.timeouts),
             undone_reductions: None,

@@ -42,7 +42,7 @@ struct Page {
 }
 
 /// The middlebox's side of the recorder. It takes times since the start of the run.
-pub struct Journal<'a> {
+pub struct RecorderHandle<'a> {
     setup: &'a Setup,
     /// The Unix time of the start.
     pub epoch: Nanos,
@@ -56,7 +56,7 @@ pub struct Journal<'a> {
     pub on_the_path: usize,
 }
 
-impl Journal<'_> {
+impl RecorderHandle<'_> {
     pub fn capture(&mut self, now: Nanos, point: Point, packet: &Packet) {
         if self.setup.keeps_packets {
             let mut head = [0; SNAP_LENGTH as usize];
@@ -79,7 +79,7 @@ impl Journal<'_> {
             run_id: self.setup.run_id,
             serial: body.serial.into(),
             offset_bytes: matches!(header.kind, Kind::Data | Kind::Ack).then_some(body.offset),
-            is_retransmission: body.is_resend,
+            is_retransmission: body.is_retransmission,
             sent_time_ns: self.epoch + body.sent,
             middle_time_ns: (body.middle != NEVER).then(|| self.epoch + body.middle),
             end_time_ns: row.end_time_ns.map(|time| self.epoch + time),
@@ -137,7 +137,7 @@ impl Journal<'_> {
     }
 }
 
-impl path::Observer<super::frame::Body> for Journal<'_> {
+impl path::Observer<super::frame::Body> for RecorderHandle<'_> {
     fn dropped(&mut self, time: Nanos, place: Place, cause: Cause, packet: Packet) {
         let is_data = matches!(packet.header.kind, Kind::Data | Kind::Cross);
         let counts = is_data && time >= self.setup.scenario.warmup;
@@ -180,7 +180,7 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn create(folder: &'a Path, setup: &'a Setup) -> io::Result<(Self, Journal<'a>)> {
+    pub fn create(folder: &'a Path, setup: &'a Setup) -> io::Result<(Self, RecorderHandle<'a>)> {
         let (scenario, (sender, pages)) = (&setup.scenario, sync_channel(MOST_PAGES));
         let has_middle = scenario.forward.iter().any(|each| matches!(each, Element::Capture {}));
         let capture = |name, is_there: bool| {
@@ -199,7 +199,7 @@ impl<'a> Recorder<'a> {
             windows: Table::create(folder, setup.keeps_windows)?,
             infos: Table::create(folder, setup.keeps_windows)?,
         };
-        let journal = Journal {
+        let handle = RecorderHandle {
             setup,
             epoch: 0,
             pages: sender,
@@ -209,10 +209,10 @@ impl<'a> Recorder<'a> {
             dropped: vec![0; scenario.each_flow().count() + scenario.each_cross().count()],
             on_the_path: 0,
         };
-        Ok((recorder, journal))
+        Ok((recorder, handle))
     }
 
-    /// If the journal is dropped before it is closed, no file appears.
+    /// If the handle is dropped before it is closed, no file appears.
     pub fn run(mut self, mut progress: impl FnMut(f64)) -> io::Result<()> {
         let mut latest = [0; 3];
         while let Ok(page) = self.pages.recv() {

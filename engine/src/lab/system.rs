@@ -65,7 +65,7 @@ pub fn be_prompt() -> bool {
 
 /// A packet socket that receives through a ring in shared memory. Unlike a socket's buffer, its
 /// size is not limited by a setting of the host.
-pub struct Wire {
+pub struct PacketSocket {
     socket: Socket,
     ring: *mut u8,
     slot_bytes: usize,
@@ -73,7 +73,7 @@ pub struct Wire {
     next: usize,
 }
 
-impl Wire {
+impl PacketSocket {
     pub fn new(socket: Socket, largest_packet_bytes: usize) -> io::Result<Self> {
         // A block is a whole number of pages of any size, and of slots.
         let slot_bytes = (largest_packet_bytes.max(1500) + SLOT_HEADROOM).next_power_of_two();
@@ -143,7 +143,7 @@ impl Wire {
     }
 }
 
-impl Drop for Wire {
+impl Drop for PacketSocket {
     fn drop(&mut self) {
         // SAFETY: frames are copied out, so nothing points into the ring.
         unsafe { libc::munmap(self.ring.cast(), self.slots * self.slot_bytes) };

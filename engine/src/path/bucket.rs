@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::gauge::Backlog;
+use super::occupancy::Backlog;
 use super::packet::{Cause, Verdict};
 use crate::scenario;
 use crate::time::{Nanos, Pace};

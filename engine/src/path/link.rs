@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::gauge::Backlog;
+use super::occupancy::Backlog;
 use super::packet::{Cause, Verdict};
 use super::red::Red;
 use crate::scenario;
@@ -69,7 +69,7 @@ impl Link {
             }
         }
         if self.busy_until > now {
-            let needs = self.backlog.gauge.bytes + i64::from(bytes);
+            let needs = self.backlog.occupancy.bytes + i64::from(bytes);
             if waiting >= self.settings.queue_packets
                 || self.settings.queue_bytes.is_some_and(|most| needs > most)
             {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use foldhash::HashMap;
 
-use super::gauge::Gauge;
+use super::occupancy::Occupancy;
 use super::packet::Packet;
 use crate::random::exponential;
 use crate::time::{NEVER, Nanos};
@@ -33,7 +33,7 @@ pub struct Timed<B> {
     rng: Rng,
     batch: Vec<Packet<B>>,
     pub deadline: Nanos,
-    pub gauge: Gauge,
+    pub occupancy: Occupancy,
 }
 
 impl<B> Timed<B> {
@@ -43,22 +43,30 @@ impl<B> Timed<B> {
         mut rng: Rng,
         period: Range<Nanos>,
     ) -> Self {
-        let (phase, gauge) = (rng.i64(0..interval), Gauge::new(period));
-        Self { interval, phase, keeps_flow_order, rng, batch: Vec::new(), deadline: NEVER, gauge }
+        let (phase, occupancy) = (rng.i64(0..interval), Occupancy::new(period));
+        Self {
+            interval,
+            phase,
+            keeps_flow_order,
+            rng,
+            batch: Vec::new(),
+            deadline: NEVER,
+            occupancy,
+        }
     }
 
     pub fn admit(&mut self, now: Nanos, packet: Packet<B>) {
         if self.batch.is_empty() {
             self.deadline = now + self.interval - (now - self.phase).rem_euclid(self.interval);
         }
-        self.gauge.add(now, packet.header.bytes);
+        self.occupancy.add(now, packet.header.bytes);
         self.batch.push(packet);
     }
 
     pub fn flush(&mut self, mut emit: impl FnMut(Packet<B>)) {
         let now = std::mem::replace(&mut self.deadline, NEVER);
         for packet in &self.batch {
-            self.gauge.remove(now, packet.header.bytes);
+            self.occupancy.remove(now, packet.header.bytes);
         }
         if !self.keeps_flow_order {
             self.rng.shuffle(&mut self.batch);

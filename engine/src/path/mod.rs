@@ -7,10 +7,10 @@ mod access;
 mod bucket;
 mod calendar;
 mod gateway;
-mod gauge;
 mod link;
 mod loss;
 mod mix;
+mod occupancy;
 mod packet;
 mod red;
 mod stage;
@@ -21,7 +21,7 @@ use self::calendar::Calendar;
 use self::gateway::Output;
 pub use self::packet::{Cause, Contents, Header, Kind, Packet};
 pub use self::stage::Place;
-use self::stage::{Stage, Work};
+use self::stage::{Behaviour, Stage};
 use crate::scenario::{Direction, Scenario};
 use crate::tables::ElementRow;
 use crate::time::{NEVER, Nanos};
@@ -60,7 +60,9 @@ impl<B> Path<B> {
             entries: [0, those(|stage| stage.direction == Direction::Reverse)[0]],
             calendar: Calendar::new(lanes.len()),
             lanes,
-            holders: those(|stage| matches!(stage.work, Work::Timed(_) | Work::Gateway { .. })),
+            holders: those(|stage| {
+                matches!(stage.behaviour, Behaviour::Timed(_) | Behaviour::Gateway { .. })
+            }),
             wake: (NEVER, 0),
             period: scenario.warmup..scenario.duration,
             late: Vec::new(),
@@ -94,7 +96,7 @@ impl<B> Path<B> {
         }
         let (now, lane, packet) = self.calendar.pop()?;
         let index = self.lanes[lane];
-        if let Stage { work: Work::Exit, direction, .. } = self.stages[index] {
+        if let Stage { behaviour: Behaviour::Exit, direction, .. } = self.stages[index] {
             return Some((direction, packet));
         }
         self.carry(now, index, true, packet, observer);
@@ -120,20 +122,20 @@ impl<B> Path<B> {
             }
             stage.arrived += i64::from(time >= self.period.start);
             let header = &packet.header;
-            let verdict = match &mut stage.work {
-                Work::Access(access) => Ok(access.admit(time, header)),
-                Work::Link(link) => link.admit(time, header.bytes),
-                Work::Bucket(bucket) => bucket.admit(time, header.bytes),
-                Work::Loss(loss) => {
+            let verdict = match &mut stage.behaviour {
+                Behaviour::Access(access) => Ok(access.admit(time, header)),
+                Behaviour::Link(link) => link.admit(time, header.bytes),
+                Behaviour::Bucket(bucket) => bucket.admit(time, header.bytes),
+                Behaviour::Loss(loss) => {
                     if loss.drops(time, header) {
                         Err(Cause::Loss)
                     } else {
                         Ok(time)
                     }
                 }
-                Work::Delay(delay) => Ok(time + *delay),
-                Work::StopAndGo(mix) => Ok(time + mix.delay()),
-                Work::Capture => {
+                Behaviour::Delay(delay) => Ok(time + *delay),
+                Behaviour::StopAndGo(mix) => Ok(time + mix.delay()),
+                Behaviour::Capture => {
                     observer.captured(time, stage.direction, &mut packet);
                     Ok(time)
                 }
@@ -154,11 +156,12 @@ impl<B> Path<B> {
         packet: Packet<B>,
         observer: &mut impl Observer<B>,
     ) {
-        let holder = if let Work::Returning(own) = self.stages[index].work { own } else { index };
-        match &mut self.stages[holder].work {
-            Work::Timed(mix) => mix.admit(now, packet),
-            Work::Gateway { gateway, .. } if holder == index => gateway.admit(now, packet),
-            Work::Gateway { gateway, .. } => gateway.admit_returning(now, packet),
+        let holder =
+            if let Behaviour::Returning(own) = self.stages[index].behaviour { own } else { index };
+        match &mut self.stages[holder].behaviour {
+            Behaviour::Timed(mix) => mix.admit(now, packet),
+            Behaviour::Gateway { gateway, .. } if holder == index => gateway.admit(now, packet),
+            Behaviour::Gateway { gateway, .. } => gateway.admit_returning(now, packet),
             _ => unreachable!("no other stage keeps packets"),
         }
         self.collect(now, holder, observer);
@@ -168,10 +171,10 @@ impl<B> Path<B> {
     fn wake_holder(&mut self, observer: &mut impl Observer<B>) {
         let (now, index) = self.wake;
         let mut batch = Vec::new();
-        match &mut self.stages[index].work {
+        match &mut self.stages[index].behaviour {
             _ if now == NEVER => return,
-            Work::Timed(mix) => mix.flush(|packet| batch.push(packet)),
-            Work::Gateway { gateway, .. } => gateway.wake(now),
+            Behaviour::Timed(mix) => mix.flush(|packet| batch.push(packet)),
+            Behaviour::Gateway { gateway, .. } => gateway.wake(now),
             _ => unreachable!("no other stage keeps packets"),
         }
         for packet in batch {
@@ -182,7 +185,7 @@ impl<B> Path<B> {
 
     /// Send on what a holder has let go, and note when one is next due.
     fn collect(&mut self, now: Nanos, index: usize, observer: &mut impl Observer<B>) {
-        while let Work::Gateway { gateway, returns_to } = &mut self.stages[index].work
+        while let Behaviour::Gateway { gateway, returns_to } = &mut self.stages[index].behaviour
             && let Some(output) = gateway.buffer.outputs.pop_front()
         {
             match (output, *returns_to) {
@@ -195,9 +198,9 @@ impl<B> Path<B> {
                 }
             }
         }
-        let deadline = |&index: &usize| match &self.stages[index].work {
-            Work::Timed(mix) => (mix.deadline, index),
-            Work::Gateway { gateway, .. } => (gateway.deadline, index),
+        let deadline = |&index: &usize| match &self.stages[index].behaviour {
+            Behaviour::Timed(mix) => (mix.deadline, index),
+            Behaviour::Gateway { gateway, .. } => (gateway.deadline, index),
             _ => (NEVER, index),
         };
         self.wake = self.holders.iter().map(deadline).min().unwrap_or((NEVER, 0));
@@ -227,10 +230,12 @@ impl<B> Path<B> {
         while let Some((_, lane, packet)) = self.calendar.pop() {
             self.late.push((self.stages[self.lanes[lane]].direction, packet));
         }
-        for Stage { work, direction, .. } in self.stages {
-            match work {
-                Work::Timed(mut mix) => mix.flush(|packet| self.late.push((direction, packet))),
-                Work::Gateway { gateway, .. } => {
+        for Stage { behaviour, direction, .. } in self.stages {
+            match behaviour {
+                Behaviour::Timed(mut mix) => {
+                    mix.flush(|packet| self.late.push((direction, packet)))
+                }
+                Behaviour::Gateway { gateway, .. } => {
                     let (onward, returning) = gateway.into_held();
                     self.late.extend(onward.into_iter().map(|packet| (direction, packet)));
                     self.late.extend(returning.into_iter().map(|ack| (direction.opposite(), ack)));

@@ -27,7 +27,7 @@ impl Place {
     }
 }
 
-pub enum Work<B> {
+pub enum Behaviour<B> {
     Access(Access),
     Link(Box<Link>),
     Bucket(Box<Bucket>),
@@ -47,7 +47,7 @@ pub enum Work<B> {
 }
 
 pub struct Stage<B> {
-    pub work: Work<B>,
+    pub behaviour: Behaviour<B>,
     pub direction: Direction,
     /// None for the stages that the scenario does not list.
     pub place: Option<Place>,
@@ -60,16 +60,18 @@ pub struct Stage<B> {
 impl<B> Stage<B> {
     pub fn summary(&mut self, end: Nanos) -> Option<ElementRow> {
         let place = self.place?;
-        let (queue, acks, all) = match &mut self.work {
-            Work::Link(link) if link.has_queue() => (Some(link.backlog.finish(end)), None, None),
-            Work::Bucket(bucket) if bucket.has_queue() => {
+        let (queue, acks, all) = match &mut self.behaviour {
+            Behaviour::Link(link) if link.has_queue() => {
+                (Some(link.backlog.finish(end)), None, None)
+            }
+            Behaviour::Bucket(bucket) if bucket.has_queue() => {
                 (Some(bucket.backlog.finish(end)), None, None)
             }
-            Work::Timed(mix) => (Some(mix.gauge.finish(end)), None, None),
-            Work::Gateway { gateway, .. } => {
+            Behaviour::Timed(mix) => (Some(mix.occupancy.finish(end)), None, None),
+            Behaviour::Gateway { gateway, .. } => {
                 let buffer = &mut gateway.buffer;
                 [&mut buffer.data, &mut buffer.acks, &mut buffer.all]
-                    .map(|gauge| Some(gauge.finish(end)))
+                    .map(|occupancy| Some(occupancy.finish(end)))
                     .into()
             }
             _ => (None, None, None),
@@ -91,7 +93,7 @@ impl<B> Stage<B> {
     }
 }
 
-impl<B> Work<B> {
+impl<B> Behaviour<B> {
     fn keeps_order(&self) -> bool {
         match self {
             Self::Access(access) => access.keeps_order,
@@ -124,37 +126,43 @@ pub fn build<B>(scenario: &Scenario, seed: u64) -> Vec<Stage<B>> {
         (Direction::Forward, &scenario.forward, &scenario.reverse, near(), far()),
         (Direction::Reverse, &scenario.reverse, &scenario.forward, far(), near()),
     ] {
-        let stage =
-            |work, place| Stage { work, direction, place, lane: None, arrived: 0, dropped: 0 };
-        stages.extend(first.map(|access| stage(Work::Access(access), None)));
+        let stage = |behaviour, place| Stage {
+            behaviour,
+            direction,
+            place,
+            lane: None,
+            arrived: 0,
+            dropped: 0,
+        };
+        stages.extend(first.map(|access| stage(Behaviour::Access(access), None)));
         for (index, element) in own.iter().enumerate() {
-            let (kind, work) = builder.work(element, direction, index);
-            stages.push(stage(work, Some(Place { direction, index, kind })));
+            let (kind, behaviour) = builder.behaviour(element, direction, index);
+            stages.push(stage(behaviour, Some(Place { direction, index, kind })));
         }
         // A gateway stands at the edge, so the opposite direction passes it last.
         for (index, element) in opposite.iter().enumerate().rev() {
             if let Element::Gateway(_) = element {
                 returning.push((stages.len(), direction, index));
-                stages.push(stage(Work::Returning(0), None));
+                stages.push(stage(Behaviour::Returning(0), None));
             }
         }
-        stages.extend(last.map(|access| stage(Work::Access(access), None)));
-        stages.push(stage(Work::Exit, None));
+        stages.extend(last.map(|access| stage(Behaviour::Access(access), None)));
+        stages.push(stage(Behaviour::Exit, None));
     }
     for (half, direction, index) in returning {
         let is_own = |place: Place| place.direction != direction && place.index == index;
         let own = stages.iter().position(|stage| stage.place.is_some_and(is_own)).expect("listed");
-        stages[half].work = Work::Returning(own);
-        if let Work::Gateway { returns_to, .. } = &mut stages[own].work {
+        stages[half].behaviour = Behaviour::Returning(own);
+        if let Behaviour::Gateway { returns_to, .. } = &mut stages[own].behaviour {
             *returns_to = half + 1;
         }
     }
     let (mut lanes, mut is_ordered) = (0.., true);
     for stage in &mut stages {
-        if stage.work.needs_clock(is_ordered) {
+        if stage.behaviour.needs_clock(is_ordered) {
             (stage.lane, is_ordered) = (lanes.next(), true);
         }
-        is_ordered &= stage.work.keeps_order();
+        is_ordered &= stage.behaviour.keeps_order();
     }
     stages
 }
@@ -186,35 +194,37 @@ impl<'a> Builder<'a> {
         Self { seed, period: scenario.warmup..scenario.duration, access, classes, base_rtts }
     }
 
-    fn work<B>(
+    fn behaviour<B>(
         &self,
         element: &Element,
         direction: Direction,
         index: usize,
-    ) -> (&'static str, Work<B>) {
+    ) -> (&'static str, Behaviour<B>) {
         let (rng, period) =
             (random::stream(self.seed, direction.name(), index), self.period.clone());
         match element {
-            Element::Link(link) => ("link", Work::Link(Link::new(link, rng, period).into())),
-            Element::Shaper(bucket) => ("shaper", Work::Bucket(Bucket::new(bucket, period).into())),
+            Element::Link(link) => ("link", Behaviour::Link(Link::new(link, rng, period).into())),
+            Element::Shaper(bucket) => {
+                ("shaper", Behaviour::Bucket(Bucket::new(bucket, period).into()))
+            }
             Element::Policer(bucket) => {
-                ("policer", Work::Bucket(Bucket::new(bucket, period).into()))
+                ("policer", Behaviour::Bucket(Bucket::new(bucket, period).into()))
             }
             Element::Loss(loss) => {
-                ("loss", Work::Loss(Loss::new(loss, rng, &self.base_rtts).into()))
+                ("loss", Behaviour::Loss(Loss::new(loss, rng, &self.base_rtts).into()))
             }
-            &Element::Mix(Mix::SimpleProxy { delay }) => ("mix", Work::Delay(delay)),
+            &Element::Mix(Mix::SimpleProxy { delay }) => ("mix", Behaviour::Delay(delay)),
             &Element::Mix(Mix::StopAndGo { mean_delay }) => {
-                ("mix", Work::StopAndGo(StopAndGo { mean_delay, rng }))
+                ("mix", Behaviour::StopAndGo(StopAndGo { mean_delay, rng }))
             }
             &Element::Mix(Mix::Timed { interval, keep_flow_order }) => {
-                ("mix", Work::Timed(Timed::new(interval, keep_flow_order, rng, period).into()))
+                ("mix", Behaviour::Timed(Timed::new(interval, keep_flow_order, rng, period).into()))
             }
             Element::Gateway(settings) => {
                 let gateway = Gateway::new(settings, &self.classes, period).into();
-                ("gateway", Work::Gateway { gateway, returns_to: 0 })
+                ("gateway", Behaviour::Gateway { gateway, returns_to: 0 })
             }
-            Element::Capture {} => ("capture", Work::Capture),
+            Element::Capture {} => ("capture", Behaviour::Capture),
         }
     }
 }

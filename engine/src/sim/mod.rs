@@ -59,7 +59,7 @@ pub fn simulate(
         if detail == Detail::Packets {
             let recorder =
                 Recorder::create(folder, run_id, scenario, world::streams(scenario, seed))?;
-            world.witness.recorder = Some(Box::new(recorder));
+            world.packet_log.recorder = Some(Box::new(recorder));
         }
         let mut goes_on = true;
         while goes_on {
@@ -68,7 +68,7 @@ pub fn simulate(
                 window_rows.extend(trace.rows.drain(..).map(|row| WindowRow { run_id, ..row }));
                 windows.drain(&mut window_rows, GROUP_ROWS)?;
             }
-            if let Some(recorder) = &mut world.witness.recorder {
+            if let Some(recorder) = &mut world.packet_log.recorder {
                 std::mem::replace(&mut recorder.outcome, Ok(()))?;
             }
             progress(done as f64 + world.now as f64 / scenario.duration as f64)?;

@@ -8,7 +8,7 @@ use crate::time::{NEVER, Nanos};
 
 #[derive(Default)]
 pub struct Arrivals {
-    pub resends: i64,
+    pub retransmissions: i64,
     pub duplicates: i64,
     pub reordered: i64,
 }
@@ -70,9 +70,9 @@ impl Receiver {
 
     #[inline]
     fn on_data(&mut self, now: Nanos, body: &Body) -> Option<Packet> {
-        self.arrivals.resends += i64::from(body.is_resend);
+        self.arrivals.retransmissions += i64::from(body.is_retransmission);
         if (body.serial.wrapping_sub(self.highest_serial) as i32) < 0 {
-            self.arrivals.reordered += i64::from(!body.is_resend);
+            self.arrivals.reordered += i64::from(!body.is_retransmission);
         } else {
             self.highest_serial = body.serial;
         }

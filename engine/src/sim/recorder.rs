@@ -103,7 +103,7 @@ impl<'a> Recorder<'a> {
             serial: body.serial.into(),
             offset_bytes: has_offset
                 .then(|| self.connections[header.flow as usize].1.offset(body.number)),
-            is_retransmission: body.is_resend,
+            is_retransmission: body.is_retransmission,
             sent_time_ns: body.sent,
             middle_time_ns: (body.middle != NEVER).then_some(body.middle),
             ..fate.row(direction, header)

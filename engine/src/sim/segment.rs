@@ -19,7 +19,7 @@ pub struct Body {
     /// When it passed the capture point between the ends.
     pub middle: Nanos,
     pub serial: u32,
-    pub is_resend: bool,
+    pub is_retransmission: bool,
     pub sack: Option<Box<Sack>>,
 }
 
@@ -39,7 +39,7 @@ impl Sack {
 
 impl Body {
     pub fn new(number: i64, sent: Nanos, serial: u32) -> Self {
-        Self { number, sent, echo: 0, middle: NEVER, serial, is_resend: false, sack: None }
+        Self { number, sent, echo: 0, middle: NEVER, serial, is_retransmission: false, sack: None }
     }
 }
 

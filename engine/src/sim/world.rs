@@ -26,13 +26,13 @@ struct Connection<'a> {
 }
 
 /// Takes note of what happens to packets.
-pub struct Witness<'a> {
+pub struct PacketLog<'a> {
     warmup: Nanos,
     dropped: Vec<i64>,
     pub recorder: Option<Box<Recorder<'a>>>,
 }
 
-impl Observer<Body> for Witness<'_> {
+impl Observer<Body> for PacketLog<'_> {
     fn dropped(&mut self, time: Nanos, place: Place, cause: Cause, packet: Packet) {
         let counts = time >= self.warmup && matches!(packet.header.kind, Kind::Data | Kind::Cross);
         self.dropped[packet.header.flow as usize] += i64::from(counts);
@@ -59,7 +59,7 @@ pub struct World<'a> {
     is_warm: bool,
     /// The connections that have not closed, or 1 if there is only cross traffic.
     open: usize,
-    pub witness: Witness<'a>,
+    pub packet_log: PacketLog<'a>,
     pub trace: Option<Trace>,
 }
 
@@ -100,7 +100,7 @@ impl<'a> World<'a> {
             now: 0,
             is_warm: false,
             open: connections.len().max(1),
-            witness: Witness { warmup: scenario.warmup, dropped, recorder: None },
+            packet_log: PacketLog { warmup: scenario.warmup, dropped, recorder: None },
             trace: None,
             connections,
             cross,
@@ -123,7 +123,7 @@ impl<'a> World<'a> {
             self.now = next;
             if next < packet_time {
                 self.on_timer();
-            } else if let Some((direction, packet)) = self.path.step(&mut self.witness) {
+            } else if let Some((direction, packet)) = self.path.step(&mut self.packet_log) {
                 self.deliver(direction, &packet);
             }
         }
@@ -165,7 +165,7 @@ impl<'a> World<'a> {
 
     #[inline]
     fn record_delivery(&mut self, direction: Direction, packet: &Packet) {
-        if let Some(recorder) = &mut self.witness.recorder {
+        if let Some(recorder) = &mut self.packet_log.recorder {
             let point = if direction == Forward { Point::Receiver } else { Point::Sender };
             recorder.capture(self.now, point, direction, packet);
             recorder.note(direction, packet, Fate::Delivered(self.now));
@@ -224,16 +224,16 @@ impl<'a> World<'a> {
 
     #[inline]
     fn send(&mut self, direction: Direction, packet: Packet) {
-        if let Some(recorder) = &mut self.witness.recorder {
+        if let Some(recorder) = &mut self.packet_log.recorder {
             let point = if direction == Forward { Point::Sender } else { Point::Receiver };
             recorder.capture(self.now, point, direction, &packet);
         }
-        self.path.send(self.now, direction, packet, &mut self.witness);
+        self.path.send(self.now, direction, packet, &mut self.packet_log);
     }
 
     pub fn summary(&mut self) -> (Vec<TransferRow>, Vec<ElementRow>) {
         let tcp = self.connections.iter().map(|Connection { sender, receiver, .. }| TransferRow {
-            delivered_retransmissions: Some(receiver.arrivals.resends),
+            delivered_retransmissions: Some(receiver.arrivals.retransmissions),
             duplicate_segments: Some(receiver.arrivals.duplicates),
             reordered_segments: Some(receiver.arrivals.reordered),
             ..sender.summary(self.now)
@@ -242,7 +242,7 @@ impl<'a> World<'a> {
         let transfers = tcp.chain(cross).zip(0..).map(|(row, flow): (_, u32)| TransferRow {
             flow: flow.into(),
             src_port: sender_port(flow).into(),
-            dropped_packets: self.witness.dropped[flow as usize],
+            dropped_packets: self.packet_log.dropped[flow as usize],
             ..row
         });
         (transfers.collect(), self.path.summary(self.now))
@@ -250,14 +250,14 @@ impl<'a> World<'a> {
 
     /// Let the last packets of a run that ended early arrive, and account for those that cannot.
     pub fn into_recorder(mut self) -> Option<Box<Recorder<'a>>> {
-        self.witness.recorder.as_ref()?;
+        self.packet_log.recorder.as_ref()?;
         while self.path.next_time() < self.scenario.duration {
             self.now = self.path.next_time();
-            if let Some((direction, packet)) = self.path.step(&mut self.witness) {
+            if let Some((direction, packet)) = self.path.step(&mut self.packet_log) {
                 self.record_delivery(direction, &packet);
             }
         }
-        let mut recorder = self.witness.recorder?;
+        let mut recorder = self.packet_log.recorder?;
         for (direction, packet) in self.path.into_remaining() {
             recorder.note(direction, &packet, Fate::InFlight);
         }

@@ -43,7 +43,7 @@ pub struct Mark {
 
 /// The data packets of a flow, or its ACKs.
 #[derive(Default)]
-struct Strand {
+struct Series {
     seen: u64,
     last_time: Nanos,
     /// The marks of the latest packet, unless they were kept.
@@ -54,7 +54,7 @@ struct Sketch<'a> {
     wanted: &'a Wanted,
     base: Option<Seq>,
     high: Offset,
-    strands: [Strand; 2],
+    series: [Series; 2],
     close_up: usize,
     kept_in_close_up: u64,
     marks: Vec<Mark>,
@@ -62,8 +62,8 @@ struct Sketch<'a> {
 
 impl<'a> Sketch<'a> {
     fn new(wanted: &'a Wanted) -> Self {
-        let (strands, marks) = Default::default();
-        Self { wanted, base: None, high: 0, strands, close_up: 0, kept_in_close_up: 0, marks }
+        let (series, marks) = Default::default();
+        Self { wanted, base: None, high: 0, series, close_up: 0, kept_in_close_up: 0, marks }
     }
 
     fn on_sent(&mut self, segment: &Segment) {
@@ -90,24 +90,24 @@ impl<'a> Sketch<'a> {
 
     fn offer(
         &mut self,
-        strand: usize,
+        index: usize,
         &Segment { frame, time, .. }: &Segment,
         parts: impl Iterator<Item = (&'static str, Offset, Option<i64>)>,
     ) {
         let is_close_up = self.takes_close_up(time);
-        let strand = &mut self.strands[strand];
-        let ends_pause = time.saturating_sub(strand.last_time) > self.wanted.pause;
+        let series = &mut self.series[index];
+        let ends_pause = time.saturating_sub(series.last_time) > self.wanted.pause;
         if ends_pause {
-            self.marks.append(&mut strand.held);
+            self.marks.append(&mut series.held);
         }
-        strand.held.clear();
+        series.held.clear();
         let marks = parts.map(|(kind, offset, length)| Mark { frame, time, kind, offset, length });
-        match is_close_up || ends_pause || strand.seen.is_multiple_of(self.wanted.stride) {
+        match is_close_up || ends_pause || series.seen.is_multiple_of(self.wanted.stride) {
             true => self.marks.extend(marks),
-            false => strand.held.extend(marks),
+            false => series.held.extend(marks),
         }
-        strand.seen += 1;
-        strand.last_time = strand.last_time.max(time);
+        series.seen += 1;
+        series.last_time = series.last_time.max(time);
     }
 
     fn takes_close_up(&mut self, time: Nanos) -> bool {
@@ -121,7 +121,7 @@ impl<'a> Sketch<'a> {
     }
 
     fn finish(mut self) -> Vec<Mark> {
-        self.marks.extend(self.strands.into_iter().flat_map(|strand| strand.held));
+        self.marks.extend(self.series.into_iter().flat_map(|series| series.held));
         self.marks.sort_by_key(|mark| mark.frame);
         self.marks
     }

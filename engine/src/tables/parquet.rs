@@ -15,7 +15,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::Type;
 
 use super::schema::{Cell, Row};
-use crate::draft::Draft;
+use crate::temp_file::TempFile;
 
 /// Rows in a row group. More would take memory and leave the cache.
 pub const GROUP_ROWS: usize = 1 << 14;
@@ -31,7 +31,7 @@ pub fn table_in(path: &Path) -> Option<String> {
 
 pub struct Writer<R> {
     file: SerializedFileWriter<File>,
-    draft: Draft,
+    temp_file: TempFile,
     rows: PhantomData<R>,
 }
 
@@ -54,9 +54,9 @@ impl<R: Row> Writer<R> {
             properties = properties.set_column_dictionary_enabled(column.name.into(), is_text);
         }
         let schema = Arc::new(Type::group_type_builder(name).with_fields(fields).build()?);
-        let (draft, file) = Draft::create(folder, &format!("{name}.parquet"))?;
+        let (temp_file, file) = TempFile::create(folder, &format!("{name}.parquet"))?;
         let file = SerializedFileWriter::new(file, schema, Arc::new(properties.build()))?;
-        Ok(Self { file, draft, rows: PhantomData })
+        Ok(Self { file, temp_file, rows: PhantomData })
     }
 
     /// Write `rows` as one row group and clear them, if there are at least `enough`.
@@ -73,7 +73,7 @@ impl<R: Row> Writer<R> {
     pub fn finish(mut self, rows: &mut Vec<R>) -> io::Result<()> {
         self.drain(rows, 1)?;
         self.file.close()?;
-        self.draft.publish()
+        self.temp_file.publish()
     }
 }
 

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{Ack, Chain, DUPTHRESH, State, Tally};
+use super::{Ack, Chain, Counts, DUPTHRESH, State};
 
 /// Under 1 GB, and half a minute.
 const MOST_STEPS: usize = 4_000_000;
@@ -124,17 +124,18 @@ impl DropTail {
         }
         let first = self.steps.len();
         for arrivals in 0.. {
-            let (mut state, mut tally, mut sent) = (self.states[from].clone(), Tally::default(), 0);
+            let (mut state, mut counts, mut sent) =
+                (self.states[from].clone(), Counts::default(), 0);
             let is_lost = || {
                 sent += 1;
                 sent > arrivals
             };
-            self.chain.round(&mut state, left, is_lost, || Ack::Arrives, &mut tally);
-            let chance = (1.0 - self.p).powi(arrivals) * if tally.lost > 0 { self.p } else { 1.0 };
-            let (acked, rounds) = (state.unacked, tally.rounds as u32);
+            self.chain.round(&mut state, left, is_lost, || Ack::Arrives, &mut counts);
+            let chance = (1.0 - self.p).powi(arrivals) * if counts.lost > 0 { self.p } else { 1.0 };
+            let (acked, rounds) = (state.unacked, counts.rounds as u32);
             let to = self.number(relative(state));
             self.steps.push(Step { to, acked, rounds, chance: chance as f32 });
-            if tally.lost == 0 {
+            if counts.lost == 0 {
                 break;
             }
         }

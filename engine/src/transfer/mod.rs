@@ -75,7 +75,7 @@ struct State {
 
 /// The counts of a transfer, or of a part of one.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct Counts {
     pub rounds: u64,
     pub timeouts: u64,
     pub sent: u64,
@@ -90,8 +90,8 @@ impl Chain {
         loss: &Loss,
         most_rounds: u64,
         rng: &mut Rng,
-    ) -> Option<Tally> {
-        let (mut state, mut tally) = (self.start(), Tally::default());
+    ) -> Option<Counts> {
+        let (mut state, mut counts) = (self.start(), Counts::default());
         let mut ack_rng = rng.fork();
         let spoiled = loss.ack_loss + loss.pseudo_ack_loss;
         let mut ack_fate = || match if spoiled > 0.0 { ack_rng.f64() } else { 1.0 } {
@@ -105,12 +105,12 @@ impl Chain {
                 was_lost = rng.f64() < if was_lost { loss.q } else { loss.p };
                 was_lost
             };
-            self.round(&mut state, packets, is_lost, &mut ack_fate, &mut tally);
-            if tally.rounds > most_rounds {
+            self.round(&mut state, packets, is_lost, &mut ack_fate, &mut counts);
+            if counts.rounds > most_rounds {
                 return None;
             }
         }
-        Some(tally)
+        Some(counts)
     }
 
     fn start(&self) -> State {
@@ -131,22 +131,22 @@ impl Chain {
         packets: u32,
         mut is_lost: impl FnMut() -> bool,
         mut ack_fate: impl FnMut() -> Ack,
-        tally: &mut Tally,
+        counts: &mut Counts,
     ) {
         let again = std::mem::take(&mut state.must_retransmit).then_some(state.unacked);
         let fresh = state.next..(state.unacked + self.window(state)).min(packets);
         state.next = state.next.max(fresh.end);
         state.unsent = state.unsent.max(state.next);
         state.waited += 1;
-        tally.rounds += 1;
+        counts.rounds += 1;
 
         if std::mem::take(&mut state.owes_ack) {
             self.take_ack(state, ack_fate());
         }
         for packet in again.into_iter().chain(fresh) {
-            tally.sent += 1;
+            counts.sent += 1;
             if is_lost() {
-                tally.lost += 1;
+                counts.lost += 1;
                 continue;
             }
             let is_plain = state.receive(packet);
@@ -160,8 +160,8 @@ impl Chain {
         let may_send = state.next < (state.unacked + self.window(state)).min(packets);
         let is_idle = !(may_send || state.must_retransmit || state.owes_ack);
         if state.unacked < packets && (is_idle || state.waited >= timeout) {
-            tally.rounds += u64::from(timeout.saturating_sub(state.waited));
-            tally.timeouts += 1;
+            counts.rounds += u64::from(timeout.saturating_sub(state.waited));
+            counts.timeouts += 1;
             self.time_out(state);
         }
     }

@@ -33,12 +33,12 @@ impl Transfer {
         let (mut rng, mut bytes) = (Rng::with_seed(seed), Vec::new());
         for _ in 0..trials {
             py.check_signals()?;
-            let Some(tally) = self.chain.sample(self.packets, &self.loss, most_rounds, &mut rng)
+            let Some(counts) = self.chain.sample(self.packets, &self.loss, most_rounds, &mut rng)
             else {
                 return Ok(None);
             };
-            let counts = [tally.rounds, tally.timeouts, tally.sent, tally.lost];
-            bytes.extend(counts.map(u64::to_ne_bytes).as_flattened());
+            let values = [counts.rounds, counts.timeouts, counts.sent, counts.lost];
+            bytes.extend(values.map(u64::to_ne_bytes).as_flattened());
         }
         Ok(Some(bytes))
     }

@@ -84,8 +84,8 @@ fn check(rows: &Rows, packets: usize) {
     assert_eq!(rows.flows.iter().map(|flow| flow.packets).sum::<i64>(), packets as i64);
     for flow in &rows.flows {
         let events = rows.events.iter().filter(|event| event.flow_id == flow.flow_id);
-        let resent = events.filter(|event| event.kind.ends_with("retransmission"));
-        assert_eq!(flow.retransmitted_segments, resent.count() as i64);
+        let retransmitted = events.filter(|event| event.kind.ends_with("retransmission"));
+        assert_eq!(flow.retransmitted_segments, retransmitted.count() as i64);
         let shares = [flow.loss_rate, flow.loss_episode_rate, flow.reorder_ratio];
         assert!(shares.iter().flatten().all(|share| (0.0..=1.0).contains(share)), "{flow:?}");
         let sizes = [flow.rtt_min_s, flow.rtt_median_s, flow.goodput_bps, flow.zero_window_s];
@@ -113,8 +113,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut analyzer, mut rows, mut is_open) = (Analyzer::new("fuzz"), Rows::default(), true);
     while is_open {
         is_open = connections.end_some();
-        for parcel in std::mem::take(&mut connections.ready) {
-            parcel.batches.iter().for_each(|batch| analyzer.add(batch, &mut rows));
+        for group in std::mem::take(&mut connections.ready) {
+            group.batches.iter().for_each(|batch| analyzer.add(batch, &mut rows));
         }
     }
     check(&rows, codes.len());

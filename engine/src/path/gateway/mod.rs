@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use self::class::Class;
-use super::gauge::Gauge;
+use super::occupancy::Occupancy;
 use super::packet::{Kind, Packet};
 use crate::scenario;
 use crate::time::{NEVER, Nanos, Pace};
@@ -31,9 +31,9 @@ pub type Held<B> = (Vec<Packet<B>>, Vec<Packet<B>>);
 
 /// What the gateway holds, and what it has let go since the driver last looked.
 pub struct Buffer<B> {
-    pub data: Gauge,
-    pub acks: Gauge,
-    pub all: Gauge,
+    pub data: Occupancy,
+    pub acks: Occupancy,
+    pub all: Occupancy,
     pub outputs: VecDeque<Output<B>>,
 }
 
@@ -95,7 +95,7 @@ impl<B> Gateway<B> {
             due: 0,
             borrowed: 0,
         };
-        let gauge = Gauge::new(period);
+        let occupancy = Occupancy::new(period);
         Self {
             pace: Pace::of(settings.rate_bps),
             shares: settings.classes.iter().zip(sizes).map(share).collect(),
@@ -104,9 +104,9 @@ impl<B> Gateway<B> {
             borrowing_clock: 0,
             deadline: NEVER,
             buffer: Buffer {
-                data: gauge.clone(),
-                acks: gauge.clone(),
-                all: gauge,
+                data: occupancy.clone(),
+                acks: occupancy.clone(),
+                all: occupancy,
                 outputs: VecDeque::new(),
             },
         }

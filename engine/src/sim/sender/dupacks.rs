@@ -1,4 +1,4 @@
-//! Loss repair from duplicate ACKs alone: Tahoe, Reno (RFC 5681) and NewReno (RFC 6582).
+//! Loss recovery from duplicate ACKs alone: Tahoe, Reno (RFC 5681) and NewReno (RFC 6582).
 
 use super::state::State;
 use crate::scenario::Recovery;
@@ -14,8 +14,8 @@ pub struct Dupacks {
     inflation: i64,
     pub is_recovering: bool,
     had_partial_ack: bool,
-    must_resend: bool,
-    resent_at: Nanos,
+    must_retransmit: bool,
+    retransmitted_at: Nanos,
     /// A duplicate ACK below the threshold lets one segment out (RFC 3042).
     may_send_one: bool,
 }
@@ -37,11 +37,11 @@ impl Dupacks {
         self.next = self.next.max(state.una);
         state.sample_rtt(now, |timed| timed < ack.number);
         // An ACK that comes sooner than a round trip after the retransmission is the original's.
-        let is_original = !self.is_recovering || now - self.resent_at < state.rto.min_rtt;
+        let is_original = !self.is_recovering || now - self.retransmitted_at < state.rto.min_rtt;
         if self.count > 0 && is_original && (self.is_recovering || before > state.recover) {
             state.threshold.on_reordering(self.count, self.is_recovering);
         }
-        (self.count, self.must_resend, self.may_send_one) = (0, false, false);
+        (self.count, self.must_retransmit, self.may_send_one) = (0, false, false);
         if state.undoes(Some(ack.echo), None) {
             (self.is_recovering, self.next) = (false, state.high);
         }
@@ -50,7 +50,7 @@ impl Dupacks {
             state.grow(now, before, acked);
         } else if state.una < state.recover {
             self.inflation += 1 - acked;
-            self.must_resend = true;
+            self.must_retransmit = true;
             // The "impatient" variant: with many losses, a timeout is the quicker way.
             if std::mem::replace(&mut self.had_partial_ack, true) {
                 return;
@@ -76,8 +76,9 @@ impl Dupacks {
             if state.settings.recovery == Recovery::Tahoe {
                 (state.window.cwnd, self.next) = (1.0, state.una);
             } else {
-                (self.is_recovering, self.had_partial_ack, self.must_resend) = (true, false, true);
-                (self.inflation, self.resent_at) = (self.count, now);
+                (self.is_recovering, self.had_partial_ack, self.must_retransmit) =
+                    (true, false, true);
+                (self.inflation, self.retransmitted_at) = (self.count, now);
             }
         }
     }
@@ -90,7 +91,7 @@ impl Dupacks {
 
     #[inline]
     pub fn next_segment(&mut self, now: Nanos, state: &mut State) -> Option<i64> {
-        if std::mem::take(&mut self.must_resend) {
+        if std::mem::take(&mut self.must_retransmit) {
             return Some(state.una);
         }
         let extra =
@@ -99,8 +100,8 @@ impl Dupacks {
             state.full_at = self.next;
             return None;
         }
-        let is_resend = self.next < state.high.min(state.una + state.offered);
-        if !is_resend && !state.has_new_data(now) {
+        let is_retransmission = self.next < state.high.min(state.una + state.offered);
+        if !is_retransmission && !state.has_new_data(now) {
             return None;
         }
         self.next += 1;

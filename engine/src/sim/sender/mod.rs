@@ -8,7 +8,7 @@ mod rto;
 mod sack;
 mod scoreboard;
 mod state;
-pub(crate) mod tally;
+pub(crate) mod stats;
 mod threshold;
 mod undo;
 mod window;
@@ -18,7 +18,7 @@ use fastrand::Rng;
 use self::dupacks::Dupacks;
 use self::sack::Sack;
 use self::state::State;
-use self::tally::Tally;
+use self::stats::SenderStats;
 use super::segment::{Body, Packet, Stream};
 use crate::path::{Contents, Kind};
 use crate::scenario::{Dupthresh, Flow, Recovery};
@@ -33,7 +33,7 @@ enum Phase {
     Closed,
 }
 
-enum Repair {
+enum LossRecovery {
     Dupacks(Dupacks),
     Sack(Box<Sack>),
 }
@@ -41,7 +41,7 @@ enum Repair {
 pub struct Sender<'a> {
     stream: Stream,
     state: State<'a>,
-    repair: Repair,
+    recovery: LossRecovery,
     phase: Phase,
     /// The packet without data that is to go next.
     owes: Option<Kind>,
@@ -57,12 +57,12 @@ impl<'a> Sender<'a> {
     pub fn new(stream: Stream, settings: &'a Flow, start: Nanos, rng: Rng) -> Self {
         let mut state = State::new(settings);
         state.rto.deadline = start;
-        let repair = match settings.recovery {
-            Recovery::Sack => Repair::Sack(Box::new(Sack::new(settings))),
-            _ => Repair::Dupacks(Dupacks::default()),
+        let recovery = match settings.recovery {
+            Recovery::Sack => LossRecovery::Sack(Box::new(Sack::new(settings))),
+            _ => LossRecovery::Dupacks(Dupacks::default()),
         };
         let (phase, gate, finished) = (Phase::Opening, NEVER, NEVER);
-        Self { stream, state, repair, phase, owes: None, gate, rng, echo: 0, serial: 0, finished }
+        Self { stream, state, recovery, phase, owes: None, gate, rng, echo: 0, serial: 0, finished }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -72,8 +72,8 @@ impl<'a> Sender<'a> {
     #[inline]
     pub fn deadline(&self) -> Nanos {
         let own = self.state.rto.deadline.min(self.state.application.deadline).min(self.gate);
-        match &self.repair {
-            Repair::Sack(sack) if self.phase == Phase::Open => own.min(sack.deadline()),
+        match &self.recovery {
+            LossRecovery::Sack(sack) if self.phase == Phase::Open => own.min(sack.deadline()),
             _ => own,
         }
     }
@@ -93,14 +93,14 @@ impl<'a> Sender<'a> {
                 if state.settings.timestamps && body.number > state.una {
                     state.rto.backoffs = 0;
                 }
-                match &mut self.repair {
-                    Repair::Dupacks(repair) => repair.on_ack(now, body, state),
-                    Repair::Sack(repair) => repair.on_ack(now, body, state),
+                match &mut self.recovery {
+                    LossRecovery::Dupacks(recovery) => recovery.on_ack(now, body, state),
+                    LossRecovery::Sack(recovery) => recovery.on_ack(now, body, state),
                 }
-                state.tally.on_cwnd(now, state.window.cwnd);
+                state.stats.on_cwnd(now, state.window.cwnd);
             }
             (Phase::Opening, Kind::Syn) => {
-                state.tally = Tally::new(now, 0, state.window.cwnd);
+                state.stats = SenderStats::new(now, 0, state.window.cwnd);
                 state.sample_rtt(now, |_| true);
                 state.application.began = now;
                 self.enter(Phase::Open, Kind::Ack);
@@ -121,7 +121,7 @@ impl<'a> Sender<'a> {
         if state.application.deadline <= now {
             state.application.deadline = NEVER;
         }
-        if let (Repair::Sack(sack), Phase::Open) = (&mut self.repair, self.phase)
+        if let (LossRecovery::Sack(sack), Phase::Open) = (&mut self.recovery, self.phase)
             && sack.deadline() <= now
         {
             sack.on_timer(now, state);
@@ -129,11 +129,11 @@ impl<'a> Sender<'a> {
         if state.rto.deadline <= now {
             if self.phase == Phase::Open {
                 state.begin_episode();
-                state.tally.timeouts += 1;
+                state.stats.timeouts += 1;
                 state.threshold.on_timeout();
-                match &mut self.repair {
-                    Repair::Dupacks(repair) => repair.on_timeout(state),
-                    Repair::Sack(repair) => repair.on_timeout(state),
+                match &mut self.recovery {
+                    LossRecovery::Dupacks(recovery) => recovery.on_timeout(state),
+                    LossRecovery::Sack(recovery) => recovery.on_timeout(state),
                 }
             } else {
                 self.owes = Some(if self.phase == Phase::Opening { Kind::Syn } else { Kind::Fin });
@@ -144,7 +144,7 @@ impl<'a> Sender<'a> {
             state.rto.restart(now);
         }
         if self.phase == Phase::Open {
-            state.tally.on_cwnd(now, state.window.cwnd);
+            state.stats.on_cwnd(now, state.window.cwnd);
         }
     }
 
@@ -163,9 +163,9 @@ impl<'a> Sender<'a> {
                 return None;
             }
         }
-        let number = match &mut self.repair {
-            Repair::Dupacks(repair) => repair.next_segment(now, state),
-            Repair::Sack(repair) => repair.next_segment(now, state),
+        let number = match &mut self.recovery {
+            LossRecovery::Dupacks(recovery) => recovery.next_segment(now, state),
+            LossRecovery::Sack(recovery) => recovery.next_segment(now, state),
         };
         match number {
             Some(number) => Some(self.data(now, number)),
@@ -188,14 +188,14 @@ impl<'a> Sender<'a> {
     #[inline]
     fn data(&mut self, now: Nanos, number: i64) -> Packet {
         let state = &mut self.state;
-        let is_resend = number < state.high;
-        state.tally.sent += 1;
-        if is_resend {
-            state.tally.resent += 1;
-            state.resent_to = state.resent_to.max(number + 1);
+        let is_retransmission = number < state.high;
+        state.stats.sent += 1;
+        if is_retransmission {
+            state.stats.retransmitted += 1;
+            state.retransmitted_to = state.retransmitted_to.max(number + 1);
             // Karn's rule.
             state.rto.timed = None;
-            state.undo.iter_mut().for_each(|undo| undo.on_resend(now));
+            state.undo.iter_mut().for_each(|undo| undo.on_retransmission(now));
         } else {
             state.high += 1;
             state.rto.timed.get_or_insert((number, now));
@@ -203,14 +203,14 @@ impl<'a> Sender<'a> {
         if state.rto.deadline == NEVER {
             state.rto.restart(now);
         }
-        if let Repair::Sack(sack) = &mut self.repair {
+        if let LossRecovery::Sack(sack) = &mut self.recovery {
             sack.on_sent(now, number, state);
         }
         let mut packet = self.packet(now, Kind::Data, number);
         packet.header.payload =
             (self.stream.offset(number + 1) - self.stream.offset(number)) as u32;
         packet.header.bytes += packet.header.payload;
-        packet.body.is_resend = is_resend;
+        packet.body.is_retransmission = is_retransmission;
         packet
     }
 
@@ -228,7 +228,7 @@ impl<'a> Sender<'a> {
     pub fn end_warmup(&mut self, now: Nanos) {
         if self.phase >= Phase::Open {
             let state = &mut self.state;
-            state.tally = Tally::new(now, self.stream.offset(state.una), state.window.cwnd);
+            state.stats = SenderStats::new(now, self.stream.offset(state.una), state.window.cwnd);
         }
     }
 
@@ -239,15 +239,15 @@ impl<'a> Sender<'a> {
             transfer_time_s: began
                 .filter(|_| self.finished != NEVER)
                 .map(|t| seconds(self.finished - t)),
-            ..self.state.tally.summary(end.min(self.finished), self.stream.offset(self.state.una))
+            ..self.state.stats.summary(end.min(self.finished), self.stream.offset(self.state.una))
         }
     }
 
     pub fn snapshot(&self, now: Nanos) -> Option<WindowRow> {
         let State { una, high, window, rto, threshold, settings, .. } = &self.state;
-        let is_recovering = match &self.repair {
-            Repair::Dupacks(repair) => repair.is_recovering,
-            Repair::Sack(repair) => repair.is_recovering,
+        let is_recovering = match &self.recovery {
+            LossRecovery::Dupacks(recovery) => recovery.is_recovering,
+            LossRecovery::Sack(recovery) => recovery.is_recovering,
         };
         (self.phase == Phase::Open || self.finished == now).then(|| WindowRow {
             run_id: 0,

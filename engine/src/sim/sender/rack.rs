@@ -52,9 +52,9 @@ impl Rack {
 
     #[inline]
     pub fn on_delivered(&mut self, now: Nanos, number: i64, slot: Slot, min_rtt: Nanos) {
-        self.saw_reordering |= number < self.highest_delivered && !slot.was_resent;
+        self.saw_reordering |= number < self.highest_delivered && !slot.was_retransmitted;
         self.highest_delivered = self.highest_delivered.max(number);
-        let is_ambiguous = slot.was_resent && now - slot.sent < min_rtt;
+        let is_ambiguous = slot.was_retransmitted && now - slot.sent < min_rtt;
         if !is_ambiguous && (slot.sent, number) > self.latest {
             (self.latest, self.rtt) = ((slot.sent, number), now - slot.sent);
         }

@@ -1,4 +1,4 @@
-//! Loss repair from SACK blocks (RFC 6675), with losses found by counting or by RACK.
+//! Loss recovery from SACK blocks (RFC 6675), with losses found by counting or by RACK.
 
 use std::collections::VecDeque;
 
@@ -18,10 +18,10 @@ pub struct Sack {
     rack: Option<Rack>,
     pub is_recovering: bool,
     /// The first retransmission of a recovery does not wait for room.
-    owes_resend: bool,
+    owes_retransmission: bool,
     reduction: Reduction,
     probe: Probe,
-    /// Resent segments that have arrived, and by how many each was overtaken if a DSACK follows.
+    /// Retransmissions that have arrived, and by how many each was overtaken if a DSACK follows.
     doubts: VecDeque<(i64, i64)>,
 }
 
@@ -42,7 +42,7 @@ enum Probe {
     /// It is out until this segment is acknowledged.
     Sent {
         until: i64,
-        was_resend: bool,
+        was_retransmission: bool,
     },
 }
 
@@ -52,7 +52,7 @@ impl Sack {
             board: Scoreboard::default(),
             rack: (settings.dupthresh == Dupthresh::Rack).then(Rack::new),
             is_recovering: false,
-            owes_resend: false,
+            owes_retransmission: false,
             reduction: Reduction::default(),
             probe: Probe::At(NEVER),
             doubts: VecDeque::new(),
@@ -102,7 +102,7 @@ impl Sack {
         let rack = &mut self.rack;
         let mut delivered = |number, slot: Slot| {
             count += 1;
-            lowest = lowest.or((number < top).then_some((number, slot.was_resent)));
+            lowest = lowest.or((number < top).then_some((number, slot.was_retransmitted)));
             if let Some(rack) = rack {
                 rack.on_delivered(now, number, slot, min_rtt);
             }
@@ -141,7 +141,8 @@ impl Sack {
         }
         if state.una >= state.recover && self.board.first_lost().is_some() {
             self.reduction = Reduction { flight: state.window.segments(), ..Reduction::default() };
-            (self.is_recovering, self.owes_resend, self.probe) = (true, true, Probe::At(NEVER));
+            (self.is_recovering, self.owes_retransmission, self.probe) =
+                (true, true, Probe::At(NEVER));
             state.fast_retransmit(now);
         }
         if self.is_recovering {
@@ -158,16 +159,16 @@ impl Sack {
         }
     }
 
-    /// Section 7.4: a resent probe that draws no DSACK has repaired a loss.
+    /// Section 7.4: a retransmitted probe that draws no DSACK has made up for a loss.
     fn settle_probe(&mut self, now: Nanos, had_duplicate: bool, state: &mut State) {
-        if let Probe::Sent { until, was_resend } = self.probe {
-            let is_doubtful = was_resend && !had_duplicate;
+        if let Probe::Sent { until, was_retransmission } = self.probe {
+            let is_doubtful = was_retransmission && !had_duplicate;
             if state.una < until + i64::from(is_doubtful) {
                 return;
             }
             if is_doubtful {
                 state.undo = None;
-                state.tally.fast_retransmits += 1;
+                state.stats.fast_retransmits += 1;
                 state.window.reduce(state.offered);
             }
         }
@@ -208,14 +209,15 @@ impl Sack {
             state.window.collapse(state.offered);
         }
         self.board.mark_all_lost();
-        (self.is_recovering, self.owes_resend, self.probe) = (false, false, Probe::At(NEVER));
+        (self.is_recovering, self.owes_retransmission, self.probe) =
+            (false, false, Probe::At(NEVER));
     }
 
     #[inline]
     pub fn next_segment(&mut self, now: Nanos, state: &mut State) -> Option<i64> {
         if self.probe == Probe::Due {
             let number = state.high - i64::from(!state.has_new_data(now));
-            self.probe = Probe::Sent { until: number + 1, was_resend: number < state.high };
+            self.probe = Probe::Sent { until: number + 1, was_retransmission: number < state.high };
             return (number >= state.una).then_some(number);
         }
         let is_full = match self.is_recovering {
@@ -225,7 +227,7 @@ impl Sack {
             }
             false => state.high - state.una >= state.window.segments(),
         };
-        if !std::mem::take(&mut self.owes_resend) && is_full {
+        if !std::mem::take(&mut self.owes_retransmission) && is_full {
             state.full_at = state.high;
             return None;
         }

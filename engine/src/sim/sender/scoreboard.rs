@@ -17,7 +17,7 @@ pub enum Status {
 pub struct Slot {
     pub sent: Nanos,
     pub status: Status,
-    pub was_resent: bool,
+    pub was_retransmitted: bool,
 }
 
 #[derive(Default)]
@@ -45,13 +45,13 @@ impl Scoreboard {
 
     #[inline]
     pub fn on_sent(&mut self, now: Nanos, number: i64) {
-        let slot = Slot { sent: now, status: Status::InFlight, was_resent: false };
+        let slot = Slot { sent: now, status: Status::InFlight, was_retransmitted: false };
         if self.get(number).is_none() {
             self.pipe += 1;
             return self.slots.push_back(slot);
         }
         self.set(number, Status::InFlight);
-        self.slots[(number - self.first) as usize] = Slot { was_resent: true, ..slot };
+        self.slots[(number - self.first) as usize] = Slot { was_retransmitted: true, ..slot };
     }
 
     /// Calls `delivered` for each segment that was not known to have arrived.
@@ -96,7 +96,9 @@ impl Scoreboard {
             let slot = self.slots[(self.counted - self.first) as usize];
             match slot.status {
                 Status::Sacked => self.sacked_beyond -= 1,
-                Status::InFlight if !slot.was_resent => _ = self.set(self.counted, Status::Lost),
+                Status::InFlight if !slot.was_retransmitted => {
+                    _ = self.set(self.counted, Status::Lost)
+                }
                 _ => {}
             }
             self.counted += 1;

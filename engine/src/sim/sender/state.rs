@@ -1,8 +1,8 @@
-//! What a sender knows whichever way it repairs losses.
+//! What a sender knows whichever way it recovers from loss.
 
 use super::application::Application;
 use super::rto::Rto;
-use super::tally::Tally;
+use super::stats::SenderStats;
 use super::threshold::Threshold;
 use super::undo::Undo;
 use super::window::Window;
@@ -16,8 +16,8 @@ pub struct State<'a> {
     pub high: i64,
     /// `high` at the last reduction.
     pub recover: i64,
-    /// One past the highest segment that has been resent.
-    pub resent_to: i64,
+    /// One past the highest segment that has been retransmitted.
+    pub retransmitted_to: i64,
     /// The receiver's window, in segments.
     pub offered: i64,
     /// `high` when the congestion window was last full.
@@ -27,7 +27,7 @@ pub struct State<'a> {
     pub rto: Rto,
     pub application: Application,
     pub undo: Option<Box<Undo>>,
-    pub tally: Tally,
+    pub stats: SenderStats,
 }
 
 impl<'a> State<'a> {
@@ -37,7 +37,7 @@ impl<'a> State<'a> {
             una: 0,
             high: 0,
             recover: -1,
-            resent_to: 0,
+            retransmitted_to: 0,
             offered: 1,
             full_at: 0,
             window: Window::new(settings),
@@ -45,7 +45,7 @@ impl<'a> State<'a> {
             rto: Rto::new(settings.timer),
             application: Application::new(settings),
             undo: None,
-            tally: Tally::new(NEVER, 0, 0.0),
+            stats: SenderStats::new(NEVER, 0, 0.0),
         }
     }
 
@@ -58,7 +58,7 @@ impl<'a> State<'a> {
     #[inline]
     pub fn sample_rtt(&mut self, now: Nanos, arrived: impl Fn(i64) -> bool) {
         if let Some(rtt) = self.rto.sample(now, arrived) {
-            self.tally.on_rtt(rtt);
+            self.stats.on_rtt(rtt);
         }
     }
 
@@ -77,11 +77,11 @@ impl<'a> State<'a> {
         }
     }
 
-    /// Call before the window is cut. A cut within a recovery extends that recovery.
+    /// Call before the window is reduced. A reduction within a recovery extends it.
     pub fn begin_episode(&mut self) {
         if self.settings.undo && self.una >= self.recover {
             // The ACK of an earlier retransmission would pass for that of an original.
-            let is_clear = self.resent_to <= self.una;
+            let is_clear = self.retransmitted_to <= self.una;
             self.undo = is_clear.then(|| Box::new(Undo::new(self.window, self.una)));
         }
         self.recover = self.high;
@@ -89,12 +89,12 @@ impl<'a> State<'a> {
 
     pub fn fast_retransmit(&mut self, now: Nanos) {
         self.begin_episode();
-        self.tally.fast_retransmits += 1;
+        self.stats.fast_retransmits += 1;
         self.window.reduce(self.offered);
         self.rto.restart(now);
     }
 
-    /// Restore the window if this ACK shows that the last reduction was needless.
+    /// Restore the window if this ACK shows that the last reduction was spurious.
     #[inline]
     pub fn undoes(&mut self, echo_if_new: Option<Nanos>, duplicate: Option<i64>) -> bool {
         let Some(undo) = &mut self.undo else { return false };
@@ -107,7 +107,7 @@ impl<'a> State<'a> {
             self.window = undo.before;
         }
         (self.undo, self.recover) = (None, -1);
-        self.tally.undone += 1;
+        self.stats.undone += 1;
         true
     }
 }

@@ -1,7 +1,7 @@
 //! The number of duplicate ACKs that start a recovery: fixed, or adapted as in Zhang, Karp, Floyd
 //! and Peterson, "RR-TCP: A Reordering-Robust TCP with DSACK".
 //!
-//! The adaptive one is a quantile of how far recent segments were overtaken. A needless recovery
+//! The adaptive one is a quantile of how far recent segments were overtaken. A spurious recovery
 //! raises the quantile, and a timeout, which a high threshold invites, lowers it.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -12,7 +12,7 @@ const STANDARD: i64 = 3;
 const SAMPLES: usize = 1000;
 const FIRST_QUANTILE: f64 = 0.9;
 const STEP: f64 = 0.01;
-/// The paper weighs each timeout's cost against a needless recovery's. This is a fixed ratio.
+/// The paper weighs each timeout's cost against a spurious recovery's. This is a fixed ratio.
 const STEPS_FOR_A_TIMEOUT: f64 = 5.0;
 
 pub struct Threshold {
@@ -41,8 +41,8 @@ impl Threshold {
         self.history.is_some()
     }
 
-    /// A segment arrived after `length` later ones, and was perhaps resent for nothing.
-    pub fn on_reordering(&mut self, length: i64, was_resent: bool) {
+    /// A segment arrived after `length` later ones, and was perhaps retransmitted spuriously.
+    pub fn on_reordering(&mut self, length: i64, was_retransmitted: bool) {
         let Some(history) = &mut self.history else { return };
         history.latest.push_back(length);
         *history.counts.entry(length).or_default() += 1;
@@ -50,7 +50,7 @@ impl Threshold {
             let oldest = history.latest.pop_front().expect("it is not empty");
             *history.counts.entry(oldest).or_default() -= 1;
         }
-        self.adjust(f64::from(was_resent));
+        self.adjust(f64::from(was_retransmitted));
     }
 
     pub fn on_timeout(&mut self) {

@@ -1,4 +1,4 @@
-//! Finds out that a reduction was needless: by timestamps (RFC 3522) or by DSACK (RFC 3708).
+//! Finds out that a reduction was spurious: by timestamps (RFC 3522) or by DSACK (RFC 3708).
 
 use super::window::Window;
 use crate::time::{NEVER, Nanos};
@@ -8,24 +8,24 @@ pub struct Undo {
     /// The first segment that was outstanding at the reduction.
     from: i64,
     /// When the first retransmission left, until an ACK has been compared with that.
-    first_resend: Option<Nanos>,
+    first_retransmission: Option<Nanos>,
     /// Retransmissions that have not been reported as duplicates.
     unrefuted: i64,
 }
 
 impl Undo {
     pub fn new(before: Window, from: i64) -> Self {
-        Self { before, from, first_resend: Some(NEVER), unrefuted: 0 }
+        Self { before, from, first_retransmission: Some(NEVER), unrefuted: 0 }
     }
 
-    pub fn on_resend(&mut self, now: Nanos) {
-        self.first_resend = self.first_resend.map(|first| first.min(now));
+    pub fn on_retransmission(&mut self, now: Nanos) {
+        self.first_retransmission = self.first_retransmission.map(|first| first.min(now));
         self.unrefuted += 1;
     }
 
     /// Whether the first ACK to advance was for a segment that left before the retransmission.
     pub fn on_echo(&mut self, echo: Nanos) -> bool {
-        self.first_resend.take().is_some_and(|first| echo < first)
+        self.first_retransmission.take().is_some_and(|first| echo < first)
     }
 
     /// Whether every retransmission has now been reported.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::time::Nanos;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Use {
+pub struct OccupancyStats {
     pub peak_packets: i64,
     pub peak_bytes: i64,
     pub mean_packets: f64,
@@ -15,18 +15,18 @@ pub struct Use {
 
 /// Changes must come in the order of their times. Only those in `period` are measured.
 #[derive(Clone, Debug)]
-pub struct Gauge {
+pub struct Occupancy {
     period: Range<Nanos>,
     since: Nanos,
     pub packets: i64,
     pub bytes: i64,
     /// Its means are still sums over time.
-    sums: Use,
+    sums: OccupancyStats,
 }
 
-impl Gauge {
+impl Occupancy {
     pub fn new(period: Range<Nanos>) -> Self {
-        Self { since: period.start, period, packets: 0, bytes: 0, sums: Use::default() }
+        Self { since: period.start, period, packets: 0, bytes: 0, sums: OccupancyStats::default() }
     }
 
     pub fn add(&mut self, now: Nanos, bytes: u32) {
@@ -53,10 +53,10 @@ impl Gauge {
         }
     }
 
-    pub fn finish(&mut self, end: Nanos) -> Use {
+    pub fn finish(&mut self, end: Nanos) -> OccupancyStats {
         self.advance(end);
         let length = (self.since - self.period.start).max(1) as f64;
-        Use {
+        OccupancyStats {
             mean_packets: self.sums.mean_packets / length,
             mean_bytes: self.sums.mean_bytes / length,
             ..self.sums
@@ -67,31 +67,31 @@ impl Gauge {
 /// A first-in, first-out queue whose packets are told on arrival when they will leave it.
 pub struct Backlog {
     waiting: VecDeque<(Nanos, u32)>,
-    pub gauge: Gauge,
+    pub occupancy: Occupancy,
 }
 
 impl Backlog {
     pub fn new(period: Range<Nanos>) -> Self {
-        Self { waiting: VecDeque::new(), gauge: Gauge::new(period) }
+        Self { waiting: VecDeque::new(), occupancy: Occupancy::new(period) }
     }
 
     /// The number of packets that are still waiting.
     #[inline]
     pub fn len_at(&mut self, now: Nanos) -> usize {
         while let Some(&(leaves, bytes)) = self.waiting.front().filter(|first| first.0 <= now) {
-            self.gauge.remove(leaves, bytes);
+            self.occupancy.remove(leaves, bytes);
             self.waiting.pop_front();
         }
         self.waiting.len()
     }
 
     pub fn push(&mut self, now: Nanos, leaves: Nanos, bytes: u32) {
-        self.gauge.add(now, bytes);
+        self.occupancy.add(now, bytes);
         self.waiting.push_back((leaves, bytes));
     }
 
-    pub fn finish(&mut self, end: Nanos) -> Use {
+    pub fn finish(&mut self, end: Nanos) -> OccupancyStats {
         self.len_at(end);
-        self.gauge.finish(end)
+        self.occupancy.finish(end)
     }
 }

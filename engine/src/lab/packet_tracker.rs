@@ -12,14 +12,14 @@ use crate::time::Nanos;
 #[derive(Default)]
 pub struct Counts {
     pub sent: i64,
-    pub resent: i64,
-    pub delivered_resends: i64,
+    pub retransmitted: i64,
+    pub delivered_retransmissions: i64,
     pub duplicates: i64,
     pub reordered: i64,
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct PacketTracker {
     /// The number of the first byte of data.
     base: Seq,
     shifts: [u8; 2],
@@ -36,7 +36,7 @@ pub struct Ledger {
     pub counts: Counts,
 }
 
-impl Ledger {
+impl PacketTracker {
     /// A frame has left a host.
     pub fn admit(
         &mut self,
@@ -60,21 +60,21 @@ impl Ledger {
         let Segment { seq, ack, len: payload, .. } = *segment;
         let offset = if direction == Forward { seq } else { ack }.offset(self.base, self.high);
         // Not by `high`: when a timer on another core sends too, frames can come out of order.
-        let is_resend = kind == Kind::Data && self.sent.around(offset).is_some();
+        let is_retransmission = kind == Kind::Data && self.sent.around(offset).is_some();
         if kind == Kind::Data {
             let end = offset + i64::from(payload);
             self.high = self.high.max(end);
             self.sent.insert(offset..end);
             self.seen += 1;
             self.counts.sent += 1;
-            self.counts.resent += i64::from(is_resend);
+            self.counts.retransmitted += i64::from(is_retransmission);
             // Karn's rule.
-            self.timed = self.timed.or(Some((end, now))).filter(|_| !is_resend);
+            self.timed = self.timed.or(Some((end, now))).filter(|_| !is_retransmission);
         }
         let body = Body {
             // The FIN has a number too, but is no byte of the stream.
             offset: offset.min(self.high),
-            is_resend,
+            is_retransmission,
             window: (window, shift),
             ..Body::new(frame, self.serials[side], now)
         };
@@ -84,13 +84,13 @@ impl Ledger {
 
     /// A data packet has reached the receiver.
     pub fn on_arrival(&mut self, packet: &Packet) {
-        let Body { offset, is_resend, serial, .. } = packet.body;
+        let Body { offset, is_retransmission, serial, .. } = packet.body;
         let bytes = offset..offset + i64::from(packet.header.payload);
-        self.counts.delivered_resends += i64::from(is_resend);
+        self.counts.delivered_retransmissions += i64::from(is_retransmission);
         self.counts.duplicates += i64::from(self.arrived.contains(&bytes));
         self.arrived.insert(bytes);
         if Seq(self.highest_serial).is_after(Seq(serial)) {
-            self.counts.reordered += i64::from(!is_resend);
+            self.counts.reordered += i64::from(!is_retransmission);
         } else {
             self.highest_serial = serial;
         }

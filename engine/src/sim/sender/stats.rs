@@ -4,12 +4,12 @@ use crate::tables::TransferRow;
 use crate::time::{NEVER, Nanos, seconds};
 
 #[derive(Default)]
-pub struct Tally {
+pub struct SenderStats {
     /// Where the account begins.
     pub since: Nanos,
     pub bytes_before: i64,
     pub sent: i64,
-    pub resent: i64,
+    pub retransmitted: i64,
     pub fast_retransmits: i64,
     pub timeouts: i64,
     pub undone: i64,
@@ -25,7 +25,7 @@ pub struct Tally {
     rtt_squares: f64,
 }
 
-impl Tally {
+impl SenderStats {
     pub fn new(since: Nanos, bytes_before: i64, cwnd: f64) -> Self {
         Self { since, bytes_before, cwnd, cwnd_since: since, rtt_min: NEVER, ..Self::default() }
     }
@@ -59,7 +59,7 @@ impl Tally {
             delivered_bytes,
             goodput_bps: (lasted > 0).then(|| 8.0 * delivered_bytes as f64 / seconds(lasted)),
             sent_packets: self.sent,
-            retransmitted_segments: Some(self.resent),
+            retransmitted_segments: Some(self.retransmitted),
             fast_retransmits: Some(self.fast_retransmits),
             timeouts: Some(self.timeouts),
             undone_reductions: Some(self.undone),

@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub struct Draft {
+pub struct TempFile {
     path: PathBuf,
     target: PathBuf,
 }
 
-impl Draft {
+impl TempFile {
     pub fn create(folder: &Path, name: &str) -> io::Result<(Self, File)> {
         let path = folder.join(format!(".{name}.{}.tmp", std::process::id()));
         let file = File::create(&path)?;
@@ -21,7 +21,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for TempFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
