@@ -60,7 +60,7 @@ pub enum Observation<'a> {
         bytes: Option<Range<Offset>>,
         evidence: &'static str,
     },
-    /// The sender put these bytes in flight, and the packet passes in the order of its sending.
+    /// The sender put these bytes in flight. A late original or unknown data gives none.
     Sent {
         segment: &'a Segment,
         bytes: Range<Offset>,
