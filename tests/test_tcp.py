@@ -207,6 +207,23 @@ def test_a_full_receiver_window_hides_cwnd_even_if_its_scale_is_unknown(tmp_path
     assert seen.flow["receiver_window_max_bytes"] == (8000 if has_handshake else None)
 
 
+def test_the_median_rtt_leaves_out_interpolated_rounds(tmp_path):
+    # The path holds 20 segments, and the window grows from 10 to 50, where one is lost. Past the
+    # bottleneck they come 2 ms apart, and with no timestamps nothing times the queue.
+    transfer, arrivals, lost = Transfer(rtt=40, place=1), [], 1200
+    for count, segment in enumerate([*range(lost), *range(lost + 1, lost + 52), lost]):
+        window = 10 + count // 30
+        sent = arrivals[count - window] + 20 if count >= window else transfer.now
+        arrivals.append(max(sent + 20, arrivals[-1] + 2 if arrivals else 0))
+        transfer.emit(True, arrivals[-1] - 20, seq=segment * MSS, length=MSS)
+        acked = count + 1 if segment <= lost else lost
+        transfer.emit(False, arrivals[-1] + 0.01, ack=acked * MSS)
+    seen = Analysed(tmp_path, transfer, DIALECTS["ids only"])
+    interpolated = seen.own("rounds", cwnd_is_interpolated=True)
+    assert sum(row["rtt_s"] > 0.045 for row in interpolated) > len(seen.own("rounds")) / 2
+    assert seen.flow["rtt_median_s"] == pytest.approx(0.040, rel=0.01)
+
+
 def test_a_flight_that_never_grows_is_a_lower_bound(tmp_path):
     transfer = Transfer()
     for _ in range(8):

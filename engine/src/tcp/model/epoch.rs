@@ -49,7 +49,7 @@ impl WindowModel {
         }
     }
 
-    /// Write the last epoch, and return the flow's median RTT.
+    /// Write the last epoch, and return the median RTT of the measured rounds.
     pub fn finish(&mut self, rows: &mut Rows) -> Option<Nanos> {
         self.end_epoch(None, rows);
         self.rtts.value()
@@ -110,7 +110,8 @@ impl WindowModel {
                 Some(LowerBound::Unobserved) => None,
                 Some(_) => round.least_rtt,
             };
-            self.rtts.add(rtt);
+            // An interpolated round's RTT follows from the curve, and is no measurement.
+            self.rtts.add(rtt.filter(|_| !round.is_interpolated));
             let length = seconds(round.end - round.start);
             // A round of no length, cut short at its very start, holds nothing to show.
             if length > 0.0 || round.delivered_bytes > 0 || self.last.is_none() {
