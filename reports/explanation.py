@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import words
-from flowfit.reports.content import sentence
+from flowfit.reports.content import listed, sentence
 from flowfit.reports.words import ALGORITHMS, LIMITS, MODELS, Row
 
 WIDTH = 100
@@ -24,15 +24,24 @@ def _hang(line: str) -> int:
     return line.rfind("  ") + 2 if "  " in line else 0
 
 
+def _speed(flow: Row) -> str:
+    said, traits, unknown = units.size(flow["unique_bytes"]), [], []
+    if flow["goodput_bps"] is None:
+        unknown.append("goodput")
+    else:
+        said += f" in {units.duration(flow['transfer_time_s'])}: {units.rate(flow['goodput_bps'])}"
+    if flow["rtt_min_s"] is None:
+        unknown.append("RTT")
+    else:
+        traits.append(f"an RTT of {units.duration(flow['rtt_min_s'])}")
+    if sender := ALGORITHMS.get(flow["congestion_control"]):
+        traits.append(f"a {sender} sender")
+    said += f", with {listed(traits)}." if traits else "."
+    return f"{said} The capture does not show its {' or '.join(unknown)}." if unknown else said
+
+
 def _lines(flow: Row) -> Iterator[str]:
-    sender = ALGORITHMS.get(flow["congestion_control"])
-    yield words.endpoints(flow)
-    yield (
-        f"{units.size(flow['unique_bytes'])} in {units.duration(flow['transfer_time_s'])}: "
-        f"{units.rate(flow['goodput_bps'])}, with an RTT of {units.duration(flow['rtt_min_s'])}"
-        + (f" and a {sender} sender." if sender else ".")
-    )
-    yield ""
+    yield from (words.endpoints(flow), _speed(flow), "")
     limits = sorted(flow["limits"], key=lambda row: -row["share"])
     shares = [f"{LIMITS[r['limited_by']]} {r['share']:.0%}" for r in limits if r["share"] >= 0.01]
     known = flow["limited_by"] != "unknown"

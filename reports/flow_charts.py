@@ -124,7 +124,8 @@ def close_up(history: History) -> Chart | None:
     panel = _sequence(segments, events, height_inches=2.0, is_close=True)
     top = panel.limits[1]
     panel.series = [series for series in panel.series if series.rows["value"].min() <= top]
-    firsts = [series.rows.iloc[0] for series in panel.series if series.mark == "points"]
+    marks = (series.rows for series in panel.series if series.mark == "points")
+    firsts = [rows.dropna(subset="value").iloc[0] for rows in marks]
     panel.callouts = [
         (f"frame {row['frame']}", row["time_s"], row["value"])
         for row in sorted(firsts, key=lambda row: -row["value"])

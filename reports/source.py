@@ -1,6 +1,7 @@
 """The database as the report reads it."""
 
 import json
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,10 @@ with carrying as (
 select *, rank in (from copies) as is_copy from sized"""
 
 
+def _known(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 @dataclass
 class Source:
     connection: DuckDBPyConnection
@@ -58,9 +63,10 @@ class Source:
     figures: Path
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
+        """A value that is not a finite number is unknown, and comes as None, as NULL does."""
         result = self.connection.execute(sql, parameters)
         names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        return [dict(zip(names, map(_known, row), strict=True)) for row in result.fetchall()]
 
     def row(self, sql: str, *parameters: object) -> Row:
         return self.rows(sql, *parameters)[0]

@@ -91,12 +91,12 @@ def _panel(axes: Axes, panel: Row, points: pd.DataFrame, looks: dict[str, Row]) 
 
 
 def _scales(axes: Axes, panel: Row, points: pd.DataFrame, has_names: bool) -> None:
-    if panel["y_is_log"]:
+    if panel["y_is_log"] and (points["y"] > 0).any():
         axes.set_yscale("log")
         style.log_ticks(axes.yaxis, axes.get_ylim()[1] / axes.get_ylim()[0])
     elif points["y"].min() >= 0:
         axes.set_ylim(0, 1.06 * axes.dataLim.ymax or 1)
-    if panel["x_is_log"]:
+    if panel["x_is_log"] and (points["x"] > 0).any():
         axes.set_xscale("log")
         style.log_ticks(axes.xaxis, math.inf if _is_crowded(axes) else 1)
         places = points.loc[points["mark"] != "line", "x"].unique()

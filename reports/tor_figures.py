@@ -78,9 +78,11 @@ def frontier(figure: Figure, remedies: pd.DataFrame, unit: str) -> None:
                 axes.plot(points[column], points["p50_throughput"], **look)
     left.set(xlabel="Entropy of a path (bits)", ylabel=f"Median throughput ({unit})")
     left.set_ylim(bottom=0)
-    right.set(xlabel="Chance that the adversary holds both ends", xscale="log")
-    log_ticks(right.xaxis, right.get_xlim()[1] / right.get_xlim()[0])
-    if right.get_xlim()[1] / right.get_xlim()[0] < 10:
+    right.set(xlabel="Chance that the adversary holds both ends")
+    is_log = (remedies["both_ends_probability"] > 0).any()
+    if is_log:
+        _logarithmic(right, "x")
+    if not is_log or right.get_xlim()[1] / right.get_xlim()[0] < 10:
         right.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
         right.xaxis.set_minor_locator(NullLocator())
     right.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

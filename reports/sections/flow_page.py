@@ -116,10 +116,10 @@ def _caption(source: Source, history: History, chart: charts.Chart) -> str:
         f"Flow {flow['rank']} over time, captured {_VANTAGES[flow['vantage']]} in "
         f"{source.name_of(flow['capture'])}."
     ]
-    if "Goodput" in labels:
-        said.append("The dashed line is its mean goodput.")
-    else:
+    if "Goodput" not in labels:
         said.append("The capture shows too few round trips for cwnd, RTT and goodput.")
+    elif flow["goodput_bps"]:
+        said.append("The dashed line is its mean goodput.")
     if "Stream offset" not in labels:
         said.append("Its packets are not drawn, since the capture could not be read again.")
     elif history.drawn_packets < 0.98 * flow["data_packets"]:
@@ -190,8 +190,14 @@ def _predictions(source: Source, flow: Row, subject: str) -> Iterator[Block]:
         flow["flow_id"],
     )
     if rows:
+        goodput = flow["goodput_bps"]
+        reached = (
+            "whose goodput is unknown"
+            if goodput is None
+            else f"which reached {units.rate(goodput)}"
+        )
         yield Table(
-            f"The models that apply to {subject}, which reached {units.rate(flow['goodput_bps'])}. "
+            f"The models that apply to {subject}, {reached}. "
             "The error is on a half of the flow that the model had not seen.",
             [Column("Model"), *numbers("Predicted, with its 95% interval", "Error")],
             [

@@ -49,7 +49,7 @@ def findings(source: Source) -> Iterator[str]:
             f"With {row['label']} = {row['value']}, the median goodput is {_ratio(row)} times that "
             f"with {row['baseline']}{_marks(source, row['label'])}."
         )
-        if row["ratio_low"] is None:
+        if row["ratio_low"] is None or row["ratio_high"] is None:
             yield "There are too few captures to tell that from chance."
         elif row["ratio_low"] <= 1 <= row["ratio_high"]:
             yield "No difference in goodput is beyond chance."
@@ -83,8 +83,12 @@ def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
     for row in rows:
         groups.setdefault(row["value"], {})[row["metric"]] = row
     values, marks = list(groups)[:MOST_GROUPS], _marks(source, label)
-    metrics = [m for m in METRICS if any(row["metric"] == m and row["p90"] for row in rows)]
+    shown = [row for row in rows if row["value"] in values]
+    metrics = [m for m in METRICS if any(row["metric"] == m and row["p90"] for row in shown)]
     if not metrics:
+        yield Paragraph(
+            "The goodput, RTT, loss and reordering of these groups are zero or unknown."
+        )
         return
     spread = source.frame(
         """select value, metric, unit, flows, columns('^(p\\d+|median|ci_.*)$') * scale
@@ -130,7 +134,8 @@ def _fits(source: Source, label: str, values: list[str]) -> Iterator[Block]:
 
 def _marks(source: Source, label: str) -> str:
     rows = source.rows("select distinct capture from samples where label = ?", label)
-    return f" ({listed(sorted({source.origin_of(row['capture']) for row in rows}))} data)"
+    origins = sorted({source.origin_of(row["capture"]) for row in rows})
+    return f" ({listed(origins)} data)" if origins else ""
 
 
 def _cell(row: Row | None) -> str:

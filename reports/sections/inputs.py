@@ -46,8 +46,8 @@ def origins(source: Source) -> Iterator[str]:
 
 def faults(source: Source) -> Iterator[str]:
     damage = source.row(
-        """select count_if(status = 'rejected')::int as rejected,
-        count_if(status = 'partial')::int as partial from inputs"""
+        """select count(*) filter (status = 'rejected') as rejected,
+        count(*) filter (status = 'partial') as partial from inputs"""
     )
     outcomes = {"rejected": "could not be used", "partial": "could be read only in part"}
     if any(damage.values()):

@@ -19,12 +19,15 @@ def _compared(source: Source) -> str:
 
 
 def _scores(source: Source) -> list[Row]:
-    """For each origin and model, with the most real data and then the best model first."""
+    """For each origin and model, with the most real data and then the best model first.
+
+    A model that could not be tested on any flow has no `error` and no `wins`.
+    """
     return source.rows(
-        f"""select origin, model, count(*) as flows, count_if(place = 1)::bigint as wins,
+        f"""select origin, model, count(*) as flows, count(*) filter (place = 1) as wins,
             quantile_cont(measured_bps / predicted_bps, [0.25, 0.5, 0.75]) as ratios,
             median(held_out_error) as error,
-            count_if(loss_episodes < {FEW_EPISODES})::bigint as few
+            count(*) filter (loss_episodes < {FEW_EPISODES}) as few
         from {_compared(source)} group by origin, model
         order by list_position(?, origin), wins desc, error, model""",
         list(ORIGINS),

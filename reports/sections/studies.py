@@ -104,7 +104,7 @@ def _figures(source: Source, study: str) -> Iterator[Block]:
             study,
             figure_name,
         )
-        if len(points):
+        if points["y"].notna().any():
             height = study_figures.height_inches(len(panels))
             with style.drawing(source.figures, name, height, points) as figure:
                 study_figures.draw(figure, panels, points)

@@ -12,6 +12,9 @@ from flowfit.reports.words import ORIGINS
 
 #: A limit that holds back less of the data than this is left to the section on flows.
 LEAST_SHARE = 0.05
+#: A remedy is listed if the top of its interval is a gain, so its prediction may be none. A saving
+#: of less than this share of the time would not show in a rate's three digits.
+LEAST_SAVING = 0.001
 _REMEDIES = {
     "remove_loss": "remove the loss",
     "use_rack": "detect loss by time (RACK)",
@@ -93,8 +96,9 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
         totals = source.rows(
             f"""select remedy, bound is not distinct from 'at_most' as is_hope, count(*) as flows,
                 sum(saved_s) as saved_s, sum(transfer_time_s) as time_s,
-                count_if(bound = 'at_least') = count(*) as is_least
-            from {gains} group by all order by is_hope, saved_s desc, remedy limit 1""",
+                count(*) filter (bound = 'at_least') = count(*) as is_least
+            from {gains} group by all having sum(saved_s) >= {LEAST_SAVING} * time_s
+            order by is_hope, saved_s desc, remedy limit 1""",
             origin,
         )
         if totals:
@@ -130,7 +134,7 @@ def _doubts(source: Source) -> Iterator[str]:
     """How much of the data each doubt is about."""
     for doubt in DOUBTS:
         row = source.row(
-            f"""select count_if({doubt.sql})::bigint as flows,
+            f"""select count(*) filter ({doubt.sql}) as flows,
                 sum(unique_bytes) filter ({doubt.sql}) / sum(unique_bytes) as share
             from {source.ranked} where not is_copy"""
         )

@@ -31,27 +31,20 @@ _NUMBERS = {"rtt_s": units.duration, "loss_rate": units.percent, "timeouts": uni
 
 def findings(source: Source) -> Iterator[str]:
     for sweep in _sweeps(source)[:MOST_FINDINGS]:
-        cases = [case for case in _cases(source, sweep) if case["mean"] is not None]
-        opening = f"In the sweep {_title(sweep)}, a flow's goodput"
-        if len(cases) == 1:
-            yield f"{opening} is {_goodput(cases[0])}."
-        elif cases:
-            least, most = (
-                f"{units.rate(case['mean'])} with {_settings(case['values'])}"
-                for case in (pick(cases, key=lambda case: case["mean"]) for pick in (min, max))
-            )
-            yield f"{opening} goes from {least} to {most}."
+        yield f"In the sweep {_title(sweep)}, {_outcome(_cases(source, sweep))}."
 
 
 def blocks(source: Source) -> Iterator[Block]:
     if sweeps := _sweeps(source):
         yield Heading("Sweeps")
     for sweep in sweeps[:MOST_SWEEPS]:
+        title = _title(sweep)
+        yield Heading(title, level=2)
         if cases := _cases(source, sweep):
-            title = _title(sweep)
-            yield Heading(title, level=2)
             yield from _figure(source, sweep, cases, title)
             yield _table(cases, title)
+        else:
+            yield Paragraph("Its runs have no TCP flow.")
     if len(sweeps) > MOST_SWEEPS:
         yield Paragraph(left_out(MOST_SWEEPS, len(sweeps), "runs").strip())
 
@@ -67,10 +60,29 @@ def _title(sweep: Row) -> str:
     return f"{sweep['name']} ({ORIGIN_WORDS[sweep['origin']]})"
 
 
+def _outcome(cases: list[Row]) -> str:
+    if not cases:
+        return "no run has a TCP flow"
+    if not (known := [case for case in cases if case["mean"] is not None]):
+        return "goodput is unknown, since no TCP flow was sending data after the warm-up"
+    if len(cases) == 1:
+        return f"a flow's goodput is {_goodput(cases[0])}"
+    least, most = (pick(known, key=lambda case: case["mean"]) for pick in (min, max))
+    if len(known) == 1:
+        settings = _settings(least["values"])
+        return f"a flow's goodput is {_goodput(least)} with {settings}, and otherwise unknown"
+    if least is most:
+        where = "with all settings" if len(known) == len(cases) else "wherever it is known"
+        return f"a flow's goodput is {units.rate(least['mean'])} {where}"
+    ends = (f"{units.rate(end['mean'])} with {_settings(end['values'])}" for end in (least, most))
+    return f"a flow's goodput goes from {' to '.join(ends)}"
+
+
 def _cases(source: Source, sweep: Row) -> list[Row]:
     """Each combination's means over its runs, which are independent as a run's flows are not."""
     cases = source.rows(
-        """select parameters, count(*) as runs, avg(goodput) as mean, stddev(goodput) as sd,
+        """select parameters, count(*) as runs, count(goodput) as timed,
+            avg(goodput) as mean, stddev(goodput) as sd,
             avg(rtt_s) as rtt_s, avg(loss_rate) as loss_rate, avg(timeouts) as timeouts
         from (
             select run_id, parameters, avg(goodput_bps) as goodput, avg(rtt_mean_s) as rtt_s,
@@ -86,7 +98,7 @@ def _cases(source: Source, sweep: Row) -> list[Row]:
         case["values"] = json.loads(case["parameters"] or "{}")
         case["ci_low"] = case["ci_high"] = None
         if case["sd"] is not None:
-            reach = stdtrit(case["runs"] - 1, 0.975) * case["sd"] / case["runs"] ** 0.5
+            reach = stdtrit(case["timed"] - 1, 0.975) * case["sd"] / case["timed"] ** 0.5
             case["ci_low"], case["ci_high"] = max(0, case["mean"] - reach), case["mean"] + reach
     return sorted(cases, key=lambda case: list(map(_order, case["values"].values())))
 
@@ -134,6 +146,8 @@ def _figure(source: Source, sweep: Row, cases: list[Row], title: str) -> Iterato
     points[rates] = points[rates].astype(float) / 1e6
     shown = points[points["series"].isin(points["series"].unique()[: len(style.COLOURS)])]
     shown = shown if is_number else shown[shown["x"].isin(shown["x"].unique()[:MOST_NAMES])]
+    if shown["mean"].isna().all():
+        return
     name = f"sweep-{sweep['name']}" + "-lab" * (sweep["origin"] == "lab")
     saved = shown.rename(columns={"x": key}).assign(unit="Mbit/s")
     with style.drawing(source.figures, name, 2.8, saved) as figure:

@@ -131,7 +131,7 @@ def _bounds(source: Source, featured: Row) -> Iterator[Block]:
         scale,
     )
     name = _named(source, featured)
-    if (percentiles["bound"] > 0).any():
+    if (percentiles["bound"] > 0).any() and (relays["value"] > 0).any():
         with style.drawing(source.figures, "tor-relays", height_inches=2.7) as figure:
             tor_figures.relays_and_bounds(figure, relays["value"], percentiles, unit)
         yield Figure("tor-relays", f"The relays of the {name}, and the bound on a path of three.")

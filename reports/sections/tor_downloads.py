@@ -20,12 +20,13 @@ from flowfit.reports.words import ORIGIN_WORDS
 MOST_ROWS, MOST_PANELS, MOST_POINTS = 20, 3, 1500
 _BASES = {"weight": "consensus weight", "advertised": "advertised capacity", "limit": "rate limit"}
 _MODELS = ("bottleneck", "power", "window", "constant")
-#: Each client's fit that is shown, with the errors of all models on the same basis.
+#: Each client's fit that is shown, with the errors of all models on the same basis. Among
+#: downloads with a throughput of zero no error is a number, and such a fit is left out.
 _FITS = """from (select shown.*, map(list(other.model), list(other.median_error)) as errors
     from download_fits shown join download_fits other
         on (shown.client, shown.server, shown.measure, shown.basis)
         is not distinct from (other.client, other.server, other.measure, other.basis)
-    where shown.is_best group by all)
+    where shown.is_best and isfinite(shown.median_error) group by all)
     order by origin is not null, downloads desc, client, server, measure"""
 
 
