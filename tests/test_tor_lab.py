@@ -126,6 +126,23 @@ def test_a_control_port_gives_its_documents_for_the_right_password(tmp_path):
     assert described == read(microdescriptor(1, "p accept 80"))[0]
 
 
+@pytest.mark.filterwarnings("ignore:setDaemon")
+def test_a_control_port_s_document_never_replaces_a_different_one(tmp_path):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), ControlPort) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        call = ["tor", "control", f"localhost:{server.server_address[1]}", "-o", str(tmp_path)]
+        runner = CliRunner(env={"FLOWFIT_TOR_PASSWORD": "sesame"})
+        runner.invoke(main, call)
+        consensus, earlier = sorted(tmp_path.iterdir())
+        current = earlier.read_bytes()
+        earlier.write_text("the descriptors of a minute ago")
+        runner.invoke(main, call)
+        server.shutdown()
+    assert earlier.read_text() == "the descriptors of a minute ago"
+    (added,) = set(tmp_path.iterdir()) - {consensus, earlier}
+    assert added.read_bytes() == current
+
+
 def test_the_synthetic_relays_have_the_papers_four_figures():
     (listing,) = read((EXAMPLES / "synthetic-2007-relays.csv").read_bytes())
     rates = (listing.relays["advertised_bps"] / 8000).clip(upper_bound=1500)

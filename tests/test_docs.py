@@ -1,0 +1,105 @@
+"""Runs the manual's examples as they are printed, page by page, on the example captures."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from product import EXAMPLES, ROOT
+
+from flowfit.base import yaml_files
+from flowfit.workflow.schema import Config
+
+PAGES = {path.stem: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+#: The commands that need a server or an interface, with the tests that give them one.
+ELSEWHERE = {
+    "--slurm": "test_cluster.py",
+    "s3://": "test_cluster.py",
+    "flowfit tor fetch": "test_tor_fetch.py",
+    "flowfit capture": "test_live_capture.py",
+}
+CAPTURE = "cubic-random-loss-ipv6.pcapng.xz"
+#: The examples that stand in for the reader's own files, by the names that the pages use.
+READER_S_FILES = {
+    "slow.pcap": CAPTURE,
+    "capture.pcap": CAPTURE,
+    "my-captures/a.pcap": CAPTURE,
+    "captures/before/a.pcap": CAPTURE,
+    "before/a.pcap": CAPTURE,
+    "after/b.pcap": "cubic-full-queue.pcapng.xz",
+    "data/tor/consensus.xz": "synthetic-consensus.xz",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", PAGES[page])
+
+
+def commands(page):
+    """Without those that install, benchmark or record with other programs."""
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    ours = (line for line in lines if line.startswith(("flowfit ", "grep ")))
+    return [line for line in ours if not any(part in line for part in ELSEWHERE)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, example in READER_S_FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(EXAMPLES / example, tmp_path / name)
+    (tmp_path / "data/examples").symlink_to(EXAMPLES)
+    (tmp_path / "mix.yaml").write_text(blocks("scenarios", "yaml")[0])
+    (tmp_path / "sheet.csv").write_text("capture,phase\nbefore,before\nafter,after\n")
+    return tmp_path
+
+
+def shell(line, folder):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "FLOWFIT_KEY_FILE": str(folder / "key")}
+    done = subprocess.run(
+        ["sh", "-c", line], cwd=folder, env=env, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, f"{line}\n{done.stderr}"
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", sorted(filter(commands, PAGES)))
+def test_a_page_s_commands_succeed(page, folder, request):
+    if page == "lab":
+        request.getfixturevalue("user_namespaces")
+    for line in commands(page):
+        shell(line, folder)
+
+
+def test_the_walkthrough_shows_what_the_command_prints(folder):
+    line, shown = blocks("walkthrough", "console")[0].split("\n", 1)
+    assert shell(line.removeprefix("$ "), folder).startswith(shown)
+
+
+@pytest.mark.parametrize("page", ["models", "queries", "tor"])
+def test_a_page_s_python_runs(page, folder, results, monkeypatch):
+    (folder / "results").symlink_to(results)
+    monkeypatch.chdir(folder)
+    assert blocks(page, "python")
+    for block in blocks(page, "python"):
+        exec(block, {})
+
+
+def test_every_config_is_valid(folder):
+    configs = {block for page in PAGES for block in blocks(page, "yaml")}
+    for config in configs - {(folder / "mix.yaml").read_text()}:
+        (folder / "config.yaml").write_text(config)
+        yaml_files.load(folder / "config.yaml", Config).anchored(folder)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page, text in PAGES.items():
+        folder = ROOT if page == "README" else ROOT / "docs"
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            assert (folder / path).exists(), f"{page}: {path}"
+            headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(Path(path).stem or page, ""))
+            anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert not anchor or anchor in anchors, f"{page}: {path}#{anchor}"
