@@ -22,13 +22,15 @@ if not IS_MODULE:
     workdir: working_folder(workflow.is_main_process)
 
 
-# Snakemake puts a module's prefix before this input, which shows where the results go.
-rule locate_results:
+# A module's prefix is put before the first input, which so shows where the results go. This is
+# apart from `all`, which an importing workflow may exclude.
+rule make_results:
     input:
         layout.INTERMEDIATE,
+        lambda wildcards: planned.targets,
 
 
-located = rules.locate_results
+located = rules.make_results
 try:
     planned = prepare(
         rules,

@@ -1,4 +1,4 @@
-"""The Snakefile of docs/module.md. `PYTHON_UNDER_TEST` names another installation to try it with."""
+"""The Snakefile of docs/module.md. `PYTHON_UNDER_TEST` names another installation to use."""
 
 import os
 import re
@@ -43,6 +43,13 @@ def test_a_user_s_rule_draws_from_the_database_and_follows_new_captures(tmp_path
     assert (tmp_path / "results/traffic/report.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_a_workflow_with_no_rule_of_its_own_makes_the_report(tmp_path):
+    study(
+        tmp_path, EXAMPLE.partition("rule plot_goodput")[0].replace(" as traffic_*", " exclude all")
+    )
+    assert "write_pdf" in snakemake(tmp_path, "--dry-run")
+
+
 def test_two_modules_keep_apart_and_leave_the_default_target_to_the_user(tmp_path):
     modules = (
         f"module {name}:\n  snakefile: flowfit.SNAKEFILE\n  config: {{'inputs': 'captures'}}\n"
@@ -50,7 +57,7 @@ def test_two_modules_keep_apart_and_leave_the_default_target_to_the_user(tmp_pat
         for name in ("one", "two")
     )
     mine = "rule mine:\n  input: 'one/flowfit.duckdb', 'two/flowfit.duckdb'\n"
-    study(tmp_path, f"import flowfit\n{''.join(modules)}{mine}")
+    study(tmp_path, f"import flowfit\n{mine}{''.join(modules)}")
     planned = snakemake(tmp_path, "--dry-run")
     assert all(f"{name}_build_database" in planned for name in ("one", "two"))
     assert "write_pdf" not in planned

@@ -3,6 +3,7 @@
 The type of a text column is one of the constants here, and so says whether it is sensitive.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -40,6 +41,9 @@ WITH_ADDRESSES = Text(Privacy.WITH_ADDRESSES)
 RUN_CAPTURES = Text(Privacy.RUN_CAPTURES, "VARCHAR[]")
 CONFIG = Text(Privacy.CONFIG)
 WITHHELD = Text(Privacy.WITHHELD)
+
+#: A table's name, its comment, and each column's name, type and comment.
+Declaration = tuple[str, str, Sequence[tuple[str, str | Text, str]]]
 
 
 class Column(NamedTuple):

@@ -1,8 +1,8 @@
 """The tables that only the report needs. A run with `--no-report` leaves them empty."""
 
-from flowfit.analysis.schema.columns import PATH, TEXT
+from flowfit.analysis.schema.columns import PATH, TEXT, Declaration
 
-DECLARED = [
+DECLARED: list[Declaration] = [
     (
         "segments",
         "The time-sequence graph of each flow that has a page in the report. A long flow is "

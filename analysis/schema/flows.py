@@ -1,6 +1,6 @@
 """The tables of models applied to flows and to groups of them."""
 
-from flowfit.analysis.schema.columns import PATH, TEXT
+from flowfit.analysis.schema.columns import PATH, TEXT, Declaration
 
 _FLOW = ("flow_id", "BIGINT", "The flow.")
 _MEASURED = ("measured_bps", "DOUBLE", "The flow's `goodput_bps`.")
@@ -18,7 +18,7 @@ ADDED = {
     "rounds": [("limited_by", TEXT, "What limited the round, as in `flows`.")],
 }
 
-DECLARED = [
+DECLARED: list[Declaration] = [
     (
         "limits",
         "How long each flow spent under each limit. A pause counts as the application's, "

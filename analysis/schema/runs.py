@@ -1,8 +1,8 @@
 """The table that describes runs of scenarios. The engine declares those of what they did."""
 
-from flowfit.analysis.schema.columns import RUN_CAPTURES, TEXT
+from flowfit.analysis.schema.columns import RUN_CAPTURES, TEXT, Declaration
 
-DECLARED = [
+DECLARED: list[Declaration] = [
     (
         "runs",
         "One row for each run of a scenario. Its truth is in `transfers`, `elements` and `cwnd`.",

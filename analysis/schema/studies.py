@@ -1,6 +1,6 @@
 """The tables of the papers' studies."""
 
-from flowfit.analysis.schema.columns import TEXT
+from flowfit.analysis.schema.columns import TEXT, Declaration
 
 _STUDY = ("study", TEXT, "The study's name.")
 _PANEL = [
@@ -10,7 +10,7 @@ _PANEL = [
 ]
 _POSITION = ("position", "BIGINT", "Orders the rows of a study as the report shows them.")
 
-DECLARED = [
+DECLARED: list[Declaration] = [
     (
         "studies",
         "One row for each study that was run. A study repeats the evaluation of one paper.",

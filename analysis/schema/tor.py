@@ -1,6 +1,14 @@
 """The tables of Tor's relays, paths and downloads."""
 
-from flowfit.analysis.schema.columns import CLIENT, PATH, TEXT, TEXT_LIST, WITH_ADDRESSES, WITHHELD
+from flowfit.analysis.schema.columns import (
+    CLIENT,
+    PATH,
+    TEXT,
+    TEXT_LIST,
+    WITH_ADDRESSES,
+    WITHHELD,
+    Declaration,
+)
 
 _DOCUMENT = [
     ("valid_after", "TIMESTAMPTZ", "When the consensus came into force; NULL for a list."),
@@ -34,7 +42,7 @@ _CLIENT = [
 ]
 _LEAST = "The least `relays.{}` on the path; NULL if any is unknown."
 
-DECLARED = [
+DECLARED: list[Declaration] = [
     (
         "consensuses",
         "One row for each Tor consensus, or other list of relays. A document that is given twice "
