@@ -42,8 +42,10 @@ RUN_CAPTURES = Text(Privacy.RUN_CAPTURES, "VARCHAR[]")
 CONFIG = Text(Privacy.CONFIG)
 WITHHELD = Text(Privacy.WITHHELD)
 
-#: A table's name, its comment, and each column's name, type and comment.
-Declaration = tuple[str, str, Sequence[tuple[str, str | Text, str]]]
+#: Each column's name, type and comment.
+Columns = Sequence[tuple[str, str | Text, str]]
+#: A table's name, comment and columns.
+Declaration = tuple[str, str, Columns]
 
 
 class Column(NamedTuple):

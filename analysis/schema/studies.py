@@ -1,9 +1,9 @@
 """The tables of the papers' studies."""
 
-from flowfit.analysis.schema.columns import TEXT, Declaration
+from flowfit.analysis.schema.columns import TEXT, Columns, Declaration
 
 _STUDY = ("study", TEXT, "The study's name.")
-_PANEL = [
+_PANEL: Columns = [
     _STUDY,
     ("figure", TEXT, "The figure's name. It is drawn as `figures/STUDY-FIGURE.svg`."),
     ("panel", "BIGINT", "The panel's place in the figure, from 0."),

@@ -7,10 +7,11 @@ from flowfit.analysis.schema.columns import (
     TEXT_LIST,
     WITH_ADDRESSES,
     WITHHELD,
+    Columns,
     Declaration,
 )
 
-_DOCUMENT = [
+_DOCUMENT: Columns = [
     ("valid_after", "TIMESTAMPTZ", "When the consensus came into force; NULL for a list."),
     (
         "flavour",
@@ -22,7 +23,7 @@ _DOCUMENT = [
 _ID = ("consensus_id", TEXT, "Names the document, whichever file it came in.")
 _ORIGIN = ("origin", TEXT, "`lab`, `simulated` or `synthetic`; NULL for field data.")
 _CHANCE = "Chance of being picked as the {}, that position taken alone; NULL without a weight."
-_RULE = [
+_RULE: Columns = [
     *_DOCUMENT,
     (
         "selection",
@@ -36,7 +37,7 @@ _RULE = [
     ),
 ]
 _LENGTH = ("path_length", "BIGINT", "Relays in the path.")
-_CLIENT = [
+_CLIENT: Columns = [
     ("client", CLIENT, "The name of the machine that measured."),
     ("server", TEXT, "`public`, or `onion`, for which `path` is the client's half."),
 ]
