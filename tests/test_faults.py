@@ -40,9 +40,11 @@ def with_mounts(folder, script, arguments):
     return done
 
 
-#: Moves the results to a small disk, of which `leave N` leaves so many kB free.
+#: Moves the results to a small disk, of which `leave N` leaves so many kB free. The products are
+#: linked to their built files as in a real run, so that Snakemake frees nothing by deleting those.
 SMALL_DISK = """mv results before; mkdir results; mount -t tmpfs none results
     cp -a before/. results
+    for built in results/intermediate/built/*.*; do ln -f $built results; done
     leave() { mount -o remount,size=$(($(du -sk results | cut -f1) + $1))k results; }
     """
 

@@ -73,7 +73,7 @@ def compared(sheet, captures, folder):
     measured = fitting.Measured.read(lambda table: [files.table_file(folder, table)])
     samples = store.frame("samples", sample_sheet.labels(sheet, captures))
     found = fitting.examine(measured)
-    members = groups.Members.among(samples, found.profiles, found.tables["fits"], measured.losses)
+    members = groups.Members.of(found.profiles, found.tables["fits"], measured.losses)
     return groups.compare(samples, [members])
 
 
