@@ -70,7 +70,8 @@ table! {
         goodput_bps: Option<f64>,
         /// Smallest round-trip time of the whole path.
         rtt_min_s: Option<f64>,
-        /// Median of `rounds.rtt_s`.
+        /// Median of `rounds.rtt_s`, over the rounds that are not `cwnd_is_interpolated`. It is too
+        /// low if those rounds are the ones with a queue.
         rtt_median_s: Option<f64>,
         /// Mean number of MSS-sized segments that an in-order ACK acknowledges.
         segments_per_ack: Option<f64>,
@@ -139,7 +140,7 @@ table! {
         /// The window and RTT were not measured but drawn along Reno's or CUBIC's curve between two
         /// losses, because a queue hid them. Do not fit a model to such rounds.
         cwnd_is_interpolated: bool,
-        /// Round-trip time of the whole path.
+        /// Round-trip time of the whole path. It is modelled if `cwnd_is_interpolated`.
         rtt_s: Option<f64>,
         /// Stream bytes newly acknowledged, cumulatively or selectively.
         delivered_bytes: i64,

@@ -1,7 +1,6 @@
 """Writing files so that a reader sees the old content or the new, and naming them in text."""
 
 import fcntl
-import hashlib
 import os
 import re
 import shutil
@@ -86,11 +85,6 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def absolute(path: Path) -> Path:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from flowfit.analysis.schema import TABLES
-from flowfit.base import files
+from flowfit.base import files, keys
 from flowfit.base.errors import ForeignFileError
 from flowfit.reports.content import FIGURE_FORMS
 from flowfit.run import layout
@@ -102,7 +102,7 @@ def load_record(results: Path, product: Path) -> Record:
         return dict(json.loads(_record_file(results, product).read_bytes()))
     except (FileNotFoundError, ValueError):
         made = (path for path in _recognised(results) if product in (path, path.parent))
-        return {str(path): [files.sha256(results / path)] for path in made}
+        return {str(path): [keys.sha256(results / path)] for path in made}
 
 
 def save_record(results: Path, product: Path, record: Mapping[str, list[str]]) -> None:
@@ -118,7 +118,7 @@ def record_older_products(results: Path) -> None:
 
 def is_recorded(results: Path, path: Path, record: Record) -> bool:
     file = results / path
-    return str(path) in record and file.is_file() and files.sha256(file) in record[str(path)]
+    return str(path) in record and file.is_file() and keys.sha256(file) in record[str(path)]
 
 
 def _record_file(results: Path, product: Path) -> Path:

@@ -10,7 +10,7 @@ import shutil
 import time
 from pathlib import Path
 
-from flowfit.base import files
+from flowfit.base import files, keys
 from flowfit.run import layout, ownership
 
 
@@ -24,7 +24,7 @@ def publish(product: Path) -> None:
         _put(product)
         return
     old = ownership.load_record(results, product)
-    new = {str(path): [files.sha256(layout.BUILT / path)] for path in _files(results, product)}
+    new = {str(path): [keys.sha256(layout.BUILT / path)] for path in _files(results, product)}
     ownership.check_files(results, map(Path, new), old)
     # Until the end, each file is either version, and a kill must not make it look like the user's.
     both = {name: old.get(name, []) + new.get(name, []) for name in old | new}

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from flowfit.analysis import sketches, store
-from flowfit.base import files
+from flowfit.base import files, keys
 from flowfit.collectors import s3
 from flowfit.collectors.files import Found
 from flowfit.run import layout
@@ -49,7 +49,7 @@ def _digests(inputs: Iterable[Found]) -> Iterator[dict[str, str]]:
     current = {}
     for file in inputs:
         with suppress(FileNotFoundError):
-            digest = known.get(file.key) or files.sha256(file.path)
+            digest = known.get(file.key) or keys.sha256(file.path)
             if not file.has_changed():
                 current[file.key] = digest
                 yield {"path": file.name, "sha256": digest}
