@@ -1,18 +1,19 @@
-"""Draws scenarios at random, and records them on the real kernel, for the benchmarks of fitting."""
+"""Draws scenarios at random, and records them on the real kernel."""
 
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from flowfit.collectors import run_folder
-from flowfit.collectors.lab import recording
+from flowfit.collectors.lab import archive, recording
 from flowfit.collectors.scenario import Scenario
-from flowfit.collectors.simulator import Run
+from flowfit.collectors.simulator import Keep, Run
 
 AT_ONCE = 4
+ATTEMPTS = 3
 
 
 def between(rng: random.Random, low: float, high: float) -> float:
@@ -44,6 +45,13 @@ def record_all(scenarios: Mapping[str, Mapping[str, Any]], folder: Path) -> None
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         list(pool.map(record, scenarios))
+
+
+def obtain_unspoiled(scenarios: Sequence[Scenario], folder: Path, keep: Keep) -> list[Path]:
+    """Each one's recording. They run side by side, and those that this spoils again alone."""
+    runs = [Run(scenario, scenario.seed) for scenario in scenarios]
+    archive.obtain_all(runs, folder, keep, 1, AT_ONCE)
+    return archive.obtain_all(runs, folder, keep, ATTEMPTS, 1)
 
 
 def truth_of(folder: Path) -> dict[str, Any]:

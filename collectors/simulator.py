@@ -1,6 +1,7 @@
 """Runs scenarios on the engine's packet-level simulator."""
 
 import hashlib
+import json
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,9 @@ import polars as pl
 
 from flowfit import _engine
 from flowfit.base import files
-from flowfit.base.errors import FlowfitError, UsageError
+from flowfit.base.errors import FlowfitError
 from flowfit.collectors import run_folder
-from flowfit.collectors.scenario import Scenario
+from flowfit.collectors.scenario import Scenario, forms
 
 #: What is written of a run. Each includes the one before it.
 Keep = Literal["summaries", "cwnd", "captures"]
@@ -33,7 +34,7 @@ class Run:
     @cached_property
     def id(self) -> int:
         """The same in every results folder, and small enough for JSON's numbers."""
-        text = f"{self.label} {self.seed} {self.scenario.model_dump_json()}"
+        text = f"{self.label} {self.seed} {forms.identity(self.scenario)}"
         return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 11
 
     def row(self) -> dict[str, object]:
@@ -112,10 +113,8 @@ def _run(
     runs: Sequence[tuple[int, Run]], folder: Path, keep: Keep, progress: Progress = lambda _: None
 ) -> None:
     scenarios = {id(run.scenario): run.scenario for _, run in runs}
-    if cause := next(filter(None, map(Scenario.simulator_refusal, scenarios.values())), None):
-        raise UsageError(cause)
     index = {key: number for number, key in enumerate(scenarios)}
-    texts = [scenario.model_dump_json() for scenario in scenarios.values()]
+    texts = [json.dumps(forms.for_the_engine(scenario)) for scenario in scenarios.values()]
     listed = [(run_id, index[id(run.scenario)], run.seed) for run_id, run in runs]
     try:
         _engine.simulate(texts, listed, folder, get_args(Keep).index(keep), progress)

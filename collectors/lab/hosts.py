@@ -5,10 +5,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Pair:
-    """A sending host and a receiving one. Linux sets most of TCP for a whole host."""
+    """Two hosts. Linux sets most of TCP for a whole host, and the rest for a listener.
+
+    Side 0 is where the forward direction begins.
+    """
 
     ipv6: bool
     packet_bytes: int
+    client_side: int
+    receiver_side: int
     sysctls: dict[str, str]
     #: Sysctls that not every kernel has, and that a run can do without.
     optional_sysctls: dict[str, str]
@@ -17,3 +22,9 @@ class Pair:
     window_bytes: int
     #: The kernel tunes the receiver's window, up to `window_bytes`.
     tunes_window: bool
+    congestion_control: str
+    nagle: bool
+    #: A limit, however high, makes the kernel pace.
+    most_pacing_bps: float | None
+    tso: bool
+    gro: bool

@@ -7,6 +7,7 @@ last the facts of the run as JSON.
 import json
 import resource
 import socket
+import struct
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from flowfit import _engine
 from flowfit.base.errors import FlowfitError, describe
 from flowfit.collectors.lab import network
 from flowfit.collectors.lab.hosts import Pair
-from flowfit.collectors.lab.network import RECEIVER, SENDER, Host
+from flowfit.collectors.lab.network import Host
 
 #: As engine/src/sim/frames.rs has them.
-FIRST_SENDER_PORT, RECEIVER_PORT = 40_000, 5001
+FIRST_CLIENT_PORT, SERVER_PORT = 40_000, 5001
+_SO_MAX_PACING_RATE = 47
 
 
 def run(order: dict[str, Any]) -> dict[str, Any]:
@@ -28,56 +30,63 @@ def run(order: dict[str, Any]) -> dict[str, Any]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     pairs = [Pair(**pair) for pair in order["pairs"]]
     wire = network.wire()
-    hosts = [(Host(pair, n, SENDER), Host(pair, n, RECEIVER)) for n, pair in enumerate(pairs)]
-    listeners = [_listener(ends[RECEIVER], pair) for ends, pair in zip(hosts, pairs, strict=True)]
-    senders = [
-        (place, _sender(hosts[place][SENDER], number, algorithm))
-        for number, (place, algorithm) in enumerate(order["flows"])
+    hosts = [(Host(pair, n, 0), Host(pair, n, 1)) for n, pair in enumerate(pairs)]
+    listeners = list(map(_listener, hosts, pairs))
+    clients = [
+        (place, _socket(hosts[place], pairs[place], pairs[place].client_side, port))
+        for port, place in enumerate(order["flows"], FIRST_CLIENT_PORT)
     ]
     setup = order["engine"] | {
         "wire": wire.fileno(),
-        "largest_packet_bytes": max((pair.packet_bytes for pair in pairs), default=0),
         "pairs": list(map(_for_the_engine, pairs, hosts, listeners)),
-        "flows": [(place, sender.fileno()) for place, sender in senders],
+        "flows": [(place, client.fileno()) for place, client in clients],
     }
     health = _engine.run_lab(json.dumps(setup), Path(order["folder"]), _say)
-    described = [
-        {
-            "flows": [number for number, (place, _) in enumerate(senders) if place == index],
-            "route": pairs[index].route,
-            "sysctls": sender.sysctls(),
-            "sender": {"address": sender.address, "counters": sender.counters()},
-            "receiver": {"address": receiver.address, "counters": receiver.counters()},
-        }
-        for index, (sender, receiver) in enumerate(hosts)
-    ]
+    described = []
+    for index, (ends, pair) in enumerate(zip(hosts, pairs, strict=True)):
+        sender, receiver = ends[1 - pair.receiver_side], ends[pair.receiver_side]
+        described.append(
+            {
+                "flows": [number for number, place in enumerate(order["flows"]) if place == index],
+                "route": pair.route,
+                "sysctls": sender.sysctls(),
+                "sender": {"address": sender.address, "counters": sender.counters()},
+                "receiver": {"address": receiver.address, "counters": receiver.counters()},
+            }
+        )
     return {"health": json.loads(health), "hosts": described}
 
 
-def _listener(host: Host, pair: Pair) -> socket.socket:
-    listener = host.bound_socket(RECEIVER_PORT)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_WINDOW_CLAMP, pair.window_bytes)
+def _listener(ends: tuple[Host, Host], pair: Pair) -> socket.socket:
+    listener = _socket(ends, pair, 1 - pair.client_side, SERVER_PORT)
     listener.listen(socket.SOMAXCONN)
     return listener
 
 
-def _sender(host: Host, number: int, algorithm: str) -> socket.socket:
-    sender = host.bound_socket(FIRST_SENDER_PORT + number)
+def _socket(ends: tuple[Host, Host], pair: Pair, side: int, port: int) -> socket.socket:
+    """A listener hands its options on to the sockets that it accepts."""
+    made, algorithm = ends[side].bound_socket(port), pair.congestion_control
     try:
-        sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, algorithm.encode())
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, algorithm.encode())
     except FileNotFoundError as error:
         raise FlowfitError(
             f"this kernel has no `tcp: {algorithm}`; `sudo modprobe tcp_{algorithm}` may add it"
         ) from error
-    return sender
+    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, not pair.nagle)
+    if side == pair.receiver_side:
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_WINDOW_CLAMP, pair.window_bytes)
+    if pair.most_pacing_bps:
+        rate = struct.pack("Q", round(pair.most_pacing_bps / 8))
+        made.setsockopt(socket.SOL_SOCKET, _SO_MAX_PACING_RATE, rate)
+    return made
 
 
 def _for_the_engine(pair: Pair, ends: tuple[Host, Host], listener: socket.socket) -> dict[str, Any]:
-    address = f"[{ends[RECEIVER].address}]" if pair.ipv6 else ends[RECEIVER].address
+    server = ends[1 - pair.client_side].address
     return {
         "interfaces": [host.interface for host in ends],
         "listener": listener.fileno(),
-        "address": f"{address}:{RECEIVER_PORT}",
+        "address": f"[{server}]:{SERVER_PORT}" if pair.ipv6 else f"{server}:{SERVER_PORT}",
         "fixed_window_bytes": None if pair.tunes_window else pair.window_bytes,
     }
 

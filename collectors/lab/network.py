@@ -19,7 +19,8 @@ from flowfit.base.errors import FlowfitError
 from flowfit.collectors.lab.hosts import Pair
 from flowfit.collectors.namespaces import CLONE_NEWNET, libc
 
-SENDER, RECEIVER = 0, 1
+#: RFC 8200 section 5.
+_IPV6_LEAST_MTU = 1280
 #: As engine/src/capture/writer.rs has it. Without ARP, a host addresses its frames to its own MAC,
 #: so they reach any other host unchanged.
 _MAC = b"\x02fflab".hex(":")
@@ -27,9 +28,12 @@ _INTERFACE = "lab"
 _IFF_UP, _IFF_NOARP = 0x1, 0x80
 _RTAX_RTO_MIN = 13
 _SIOCETHTOOL = 0x8946
-#: ethtool's commands. With these on, frames would be too large and lack their checksums.
-_OFFLOADS = {"tx-checksum": 0x17, "tso": 0x1F, "gso": 0x24, "gro": 0x2C}
-_IPV6_LEAST_MTU = 1280
+#: ethtool's commands. With these on, an interface sends large frames that lack their checksums.
+_SEND_OFFLOADS = {"tx-checksum": 0x17, "tso": 0x1F, "gso": 0x24}
+#: The middlebox merges segments itself, so that a capture can show what the host got.
+_RECEIVE_OFFLOAD = 0x2C
+#: ICMP comes from an address to which the host has no route.
+_ANY_SOURCE = {f"conf/{name}/rp_filter": "0" for name in ("all", _INTERFACE)}
 _SYSCTLS = Path("/proc/sys/net")
 
 
@@ -45,12 +49,13 @@ class Host:
         with IPRoute() as netlink:
             netlink.link("add", ifname=name, kind="veth", mtu=mtu, peer=far_end)
             #: The middlebox's interface to this host.
-            self.interface = _bring_up(netlink, name)
+            self.interface = _bring_up(netlink, name, sends_large=pair.gro)
         with self.entered(), IPRoute() as netlink:
-            _set_sysctls(pair.sysctls)
+            _set_sysctls(pair.sysctls | _ANY_SOURCE)
             with suppress(FlowfitError):
                 _set_sysctls(pair.optional_sysctls)
-            own, length = _bring_up(netlink, _INTERFACE), 128 if pair.ipv6 else 32
+            own = _bring_up(netlink, _INTERFACE, sends_large=pair.tso)
+            length = 128 if pair.ipv6 else 32
             netlink.addr("add", index=own, address=self.address, prefixlen=length)
             metrics = {**pair.route, "lock": 1 << _RTAX_RTO_MIN}
             netlink.route("add", dst=peer, dst_len=length, oif=own, metrics=metrics)
@@ -111,9 +116,9 @@ def _returning() -> Iterator[None]:
         os.close(home)
 
 
-def _bring_up(netlink: IPRoute, name: str) -> int:
+def _bring_up(netlink: IPRoute, name: str, sends_large: bool) -> int:
     with socket.socket() as handle:
-        for command in _OFFLOADS.values():
+        for command in (_RECEIVE_OFFLOAD, *(() if sends_large else _SEND_OFFLOADS.values())):
             off = array.array("I", [command, 0])
             request = struct.pack("16sP24x", name.encode(), off.buffer_info()[0])
             fcntl.ioctl(handle, _SIOCETHTOOL, request)

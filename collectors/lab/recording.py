@@ -17,7 +17,7 @@ from flowfit.base import files, units
 from flowfit.base.errors import FlowfitError, UsageError
 from flowfit.collectors import namespaces, run_folder
 from flowfit.collectors.lab import settings
-from flowfit.collectors.scenario import Scenario
+from flowfit.collectors.scenario import Scenario, forms
 from flowfit.collectors.simulator import Keep, Progress, Run
 
 #: The 99th percentile of lateness may always be this much,
@@ -103,14 +103,13 @@ def spoilage(scenario: Scenario, health: Mapping[str, Any]) -> str | None:
 
 def _order(run: Run, run_id: int, folder: Path, keep: Keep) -> dict[str, Any]:
     pairs, places = settings.pairs(run.scenario)
-    algorithms = map(settings.congestion_control, run.scenario.each_flow())
     return {
         "folder": str(folder),
         "pairs": [asdict(pair) for pair in pairs],
-        "flows": list(zip(places, algorithms, strict=True)),
+        "flows": places,
         "engine": {
             "run_id": run_id,
-            "scenario": run.scenario.model_dump(mode="json"),
+            "scenario": forms.for_the_engine(run.scenario),
             "seed": run.seed,
             "keeps_windows": keep != "summaries",
             "keeps_packets": keep == "captures",

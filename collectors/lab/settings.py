@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from flowfit.collectors.lab.hosts import Pair
 from flowfit.collectors.scenario import Flow, Scenario
+from flowfit.collectors.scenario.traffic import TICKS_S, USUAL_WINDOW_BYTES
+from flowfit.collectors.scenario.values import MAX_RATE_BPS
 
 #: Each takes three file descriptors.
 MAX_FLOWS = 1000
@@ -13,7 +15,6 @@ MAX_PAIRS = 100
 MAX_CROSS_PACKETS_PER_S = 1_000_000
 #: Linux's default for the most that it adapts the reordering threshold to.
 _MAX_REORDERING = 300
-_TUNED_WINDOW_BYTES = Flow().receive_window_bytes
 #: The keys that a profile's defaults depend on.
 _BASIS = ("profile", "tcp", "sack", "timestamps", "ipv6")
 
@@ -36,7 +37,7 @@ def differences(scenario: Scenario) -> Iterator[Difference]:
         for key, kernels in _fixed(flow).items():
             if (asked := getattr(flow, key)) != kernels:
                 default = 0.0 if key == "rto_margin_s" else getattr(usual, key)
-                is_default = flow.profile == "classic" and asked == default
+                is_default = (flow.profile == "classic" or key == "hystart") and asked == default
                 yield Difference(entry, key, asked, kernels, is_default)
 
 
@@ -72,11 +73,6 @@ def pairs(scenario: Scenario) -> tuple[list[Pair], list[int]]:
     return distinct, places
 
 
-def congestion_control(flow: Flow) -> str:
-    """AIMD is let through only with Reno's own alpha and beta."""
-    return "reno" if flow.tcp == "aimd" else flow.tcp
-
-
 def _yaml(value: object) -> str:
     if isinstance(value, bool) or value is None:
         return {True: "true", False: "false", None: "null"}[value]
@@ -103,17 +99,23 @@ def _fixed(flow: Flow) -> dict[str, object]:
         "min_rto_s": max(flow.min_rto_s, 0.001),
         "initial_rto_s": 1.0,
         "max_rto_s": min(max(flow.max_rto_s, 1.0), 120.0),
-        "timer_granularity_s": 0.001,
+        "timer_granularity_s": TICKS_S["kernel" if flow.profile == "kernel" else "linux"],
         "rttvar_factor": 4.0,
         "rto_margin_s": flow.min_rto_s,
         "send_jitter_s": 0.0,
+        "hystart": flow.tcp == "cubic",
     }
 
 
 def _pair(flow: Flow) -> Pair:
-    window, tunes = flow.receive_window_bytes, flow.receive_window_bytes == _TUNED_WINDOW_BYTES
-    # A buffer holds the kernel's overhead too, and must never be what limits a flow.
-    buffer = min(4 * window + (4 << 20), 2**31 - 1)
+    window, is_exact = flow.receive_window_bytes, flow.profile == "kernel"
+    # The other profiles' defaults stand for whatever Linux usually does.
+    tunes = flow.window_autotuning or (not is_exact and window == USUAL_WINDOW_BYTES)
+    restarts = flow.slow_start_after_idle or not (is_exact or flow.requests or flow.pauses)
+    # A buffer holds the kernel's overhead too, and must not limit a flow unless it is meant to.
+    ample = min(4 * window + (4 << 20), 2**31 - 1)
+    send_buffer = flow.send_buffer_bytes or ample
+    receive_buffer = window * 3 // 2 if flow.read_rate_bps else ample
     sysctls: dict[str, object] = {
         "tcp_sack": int(flow.sack),
         "tcp_dsack": int(flow.dsack),
@@ -121,20 +123,29 @@ def _pair(flow: Flow) -> Pair:
         "tcp_frto": 2 if flow.undo else 0,
         "tcp_no_metrics_save": 1,
         "tcp_moderate_rcvbuf": int(tunes),
-        "tcp_wmem": f"4096 {buffer} {buffer}",
-        "tcp_rmem": f"4096 131072 {window * 4 // 3}" if tunes else f"4096 {buffer} {buffer}",
+        "tcp_wmem": f"4096 {send_buffer} {send_buffer}",
+        "tcp_rmem": f"4096 {min(131072, window * 4 // 3)} {window * 4 // 3}"
+        if tunes
+        else f"4096 {receive_buffer} {receive_buffer}",
+        "tcp_slow_start_after_idle": int(restarts),
+        "tcp_mtu_probing": int(flow.mtu_probing),
     }
     if not flow.sack:
         is_fixed = isinstance(flow.dupthresh, int)
         sysctls["tcp_reordering"] = flow.dupthresh if is_fixed else 3
         sysctls["tcp_max_reordering"] = flow.dupthresh if is_fixed else _MAX_REORDERING
+    if flow.ecn:
+        sysctls["tcp_ecn"] = 1
     if not flow.delayed_acks:
         sysctls["tcp_comp_sack_nr"] = 0
     limit = {"tcp_rto_max_ms": str(round(1000 * flow.max_rto_s))} if flow.max_rto_s < 120 else {}
     is_usual = flow.max_rto_s == Flow(profile=flow.profile).max_rto_s
+    receiver_side = int(flow.direction == "forward")
     return Pair(
         ipv6=flow.ipv6,
         packet_bytes=flow.packet_bytes,
+        client_side=receiver_side if flow.opened_by == "receiver" else 1 - receiver_side,
+        receiver_side=receiver_side,
         sysctls={name: str(value) for name, value in sysctls.items()} | ({} if is_usual else limit),
         optional_sysctls=limit if is_usual else {},
         route={
@@ -145,4 +156,10 @@ def _pair(flow: Flow) -> Pair:
         },
         window_bytes=window,
         tunes_window=tunes,
+        # AIMD is let through only with Reno's own alpha and beta.
+        congestion_control="reno" if flow.tcp == "aimd" else flow.tcp,
+        nagle=flow.nagle,
+        most_pacing_bps=flow.max_pacing_rate_bps or (MAX_RATE_BPS if flow.pacing else None),
+        tso=flow.tso,
+        gro=flow.gro,
     )

@@ -5,7 +5,7 @@ The simulator and the lab take the same ones. docs/scenarios.md says what each k
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -18,9 +18,16 @@ from flowfit.collectors.scenario.values import MAX_FLOWS, Span, Time
 __all__ = ["Cross", "Element", "Flow", "Scenario", "Seed"]
 
 MAX_ELEMENTS = 100
+#: RFC 8200 section 5.
+IPV6_LEAST_MTU = 1280
 
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Elements = Annotated[list[Element], Field(max_length=MAX_ELEMENTS)]
+
+
+class Captures(Section):
+    start_s: Time = 0
+    timestamps: Literal["microseconds", "nanoseconds"] = "microseconds"
 
 
 class Scenario(Section):
@@ -37,6 +44,7 @@ class Scenario(Section):
     )
     flows: list[Flow] = Field(default=[Flow()])
     cross_traffic: list[Cross] = Field(default=[])
+    captures: Captures = Captures()
 
     @classmethod
     def load(cls, path: Path) -> "Scenario":
@@ -55,13 +63,6 @@ class Scenario(Section):
     def each_flow(self) -> list[Flow]:
         """The TCP flows by their numbers."""
         return [flow for flow in self.flows for _ in range(flow.count)]
-
-    def simulator_refusal(self) -> str | None:
-        """Why the simulator cannot run it, if it cannot."""
-        for index, flow in enumerate(self.flows):
-            if flow.tcp == "bbr":
-                return f"`flows[{index}].tcp` is `bbr`, which only the kernel has; use the lab"
-        return None
 
     @field_validator("forward", "reverse")
     @classmethod
@@ -85,6 +86,8 @@ class Scenario(Section):
             raise ValueError("`warmup_s` is part of `duration_s`, and should be less")
         if any(source.start_s >= self.duration_s for source in sources):
             raise ValueError("a flow's `start_s` should be less than `duration_s`")
+        if self.captures.start_s >= self.duration_s:
+            raise ValueError("`captures.start_s` should be less than `duration_s`")
         if any(self.base_rtt_s(flow) < 1e-6 for flow in self.flows):
             raise ValueError("the round trip would take no time; give a link a `delay_s`")
         path = (*self.forward, *self.reverse)
@@ -95,4 +98,7 @@ class Scenario(Section):
         buckets = [bucket for e in self.forward if (bucket := e.shaper or e.policer)]
         if any(bucket.burst_bytes < largest for bucket in buckets):
             raise ValueError(f"a `burst_bytes` is less than one packet of {largest} bytes")
+        least_mtu = min((e.mtu.packet_bytes for e in path if e.mtu), default=IPV6_LEAST_MTU)
+        if least_mtu < IPV6_LEAST_MTU and any(flow.ipv6 for flow in self.flows):
+            raise ValueError(f"IPv6 needs an `mtu` of at least {IPV6_LEAST_MTU} bytes")
         return self

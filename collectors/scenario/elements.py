@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_serializer, model_validator
 
 from flowfit.base.sections import Section
+from flowfit.collectors.scenario.rate_trace import RateTrace
 from flowfit.collectors.scenario.values import (
     Bytes,
     Count,
@@ -13,9 +14,11 @@ from flowfit.collectors.scenario.values import (
     Probability,
     Rate,
     Span,
+    Time,
 )
 
 Queue = Annotated[Count, Field(ge=1)]
+Interval = Annotated[Delay, Field(ge=1e-6)]
 
 
 class Red(Section):
@@ -33,6 +36,22 @@ class Red(Section):
         return self
 
 
+class Codel(Section):
+    """The defaults are those of RFC 8289."""
+
+    target_s: Interval = 0.005
+    interval_s: Interval = 0.1
+    ecn: bool = True
+
+
+class Variation(Section):
+    """The rate's logarithm is a first-order autoregressive process."""
+
+    sigma: float = Field(default=0.3, gt=0, le=3)
+    interval_s: Annotated[Span, Field(ge=0.001)] = 0.1
+    correlation: float = Field(default=0.8, ge=0, lt=1)
+
+
 class Link(Section):
     rate_bps: Rate | None = None
     delay_s: Delay = 0
@@ -41,12 +60,29 @@ class Link(Section):
     queue_packets: Count = 1000
     queue_bytes: Bytes | None = None
     red: Red | None = None
+    codel: Codel | None = None
+    fq_codel: Codel | None = None
+    variation: Variation | None = None
+    trace: RateTrace | None = None
 
     @model_validator(mode="after")
-    def _queues_need_a_rate(self) -> Self:
-        if self.rate_bps is None and self.red:
-            raise ValueError("`red` needs a `rate_bps`, since without one nothing queues")
+    def _consistent(self) -> Self:
+        managers = [name for name in ("red", "codel", "fq_codel") if getattr(self, name)]
+        if len(managers) > 1:
+            raise ValueError(f"a queue can have `{managers[0]}` or `{managers[1]}`, but not both")
+        if managers and not (self.rate_bps or self.trace):
+            raise ValueError(
+                f"`{managers[0]}` needs a `rate_bps`, since without one nothing queues"
+            )
+        if self.trace and (self.rate_bps or self.variation):
+            raise ValueError("a `trace` gives the rate, so leave out `rate_bps` and `variation`")
+        if self.variation and not self.rate_bps:
+            raise ValueError("`variation` needs a `rate_bps`, which is its mean")
         return self
+
+    @property
+    def mean_rate_bps(self) -> float | None:
+        return self.trace.mean_bps() if self.trace else self.rate_bps
 
 
 class Policer(Section):
@@ -89,12 +125,13 @@ class Loss(_OfKinds):
         "drop_tail": ({"p"}, {"packets", "round_s"}),
         "gilbert_elliott": ({"to_bad", "to_good"}, {"packets", "good_loss", "bad_loss"}),
         "periodic": ({"every"}, {"packets"}),
+        "first": ({"count"}, {"packets"}),
     }
-    kind: Literal["bernoulli", "correlated", "drop_tail", "gilbert_elliott", "periodic"] = (
-        "bernoulli"
-    )
+    kind: Literal[
+        "bernoulli", "correlated", "drop_tail", "gilbert_elliott", "periodic", "first"
+    ] = "bernoulli"
     #: Without it, the scenario chooses by the direction.
-    packets: Literal["data", "acks", "all"] | None = None
+    packets: Literal["data", "acks", "syns", "all"] | None = None
     p: Probability | None = None
     q: Probability | None = None
     round_s: Span | None = None
@@ -103,6 +140,7 @@ class Loss(_OfKinds):
     good_loss: Probability = 0
     bad_loss: Probability = 1
     every: Annotated[Count, Field(ge=2)] | None = None
+    count: Count | None = None
 
 
 class Mix(_OfKinds):
@@ -114,7 +152,7 @@ class Mix(_OfKinds):
     kind: Literal["simple_proxy", "stop_and_go", "timed"] = "stop_and_go"
     delay_s: Delay = 0
     mean_delay_s: Delay = 0.005
-    interval_s: Annotated[Delay, Field(ge=1e-6)] = 0.01
+    interval_s: Interval = 0.01
     keep_flow_order: bool = False
 
 
@@ -155,6 +193,41 @@ class Gateway(Section):
         return self
 
 
+class Batch(Section):
+    interval_s: Interval = 0.004
+    thin_acks: bool = False
+
+
+class Detour(Section):
+    p: Probability
+    delay_s: Delay
+
+
+class Outage(Section):
+    start_s: Time = 0
+    #: Without it, the path never comes back.
+    length_s: Span | None = None
+    every_s: Span | None = None
+
+    @model_validator(mode="after")
+    def _ends_before_the_next(self) -> Self:
+        if self.every_s and not (self.length_s and self.length_s < self.every_s):
+            raise ValueError("`every_s` is from one start to the next, and needs a shorter `length_s`")
+        return self
+
+
+class Mtu(Section):
+    #: Linux takes no notice of a smaller one (its `min_pmtu`).
+    packet_bytes: Annotated[Bytes, Field(ge=552, le=65_535)]
+    icmp: bool = True
+
+
+class Firewall(Section):
+    strip: list[Literal["window_scale", "sack", "timestamps"]] = Field(default=[], max_length=3)
+    shift_sequence: bool = False
+    shift_sack: bool = True
+
+
 class Capture(Section):
     pass
 
@@ -168,6 +241,11 @@ class Element(Section):
     loss: Loss | None = None
     mix: Mix | None = None
     gateway: Gateway | None = None
+    batch: Batch | None = None
+    detour: Detour | None = None
+    outage: Outage | None = None
+    mtu: Mtu | None = None
+    firewall: Firewall | None = None
     capture: Capture | None = None
 
     @model_validator(mode="before")
@@ -187,6 +265,12 @@ class Element(Section):
     @model_serializer
     def _the_one(self) -> dict[str, Any]:
         return {name: value for name, value in self if value}
+
+    @property
+    def rate_bps(self) -> float | None:
+        """The most that the element lets through in the long run."""
+        limit = self.shaper or self.policer or self.gateway
+        return self.link.mean_rate_bps if self.link else limit.rate_bps if limit else None
 
     @property
     def base_delay_s(self) -> float:

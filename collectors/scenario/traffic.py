@@ -18,11 +18,21 @@ from flowfit.collectors.scenario.values import (
 
 MTU = 1500
 MAX_DUPTHRESH = 100_000
+#: A timer's tick in each profile. Debian's and many other kernels have 250 a second.
+TICKS_S = {"linux": 0.001, "kernel": 0.004, "classic": 0.01}
 #: The largest window that TCP can offer (RFC 7323 section 2.3).
 MAX_WINDOW_BYTES = 65535 << 14
+USUAL_WINDOW_BYTES = 6 << 20
 
 Segments = Annotated[Count, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Direction = Literal["forward", "reverse"]
+Writes = Annotated[Count, Field(ge=1, le=1000)]
+#: The engine adds up to ten million of these in 63 bits.
+MessageBytes = Annotated[Bytes, Field(le=10**10)]
+
+#: The largest TLS record, and so what many servers write at a time.
+USUAL_WRITE_BYTES = 16_384
 
 
 class Source(Section):
@@ -40,8 +50,31 @@ class Source(Section):
         return self
 
 
+class Requests(Section):
+    """The receiver is the client. It asks, and the sender answers."""
+
+    count: Annotated[Count, Field(ge=1)] = 10
+    request_bytes: MessageBytes = 200
+    response_bytes: MessageBytes = 10_000
+    client_time_s: Time = 0
+    server_time_s: Time = 0
+    request_writes: Writes = 1
+    response_writes: Writes = 1
+    in_flight: Annotated[Count, Field(ge=1, le=10_000)] = 1
+    distribution: Literal["fixed", "exponential"] = "fixed"
+
+
+class Pauses(Section):
+    every_bytes: Bytes
+    length_s: Span
+
+
 def _by_profile(linux: object, classic: object) -> Any:
-    return Field(default_factory=lambda flow: linux if flow["profile"] == "linux" else classic)
+    return Field(default_factory=lambda flow: classic if flow["profile"] == "classic" else linux)
+
+
+def _in_the_kernel_profile() -> Any:
+    return Field(default_factory=lambda flow: flow["profile"] == "kernel")
 
 
 def _header_bytes(flow: dict[str, Any]) -> int:
@@ -49,7 +82,7 @@ def _header_bytes(flow: dict[str, Any]) -> int:
 
 
 def _recovery(flow: dict[str, Any]) -> Literal["reno", "newreno", "sack"]:
-    return "sack" if flow["sack"] else "newreno" if flow["profile"] == "linux" else "reno"
+    return "sack" if flow["sack"] else "reno" if flow["profile"] == "classic" else "newreno"
 
 
 def _dupthresh(value: Any) -> Any:
@@ -63,36 +96,72 @@ def _dupthresh(value: Any) -> Any:
 class Flow(Source):
     """A default may depend on the keys above it."""
 
-    profile: Literal["linux", "classic"] = "linux"
+    profile: Literal["linux", "kernel", "classic"] = "linux"
     size_bytes: Bytes | None = None
     rate_bps: Rate | None = None
     ipv6: bool = False
     access_rate_bps: Rate = 1e10
     access_delay_s: Delay = 0
     receiver_delay_s: Delay = 0
+    direction: Direction = "forward"
+    parallel: bool = False
+    captured: bool = True
+
+    requests: Requests | None = None
+    opened_by: Literal["sender", "receiver"] = Field(
+        default_factory=lambda flow: "receiver" if flow["requests"] else "sender"
+    )
+    pauses: Pauses | None = None
+    application_window_bytes: Annotated[Bytes, Field(ge=2)] | None = None
+    send_buffer_bytes: Annotated[Bytes, Field(ge=4608, le=2**30)] | None = None
+    write_bytes: Bytes | None = Field(
+        default_factory=lambda flow: USUAL_WRITE_BYTES if flow["send_buffer_bytes"] else None
+    )
+    read_rate_bps: Rate | None = None
+    nagle: bool = False
 
     sack: bool = _by_profile(True, False)
     dsack: bool = Field(default_factory=lambda flow: flow["sack"])
     timestamps: bool = _by_profile(True, False)
     delayed_acks: bool = _by_profile(True, False)
     ack_delay_s: Delay = _by_profile(0.04, 0.1)
-    receive_window_bytes: Annotated[Bytes, Field(le=MAX_WINDOW_BYTES)] = 6 << 20
+    receive_window_bytes: Annotated[Bytes, Field(le=MAX_WINDOW_BYTES)] = USUAL_WINDOW_BYTES
+    window_autotuning: bool = Field(
+        default_factory=lambda flow: (
+            (flow["profile"], flow["receive_window_bytes"]) == ("kernel", USUAL_WINDOW_BYTES)
+        )
+    )
     mss: Annotated[Bytes, Field(ge=48, le=65_000)] = Field(
         default_factory=lambda flow: MTU - _header_bytes(flow)
     )
 
-    tcp: Literal["reno", "cubic", "aimd", "bbr"] = _by_profile("cubic", "reno")
+    tcp: Literal["reno", "cubic", "aimd", "bbr", "vegas"] = _by_profile("cubic", "reno")
     alpha: float = Field(default=1, gt=0, le=1000)
     beta: Share = Field(default_factory=lambda flow: 0.7 if flow["tcp"] == "cubic" else 0.5)
     timeout_beta: Share = Field(default_factory=lambda flow: 0.7 if flow["tcp"] == "cubic" else 0.5)
     initial_window_segments: Segments = _by_profile(10, 1)
     initial_ssthresh_segments: Annotated[Count, Field(ge=2)] | None = None
     byte_counting: bool = _by_profile(True, False)
+    hystart: bool = Field(
+        default_factory=lambda flow: (flow["profile"], flow["tcp"]) == ("kernel", "cubic")
+    )
+    slow_start_after_idle: bool = Field(
+        default_factory=lambda flow: (
+            flow["profile"] == "kernel" or bool(flow["requests"] or flow["pauses"])
+        )
+    )
+    ecn: bool = False
+    #: BBR paces whatever this says.
+    pacing: bool = False
+    max_pacing_rate_bps: Rate | None = None
+    tso: bool = _in_the_kernel_profile()
+    gro: bool = _in_the_kernel_profile()
+    mtu_probing: bool = False
 
     recovery: Literal["tahoe", "reno", "newreno", "sack"] = Field(default_factory=_recovery)
     dupthresh: Annotated[Literal["rack", "adaptive"] | int, BeforeValidator(_dupthresh)] = Field(
         default_factory=lambda flow: (
-            "rack" if (flow["profile"], flow["recovery"]) == ("linux", "sack") else 3
+            "rack" if flow["profile"] != "classic" and flow["recovery"] == "sack" else 3
         )
     )
     limited_transmit: bool = _by_profile(True, False)
@@ -103,11 +172,13 @@ class Flow(Source):
     min_rto_s: Span = _by_profile(0.2, 1.0)
     initial_rto_s: Span = _by_profile(1.0, 3.0)
     max_rto_s: Span = _by_profile(120.0, 60.0)
-    timer_granularity_s: Annotated[Delay, Field(ge=1e-6)] = _by_profile(0.001, 0.01)
+    timer_granularity_s: Annotated[Delay, Field(ge=1e-6)] = Field(
+        default_factory=lambda flow: TICKS_S[flow["profile"]]
+    )
     rttvar_factor: float = Field(default=4, ge=0, le=100)
     #: Linux's minimum is on what it adds to the smoothed RTT, not on the sum.
     rto_margin_s: Time = Field(
-        default_factory=lambda flow: flow["min_rto_s"] if flow["profile"] == "linux" else 0.0
+        default_factory=lambda flow: 0.0 if flow["profile"] == "classic" else flow["min_rto_s"]
     )
     send_jitter_s: Delay = 0
 
@@ -126,6 +197,15 @@ class Flow(Source):
             ),
             (self.tcp == "cubic" and self.beta == 1, "CUBIC needs a `beta` under 1"),
             (self.receive_window_bytes < self.mss, "`receive_window_bytes` is less than `mss`"),
+            (self.hystart and self.tcp != "cubic", "`hystart` is for `tcp: cubic`"),
+            (
+                self.requests and self.size_bytes,
+                "with `requests`, the size is their `response_bytes`; leave out `size_bytes`",
+            ),
+            (
+                self.requests and self.opened_by == "sender",
+                "with `requests`, the receiver is the client and opens the connection",
+            ),
             (self.min_rto_s > self.max_rto_s, "`min_rto_s` is over `max_rto_s`"),
         ):
             if is_wrong:
@@ -137,11 +217,19 @@ class Flow(Source):
         """The size of a full IP packet."""
         return self.mss + _header_bytes(dict(self))
 
+    @property
+    def total_bytes(self) -> int | None:
+        """What the sender has to send, on average. None if it has no end."""
+        if self.requests:
+            return self.requests.count * self.requests.response_bytes
+        return self.size_bytes
+
 
 class Cross(Source):
     kind: Literal["constant", "poisson", "on_off"] = "poisson"
-    direction: Literal["forward", "reverse"] = "forward"
+    direction: Direction = "forward"
     rate_bps: Rate
     packet_bytes: Annotated[Bytes, Field(ge=28, le=65_000)] = MTU
     mean_on_s: Span = 0.5
     mean_off_s: Span = 0.5
+    captured: bool = True

@@ -12,6 +12,7 @@ MAX_SECONDS = 10_000_000
 MAX_DELAY_S = 10
 #: Each has its own port.
 MAX_FLOWS = 20_000
+MAX_RATE_BPS = 1e12
 
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
 _TIMES = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600}
@@ -61,7 +62,7 @@ Span = Annotated[float, Field(ge=1e-6, le=MAX_SECONDS), _seconds]
 Delay = Annotated[float, Field(ge=0), BeforeValidator(_not_milliseconds), _seconds]
 Rate = Annotated[
     float,
-    Field(gt=0, le=1e12),
+    Field(gt=0, le=MAX_RATE_BPS),
     BeforeValidator(_not_megabits),
     BeforeValidator(_number("a plain number of bits a second", _RATES)),
 ]

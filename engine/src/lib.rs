@@ -8,8 +8,9 @@
 //! the model of transfer times.
 //!
 //! Captures can also be made: [`sim`] runs a [`scenario`]'s senders and receivers over its
-//! [`path`], and `lab` takes the kernel's own over it.
+//! [`path`], and `lab` takes the kernel's own over it. Both run the programs of `application`.
 
+mod application;
 pub mod capture;
 pub mod connections;
 pub mod decode;

@@ -16,6 +16,11 @@ pub fn exponential(rng: &mut Rng, mean: f64) -> f64 {
     -mean * (1.0 - rng.f64()).ln()
 }
 
+/// A standard normal value, by the Box-Muller transform.
+pub fn normal(rng: &mut Rng) -> f64 {
+    exponential(rng, 2.0).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
+}
+
 /// When one of a source's copies starts.
 pub fn start_time(rng: &mut Rng, source: &Source, copy: usize) -> Nanos {
     source.start + source.start_gap * copy as i64 + rng.i64(0..=source.start_spread)

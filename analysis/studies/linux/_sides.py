@@ -56,7 +56,6 @@ def load(run: Run, experiment: str) -> Sides:
     scenarios = dict(
         zip(runs["run_id"], map(Scenario.model_validate_json, runs["scenario"]), strict=True)
     )
-    scenarios = {key: each for key, each in scenarios.items() if not each.simulator_refusal()}
     truth = simulate(scenarios.values())
 
     def both(recorded: pl.DataFrame, simulated: pl.DataFrame) -> pl.DataFrame:

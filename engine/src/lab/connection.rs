@@ -1,50 +1,53 @@
-//! One transfer: the application that writes, the one that reads, and their account of it.
+//! One flow: its two ends, their applications, and their account of it.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::mem::MaybeUninit;
-use std::net::Shutdown;
 
+use fastrand::Rng;
 use socket2::Socket;
 
+use super::end::{End, unless_part_of_the_experiment};
 use super::frame::Packet;
 use super::observer::WindowObserver;
 use super::packet_tracker::{Counts, PacketTracker};
 use super::tcp_info::Info;
 use super::{Pair, system};
+use crate::application::Application;
 use crate::path::Kind;
 use crate::scenario::Flow;
+use crate::scenario::Role::{self, Receiver, Sender};
+use crate::segment::FIN;
 use crate::tables::{InfoRow, TransferRow};
-use crate::time::{NEVER, Nanos, from_seconds, seconds};
+use crate::time::{NEVER, Nanos, seconds};
 
-/// The writer keeps a window of data waiting in the socket, within these limits. With less a burst
-/// would run dry, and with more a slow flow would go on long after it has stopped writing.
+/// A writer that may be stopped keeps a window of data waiting in the socket, within these limits.
+/// With less a burst would run dry, and with more a slow flow would go on long after its stop.
 const RESERVE_SEGMENTS: (i64, i64) = (8, 256);
 const MOST_RESERVE_BYTES: i64 = 1 << 20;
-static ZEROS: [u8; 2 * MOST_RESERVE_BYTES as usize] = [0; 2 * MOST_RESERVE_BYTES as usize];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Waiting,
-    Connecting,
-    Writing,
-    Draining,
+    Running,
     Closed,
 }
 
 pub struct Connection<'a> {
-    settings: &'a Flow,
+    pub settings: &'a Flow,
     pub pair: &'a Pair,
-    sender: Socket,
-    pub receiver: Option<Socket>,
+    /// By role.
+    ends: [End; 2],
+    application: Application<'a>,
     phase: Phase,
-    written: i64,
+    /// The times of the first SYN, of the end of the sender's handshake, and of its last ACK.
+    start: Nanos,
     began: Nanos,
     finished: Nanos,
-    /// When the writer next has something to do that no packet will prompt.
+    /// When an application next has something to do that no packet will prompt.
     pub deadline: Nanos,
     /// Data packets that the kernel has sent.
     sent: i64,
-    /// Bytes that have arrived since the reader last looked.
+    /// Bytes that have arrived since the readers last looked.
     pub unread: u32,
     /// The size of the segment after which the receiver's window was last limited.
     clamped_at: u32,
@@ -53,14 +56,16 @@ pub struct Connection<'a> {
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(settings: &'a Flow, pair: &'a Pair, sender: Socket, start: Nanos) -> Self {
+    pub fn new(settings: &'a Flow, pair: &'a Pair, client: Socket, start: Nanos, rng: Rng) -> Self {
+        let mut client = Some(client);
+        let end = |role| End::new(settings, role, client.take_if(|_| role == settings.opened_by));
         Self {
             settings,
             pair,
-            sender,
-            receiver: None,
+            ends: Role::BOTH.map(end),
+            application: Application::new(settings, rng),
             phase: Phase::Waiting,
-            written: 0,
+            start,
             began: NEVER,
             finished: NEVER,
             deadline: start,
@@ -80,111 +85,125 @@ impl<'a> Connection<'a> {
         self.finished != NEVER
     }
 
+    pub fn is_started(&self, role: Role) -> bool {
+        self.ends[role as usize].is_started
+    }
+
+    fn client(&self) -> &Socket {
+        self.ends[self.settings.opened_by as usize].socket.as_ref().expect("a client has one")
+    }
+
+    /// Start the client if its handshake is complete.
+    pub fn start_client(&mut self, now: Nanos) {
+        if self.client().peer_addr().is_ok() {
+            self.start_end(self.settings.opened_by, now);
+        }
+    }
+
+    pub fn start_server(&mut self, now: Nanos, socket: Socket) -> io::Result<()> {
+        let role = self.settings.opened_by.peer();
+        socket.set_nonblocking(true)?;
+        self.ends[role as usize].socket = Some(socket);
+        self.start_end(role, now);
+        Ok(())
+    }
+
+    fn start_end(&mut self, role: Role, now: Nanos) {
+        self.ends[role as usize].is_started = true;
+        self.application.start(role, now);
+    }
+
     /// Read the sender's TCP_INFO, and say whether it describes a transfer.
     pub fn sample(&mut self, now: Nanos) -> io::Result<bool> {
-        if matches!(self.phase, Phase::Waiting | Phase::Closed) {
+        if self.phase != Phase::Running {
             return Ok(false);
         }
-        let info = Info::read(&self.sender)?;
-        self.sent = info.sent;
+        let sender = &self.ends[Sender as usize];
+        let info = Info::read(sender.socket.as_ref().unwrap_or_else(|| self.client()))?;
         if info.is_closed() {
-            (self.phase, self.deadline) = (Phase::Closed, NEVER);
+            self.phase = Phase::Closed;
         }
-        let has_failed = info.is_closed() && self.window.is_none();
-        if info.is_connecting() || has_failed || self.is_finished() {
+        if !sender.is_started || self.is_finished() {
             return Ok(false);
         }
-        let acked_bytes = (info.row.acked_bytes - 1).clamp(0, self.written);
+        self.sent = info.sent;
+        let syn = i64::from(self.settings.opened_by == Sender);
+        let acked_bytes = (info.row.acked_bytes - syn).clamp(0, sender.written);
         let row = InfoRow { time_ns: now, acked_bytes, ..info.row };
         match &mut self.window {
             Some(window) => window.on_sample(now, row),
             None => {
-                self.window = Some(WindowObserver::new(self.settings, now, row));
-                (self.phase, self.began) = (Phase::Writing, now);
+                (self.window, self.began) =
+                    (Some(WindowObserver::new(self.settings, now, row)), now)
             }
         }
-        if self.phase != Phase::Writing && acked_bytes == self.written {
+        if acked_bytes == sender.written && sender.has_written_all(&self.application) {
             self.finished = now;
         }
         Ok(true)
     }
 
-    /// Let the writer do what is due.
+    /// Let the writers do what is due.
     pub fn write(&mut self, now: Nanos) -> io::Result<()> {
-        let outcome = match self.phase {
-            Phase::Waiting => {
-                (self.phase, self.deadline) = (Phase::Connecting, NEVER);
-                self.sender.connect(&self.pair.address.into())
-            }
-            Phase::Writing => self.top_up(now),
-            _ => Ok(()),
-        };
-        outcome.or_else(unless_part_of_the_experiment)
-    }
-
-    fn top_up(&mut self, now: Nanos) -> io::Result<()> {
-        let (mss, size) = (i64::from(self.settings.mss), self.settings.size_bytes);
-        let stop = self.settings.source.stop_s.map_or(NEVER, from_seconds);
-        let cwnd = self.window.as_ref().map_or(0, |window| window.latest.cwnd_segments);
-        let segments = cwnd.clamp(RESERVE_SEGMENTS.0, RESERVE_SEGMENTS.1);
-        let reserve = segments.min(MOST_RESERVE_BYTES / mss) * mss;
-        self.deadline = stop;
-        if now < stop && self.written - self.tracker.high < reserve {
-            let mut end = (self.tracker.high + 2 * reserve) / mss * mss;
-            if let Some(rate_bps) = self.settings.rate_bps {
-                let gap = 8.0 * mss as f64 / rate_bps;
-                let ready = (seconds(now - self.began) / gap) as i64 + 1;
-                if ready * mss <= end {
-                    end = ready * mss;
-                    self.deadline = stop.min(self.began + from_seconds(gap * ready as f64) + 1);
-                }
-            }
-            let bytes = end.min(size.unwrap_or(end)) - self.written;
-            if bytes > 0 {
-                let data = &ZEROS[..bytes as usize];
-                self.written += self.sender.send_with_flags(data, libc::MSG_NOSIGNAL)? as i64;
-            }
+        if self.phase == Phase::Waiting {
+            (self.phase, self.start) = (Phase::Running, now);
+            self.client()
+                .connect(&self.pair.address.into())
+                .or_else(unless_part_of_the_experiment)?;
         }
-        if now >= stop || size == Some(self.written) {
-            (self.phase, self.deadline) = (Phase::Draining, NEVER);
-            self.sender.shutdown(Shutdown::Write)?;
+        for (limit, end) in [self.write_limit(), i64::MAX].into_iter().zip(&mut self.ends) {
+            end.write(now, limit, &mut self.application)?;
         }
+        let deadlines = self.ends.each_ref().map(|end| end.deadline(now, &self.application));
+        self.deadline = deadlines[0].min(deadlines[1]);
         Ok(())
     }
 
-    /// A packet has been given to the receiver's host.
-    pub fn on_arrival(&mut self, packet: &Packet) -> io::Result<()> {
-        if packet.header.kind != Kind::Data {
-            return Ok(());
+    /// How far the sender's application may be ahead of the wire. It writes whole segments.
+    fn write_limit(&self) -> i64 {
+        let (mss, high) = (i64::from(self.settings.mss), self.tracker.high());
+        let cwnd = self.window.as_ref().map_or(0, |window| window.latest.cwnd_segments);
+        let wanted = if self.application.stop == NEVER { i64::MAX } else { cwnd };
+        let segments = wanted.clamp(RESERVE_SEGMENTS.0, RESERVE_SEGMENTS.1);
+        let reserve = segments.min(MOST_RESERVE_BYTES / mss) * mss;
+        match self.ends[Sender as usize].written {
+            _ if self.settings.send_buffer_bytes.is_some() => i64::MAX,
+            written if written - high < reserve => (high + 2 * reserve) / mss * mss,
+            written => written,
         }
-        self.tracker.on_arrival(packet);
-        self.unread += packet.header.payload;
+    }
+
+    /// A packet has been given to an end's host. Says whether the writers should have a turn.
+    pub fn on_arrival(&mut self, now: Nanos, role: Role, packet: &Packet) -> io::Result<bool> {
+        let (header, end) = (&packet.header, &mut self.ends[role as usize]);
+        if header.kind == Kind::TooBig {
+            return Ok(false);
+        }
+        end.expects_end |= header.kind == Kind::Fin || packet.body.has_flag(FIN);
+        end.has_unread |= matches!(header.kind, Kind::Data | Kind::Fin);
+        self.unread += header.payload;
+        if role == Sender && header.kind != Kind::Syn {
+            let (acked, rtt) = self.tracker.on_ack(now, header);
+            self.application.on_acknowledged(now, acked);
+            if let Some((window, rtt)) = self.window.as_mut().zip(rtt) {
+                window.stats.on_rtt(rtt);
+            }
+        }
         // The kernel lifts a window's limit when it revises its estimate of a packet's overhead,
         // which a new size of segment makes it do.
-        match self.receiver.as_ref().zip(self.pair.fixed_window_bytes) {
-            Some((receiver, window)) if self.clamped_at != packet.header.payload => {
-                self.clamped_at = packet.header.payload;
-                system::set_option(receiver, libc::IPPROTO_TCP, libc::TCP_WINDOW_CLAMP, window)
-            }
-            _ => Ok(()),
+        if let (Receiver, Some(socket), Some(window)) =
+            (role, &end.socket, self.pair.fixed_window_bytes)
+            && header.kind == Kind::Data
+            && std::mem::replace(&mut self.clamped_at, header.payload) != header.payload
+        {
+            system::set_option(socket, libc::IPPROTO_TCP, libc::TCP_WINDOW_CLAMP, window)?;
         }
+        Ok(end.is_blocked || (role == Sender && self.settings.pauses.is_some()))
     }
 
-    /// Let the reader discard what has come. `sink` only gives the size: nothing is copied.
-    pub fn read(&mut self, sink: &mut [MaybeUninit<u8>]) -> io::Result<()> {
+    pub fn read(&mut self, now: Nanos, sink: &mut [MaybeUninit<u8>]) -> io::Result<()> {
         self.unread = 0;
-        let Some(receiver) = &self.receiver else { return Ok(()) };
-        loop {
-            match receiver.recv_with_flags(sink, libc::MSG_TRUNC | libc::MSG_DONTWAIT) {
-                Ok(0) => break,
-                // The end of the stream may be behind the data.
-                Ok(bytes) if bytes == sink.len() || self.phase != Phase::Writing => {}
-                Ok(_) => return Ok(()),
-                Err(error) => return unless_part_of_the_experiment(error),
-            }
-        }
-        self.receiver = None;
-        Ok(())
+        self.ends.iter_mut().try_for_each(|end| end.read(now, sink, &mut self.application))
     }
 
     pub fn end_warmup(&mut self, now: Nanos) {
@@ -202,11 +221,13 @@ impl<'a> Connection<'a> {
     pub fn summary(&self, end: Nanos) -> TransferRow {
         let counts = &self.tracker.counts;
         let account = self.window.as_ref().map(|window| window.summary(end.min(self.finished)));
+        let has_sent_all = self.is_finished() && self.ends[Sender as usize].written > 0;
+        let since = |time: Nanos| has_sent_all.then(|| seconds(self.finished - time));
         TransferRow {
             kind: "tcp",
             start_s: self.window.is_some().then(|| seconds(self.began)),
-            transfer_time_s: (self.is_finished() && self.written > 0)
-                .then(|| seconds(self.finished - self.began)),
+            transfer_time_s: since(self.began),
+            completion_time_s: since(self.start),
             sent_packets: counts.sent,
             retransmitted_segments: Some(counts.retransmitted),
             delivered_retransmissions: Some(counts.delivered_retransmissions),
@@ -214,15 +235,5 @@ impl<'a> Connection<'a> {
             reordered_segments: Some(counts.reordered),
             ..account.unwrap_or_default()
         }
-    }
-}
-
-/// A socket may have to wait, and a path may be so bad that TCP gives up.
-fn unless_part_of_the_experiment(error: io::Error) -> io::Result<()> {
-    use ErrorKind::{BrokenPipe, ConnectionReset, NotConnected, TimedOut, WouldBlock};
-    match error.kind() {
-        WouldBlock | TimedOut | ConnectionReset | BrokenPipe | NotConnected => Ok(()),
-        _ if error.raw_os_error() == Some(libc::EINPROGRESS) => Ok(()),
-        _ => Err(error),
     }
 }

@@ -11,18 +11,18 @@ use socket2::Socket;
 use super::connection::Connection;
 use super::frame::{self, Body, Packet};
 use super::lateness::Lateness;
+use super::packet_socket::{PacketSocket, Received};
 use super::recorder::RecorderHandle;
-use super::system::{self, PacketSocket};
-use super::{Health, Setup};
+use super::{Health, Setup, system};
 use crate::capture::writer::LAB_MAC;
 use crate::decode::Decoder;
 use crate::path::{Contents, Kind, Path};
 use crate::random;
-use crate::scenario::Direction::{self, Forward};
+use crate::scenario::{Direction, Role};
 use crate::sim::cross::Source;
-use crate::sim::frames::{self, sender_port};
+use crate::sim::frames::{self, client_port};
 use crate::sim::recorder::{Fate, Point};
-use crate::tables::TransferRow;
+use crate::sim::totals;
 use crate::time::{MICROSECOND, MILLISECOND, NEVER, Nanos};
 
 /// TCP_INFO is recorded this often, for so many flows in turn.
@@ -58,15 +58,17 @@ pub struct Middlebox<'a, 'j> {
     path_time: Nanos,
     /// What has left the path, and when it did.
     leaving: VecDeque<(Nanos, Direction, Packet)>,
+    /// The segments so far of a packet that a host gets as one, and their size.
+    joined: Option<(Packet, u32)>,
     cross: Vec<Source<'a>>,
     cross_timers: Timers,
     connections: Vec<Connection<'a>>,
     listeners: Vec<Socket>,
     writer_timers: Timers,
-    /// The flows whose receivers have something to read.
+    /// The flows whose applications have something to read.
     readable: Vec<usize>,
     sink: Box<[MaybeUninit<u8>]>,
-    /// The connections that have not closed, or 1 if there is only cross traffic.
+    /// The awaited connections that have not closed, or 1 if there is only cross traffic.
     open: usize,
     is_behind: bool,
     next_poll: (Nanos, usize),
@@ -85,7 +87,8 @@ impl<'a, 'j> Middlebox<'a, 'j> {
             let mut rng = random::stream(*seed, "flow", connections.len());
             let start = random::start_time(&mut rng, &flow.source, copy);
             let socket = system::duplicate(socket)?;
-            connections.push(Connection::new(flow, &setup.pairs[pair], socket, start));
+            let rng = random::stream(*seed, "application", connections.len());
+            connections.push(Connection::new(flow, &setup.pairs[pair], socket, start, rng));
         }
         let source = |(index, (cross, copy))| {
             let rng = random::stream(*seed, "cross", index);
@@ -96,19 +99,20 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         Ok(Self {
             setup,
             recorder,
-            socket: PacketSocket::new(system::duplicate(setup.wire)?, setup.largest_packet_bytes)?,
+            socket: PacketSocket::new(system::duplicate(setup.wire)?)?,
             decoder: Decoder::default(),
             start: Instant::now(),
             path: Path::new(scenario, *seed),
             path_time: 0,
             leaving: VecDeque::new(),
+            joined: None,
             cross_timers: cross.iter().map(|each| each.deadline).zip(0..).map(Reverse).collect(),
             cross,
             writer_timers: connections.iter().map(|c| c.deadline).zip(0..).map(Reverse).collect(),
             listeners: listeners.collect::<io::Result<_>>()?,
             readable: Vec::new(),
             sink: Box::new_uninit_slice(1 << 20),
-            open: connections.len().max(1),
+            open: scenario.awaited().into_iter().filter(|&is_awaited| is_awaited).count().max(1),
             is_behind: false,
             next_poll: (if connections.is_empty() { NEVER } else { 0 }, 0),
             connections,
@@ -144,7 +148,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
             while !self.is_behind
                 && let Some(flow) = self.readable.pop()
             {
-                self.connections[flow].read(&mut self.sink)?;
+                self.read(flow)?;
             }
             self.on_timers()?;
             self.take_frames()?;
@@ -166,23 +170,30 @@ impl<'a, 'j> Middlebox<'a, 'j> {
 
     /// Put what the hosts have sent on the path, at the times when they sent it.
     fn take_frames(&mut self) -> io::Result<()> {
-        while let Some((stamp, frame)) = self.socket.receive() {
-            let Some(headers) = frame::decode(&mut self.decoder, &frame) else { continue };
+        while let Some(Received { time: stamp, data, wire_len, offloaded }) = self.socket.receive()
+        {
+            let Some(headers) = frame::decode(&mut self.decoder, &data, wire_len) else { continue };
             let (from, to) = (headers.endpoints.src_port, headers.endpoints.dst_port);
-            let direction = if from > to { Forward } else { Direction::Reverse };
-            let flow = usize::from(from.max(to).wrapping_sub(sender_port(0)));
-            if flow >= self.connections.len() {
+            let flow = usize::from(from.max(to).wrapping_sub(client_port(0)));
+            let Some(Connection { settings, tracker, .. }) = self.connections.get_mut(flow) else {
                 continue;
-            }
+            };
+            let role = if from > to { settings.opened_by } else { settings.opened_by.peer() };
+            let (direction, scale) =
+                (settings.direction_of(role), tracker.scale(role, &headers.segment));
             // Only the frame's age is taken from Unix time, which may be set during the run.
             let age = (unix_time() - stamp).max(0);
             let time = (self.now() - age).max(self.path_time);
-            let tracker = &mut self.connections[flow].tracker;
-            let packet = tracker.admit(time, flow as u32, direction, &headers.segment, frame);
+            let packet = frame::packet(time, flow as u32, &headers.segment, scale, data, wire_len);
             let is_data = packet.header.kind == Kind::Data;
             self.advance(time);
-            self.recorder.on_the_path += 1;
-            self.enter(time, direction, packet);
+            self.recorder.capture(time, Point::at_end_of(direction.opposite()), &packet);
+            match offloaded {
+                Some(mss) => {
+                    frame::split(&packet, mss).for_each(|each| self.enter(time, role, each))
+                }
+                None => self.enter(time, role, packet),
+            }
             if is_data {
                 self.serve(flow)?;
             }
@@ -190,10 +201,11 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         Ok(())
     }
 
-    fn enter(&mut self, now: Nanos, direction: Direction, packet: Packet) {
-        let point = if direction == Forward { Point::Sender } else { Point::Receiver };
-        self.recorder.capture(now, point, &packet);
-        self.path.send(now, direction, packet, self.recorder);
+    fn enter(&mut self, now: Nanos, from: Role, mut packet: Packet) {
+        let connection = &mut self.connections[packet.header.flow as usize];
+        connection.tracker.admit(from, &mut packet);
+        self.recorder.on_entry(&packet.header);
+        self.path.send(now, connection.settings.direction_of(from), packet, self.recorder);
     }
 
     /// Bring the path and the cross traffic up to a time.
@@ -218,81 +230,115 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         let (direction, made) = self.cross[index].emit(now);
         self.cross_timers.push(Reverse((self.cross[index].deadline, index)));
         let mut frame = Vec::new();
-        frames::build(&mut frame, &made, direction, None, 0);
-        frame[6..12].copy_from_slice(&LAB_MAC);
+        frames::build(&mut frame, LAB_MAC, &made, direction, None, 0);
         let body = Body::new(frame, made.body.serial, now);
-        self.enter(now, direction, Box::new(Contents { header: made.header, body }));
+        let packet = Box::new(Contents { header: made.header, body });
+        self.recorder.capture(now, Point::at_end_of(direction.opposite()), &packet);
+        self.path.send(now, direction, packet, self.recorder);
     }
 
-    fn deliver(&mut self, due: Nanos, direction: Direction, mut packet: Packet) -> io::Result<()> {
+    fn deliver(&mut self, due: Nanos, direction: Direction, packet: Packet) -> io::Result<()> {
         let (now, flow) = (self.now(), packet.header.flow as usize);
-        packet.body.offer(packet.header.window);
-        let point = if direction == Forward { Point::Receiver } else { Point::Sender };
-        self.recorder.capture(now, point, &packet);
         self.recorder.note(direction, &packet, Fate::Delivered(now));
         let Some(connection) = self.connections.get_mut(flow) else {
+            self.recorder.capture(now, Point::at_end_of(direction), &packet);
             let source = &mut self.cross[flow - self.connections.len()];
             source.delivered_bytes += i64::from(packet.header.bytes);
             return Ok(());
         };
         self.lateness.add(now - due);
         self.forwarded += 1;
+        let role = connection.settings.role_of(direction).peer();
+        if role == Role::Receiver {
+            connection.tracker.on_arrival(&packet);
+        }
+        let (is_joined, payload) = (packet.header.is_joined, packet.header.payload);
+        let (mut packet, mss) = match self.joined.take() {
+            Some((mut whole, mss)) => {
+                frame::join(&mut whole, &packet);
+                (whole, Some(mss))
+            }
+            None => (packet, None),
+        };
+        if is_joined {
+            self.joined = Some((packet, mss.unwrap_or(payload)));
+            return Ok(());
+        }
+        packet.body.conform(&packet.header);
+        self.recorder.capture(now, Point::at_end_of(direction), &packet);
         let interface = connection.pair.interfaces[direction.opposite() as usize];
-        match self.socket.send(interface, &packet.body.frame) {
+        match self.socket.send(interface, &packet, mss) {
             Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => self.refused += 1,
             outcome => outcome?,
         }
-        if direction == Forward {
-            connection.on_arrival(&packet)?;
-            if connection.unread >= MOST_UNREAD_BYTES {
-                connection.read(&mut self.sink)?;
-            }
-            if connection.receiver.is_none() {
-                self.accept(self.setup.flows[flow].0);
-            }
-            if !self.readable.contains(&flow) {
-                self.readable.push(flow);
-            }
-        } else {
-            let rtt = connection.tracker.on_ack(now, &packet);
-            if let Some((window, rtt)) = connection.window.as_mut().zip(rtt) {
-                window.stats.on_rtt(rtt);
-            }
-            if !self.is_behind || packet.header.kind != Kind::Ack {
-                self.sample(now, flow)?;
-            }
-        }
+        self.after_delivery(now, role, &packet)?;
         self.take_frames()
     }
 
-    fn accept(&mut self, pair: usize) {
+    /// Let the applications act on a packet that an end's host has had.
+    fn after_delivery(&mut self, now: Nanos, role: Role, packet: &Packet) -> io::Result<()> {
+        let (flow, kind) = (packet.header.flow as usize, packet.header.kind);
+        let connection = &mut self.connections[flow];
+        let (is_new, is_client) =
+            (!connection.is_started(role), role == connection.settings.opened_by);
+        if is_new && is_client {
+            connection.start_client(now);
+        } else if is_new {
+            self.accept(now, self.setup.flows[flow].0)?;
+        }
+        let connection = &mut self.connections[flow];
+        let may_write = connection.on_arrival(now, role, packet)?;
+        if role == Role::Sender && (!self.is_behind || kind != Kind::Ack || is_new) {
+            self.sample(now, flow)?;
+        }
+        if is_new || may_write {
+            self.serve(flow)?;
+        }
+        if self.connections[flow].unread >= MOST_UNREAD_BYTES {
+            self.read(flow)?;
+        } else if matches!(kind, Kind::Data | Kind::Fin) && !self.readable.contains(&flow) {
+            self.readable.push(flow);
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, now: Nanos, pair: usize) -> io::Result<()> {
         while let Ok((socket, peer)) = self.listeners[pair].accept() {
             let port = peer.as_socket().map_or(0, |peer| peer.port());
-            let flow = usize::from(port.wrapping_sub(sender_port(0)));
+            let flow = usize::from(port.wrapping_sub(client_port(0)));
             if let Some(connection) = self.connections.get_mut(flow) {
-                connection.receiver = Some(socket);
+                connection.start_server(now, socket)?;
             }
         }
+        Ok(())
+    }
+
+    /// Give a flow's readers a turn, and then its writers.
+    fn read(&mut self, flow: usize) -> io::Result<()> {
+        let now = self.now();
+        self.connections[flow].read(now, &mut self.sink)?;
+        self.serve_at(now, flow)
     }
 
     /// Note a sender's state, and say whether it has one.
     fn sample(&mut self, now: Nanos, flow: usize) -> io::Result<bool> {
         let connection = &mut self.connections[flow];
-        let (was_closed, had_begun) = (connection.is_closed(), connection.window.is_some());
+        let was_closed = connection.is_closed();
         let is_live = connection.sample(now)?;
-        self.open -= usize::from(connection.is_closed() && !was_closed);
+        let has_closed = connection.is_closed() && !was_closed;
+        self.open -= usize::from(has_closed && self.recorder.awaited[flow]);
         if let Some(window) = connection.window.as_ref().filter(|_| is_live) {
             self.recorder.window(flow, window.row(connection.is_finished()));
-        }
-        if is_live && !had_begun {
-            self.serve(flow)?;
         }
         Ok(is_live)
     }
 
-    /// Give a flow's writer a turn.
+    /// Give a flow's writers a turn.
     fn serve(&mut self, flow: usize) -> io::Result<()> {
-        let now = self.now();
+        self.serve_at(self.now(), flow)
+    }
+
+    fn serve_at(&mut self, now: Nanos, flow: usize) -> io::Result<()> {
         let connection = &mut self.connections[flow];
         let armed = connection.deadline;
         connection.write(now)?;
@@ -309,7 +355,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         {
             if self.connections[flow].deadline == due {
                 self.lateness.add(self.now() - due);
-                self.serve(flow)?;
+                self.read(flow)?;
                 self.take_frames()?;
             }
         }
@@ -337,8 +383,6 @@ impl<'a, 'j> Middlebox<'a, 'j> {
                 && let Some(window) = &self.connections[flow].window
             {
                 self.recorder.info(flow, &window.latest);
-                // A socket that was full gives no sign when it has room again.
-                self.serve(flow)?;
             }
         }
         Ok(())
@@ -359,11 +403,7 @@ impl<'a, 'j> Middlebox<'a, 'j> {
         }
         let tcp = self.connections.iter().map(|connection| connection.summary(end));
         let cross = self.cross.iter().map(|source| source.summary(setup.scenario.warmup, end));
-        let dropped = std::mem::take(&mut self.recorder.dropped).into_iter().zip(0..);
-        let transfers = tcp.chain(cross).zip(dropped).map(|(row, (dropped_packets, flow))| {
-            let src_port = sender_port(flow).into();
-            TransferRow { flow: flow.into(), src_port, dropped_packets, ..row }
-        });
+        let transfers = totals::transfers(&setup.scenario, tcp.chain(cross), &self.recorder.drops);
         self.recorder.close(end, transfers, elements)?;
         let missed: u64 = self.connections.iter().map(Connection::missed).sum();
         Ok(Health {

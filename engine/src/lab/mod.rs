@@ -6,10 +6,12 @@
 //! [`lateness`] is that of the whole lab. Another thread is the [`recorder`].
 
 mod connection;
+mod end;
 mod frame;
 mod lateness;
 mod middlebox;
 mod observer;
+mod packet_socket;
 mod packet_tracker;
 #[cfg(feature = "python")]
 pub mod python;
@@ -40,16 +42,15 @@ pub struct Setup {
     pub keeps_packets: bool,
     /// A packet socket that hears all the middlebox's interfaces.
     pub wire: RawFd,
-    pub largest_packet_bytes: usize,
     pub pairs: Vec<Pair>,
-    /// Each TCP flow's index in `pairs`, and its sender's socket, which is bound to its port.
+    /// Each TCP flow's index in `pairs`, and its client's socket, which is bound to its port.
     pub flows: Vec<(usize, RawFd)>,
 }
 
-/// A sending host and a receiving one.
+/// A client's host and a server's.
 #[derive(Deserialize)]
 pub struct Pair {
-    /// The middlebox's interfaces to the sender and to the receiver.
+    /// The middlebox's interfaces to the host where each direction begins.
     pub interfaces: [i32; 2],
     pub listener: RawFd,
     pub address: SocketAddr,

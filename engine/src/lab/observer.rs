@@ -1,6 +1,6 @@
 //! Follows a sender's window through its TCP_INFO.
 
-use crate::scenario::{Flow, Growth};
+use crate::scenario::{Algorithm, Flow};
 use crate::sim::sender::stats::SenderStats;
 use crate::tables::{InfoRow, TransferRow, WindowRow};
 use crate::time::Nanos;
@@ -26,7 +26,7 @@ impl<'a> WindowObserver<'a> {
         // One ACK can end a recovery and start the next, which only ssthresh then shows.
         let is_new = before.ca_state != "recovery"
             || (before.ssthresh_segments != info.ssthresh_segments
-                && self.settings.tcp != Growth::Bbr);
+                && self.settings.tcp != Algorithm::Bbr);
         self.stats.fast_retransmits += i64::from(info.ca_state == "recovery" && is_new);
         // The kernel counts these in 16 bits.
         let timeouts = info.timeouts.zip(before.timeouts).map_or(0, |(new, old)| new - old);
@@ -36,7 +36,7 @@ impl<'a> WindowObserver<'a> {
 
     /// In a recovery snd_cwnd jitters with each ACK, on its way to ssthresh (RFC 6937).
     fn steady_cwnd(&self) -> f64 {
-        let is_reducing = self.latest.ca_state == "recovery" && self.settings.tcp != Growth::Bbr;
+        let is_reducing = self.latest.ca_state == "recovery" && self.settings.tcp != Algorithm::Bbr;
         let target = self.latest.ssthresh_segments.filter(|_| is_reducing);
         target.unwrap_or(self.latest.cwnd_segments) as f64
     }

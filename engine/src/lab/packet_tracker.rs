@@ -1,14 +1,14 @@
 //! What one connection's packets show, to one who sees them leave and arrive.
 
-use super::frame::{self, Body, ETHERNET_BYTES, Packet};
+use super::frame::{Body, Packet};
 use crate::path::{Contents, Header, Kind};
 use crate::ranges::AllRanges;
-use crate::scenario::Direction::{self, Forward};
-use crate::segment::Segment;
+use crate::scenario::Role::{self, Sender};
+use crate::segment::{ACK, SYN, Segment};
 use crate::seq::{Offset, Seq};
 use crate::time::Nanos;
 
-/// Of data packets, since the warm-up.
+/// Of the sender's data packets, since the warm-up.
 #[derive(Default)]
 pub struct Counts {
     pub sent: i64,
@@ -18,72 +18,90 @@ pub struct Counts {
     pub reordered: i64,
 }
 
+/// What one end has sent.
+#[derive(Default)]
+struct Stream {
+    /// The number of its first byte of data.
+    base: Seq,
+    scale: u8,
+    serial: u32,
+    high: Offset,
+    sent: AllRanges,
+}
+
 #[derive(Default)]
 pub struct PacketTracker {
-    /// The number of the first byte of data.
-    base: Seq,
-    shifts: [u8; 2],
-    serials: [u32; 2],
-    /// The end of the data sent so far.
-    pub high: Offset,
-    /// Data packets since the start.
+    /// By role.
+    streams: [Stream; 2],
+    /// The number of the sender's first byte as the receiver has it, which a firewall may shift.
+    far_base: Seq,
+    /// The sender's data packets since the start.
     pub seen: i64,
     /// The end of the segment that is being timed, and when it was sent.
     timed: Option<(Offset, Nanos)>,
-    sent: AllRanges,
     arrived: AllRanges,
     highest_serial: u32,
     pub counts: Counts,
 }
 
 impl PacketTracker {
-    /// A frame has left a host.
-    pub fn admit(
-        &mut self,
-        now: Nanos,
-        flow: u32,
-        direction: Direction,
-        segment: &Segment,
-        frame: Vec<u8>,
-    ) -> Packet {
-        let (side, kind) = (direction as usize, frame::kind(segment));
-        if kind == Kind::Syn {
-            self.shifts[side] = segment.window_scale.unwrap_or(0);
-            if direction == Forward {
-                self.base = segment.data_seq();
-            }
+    /// The end of the data that the sender has sent so far.
+    pub fn high(&self) -> Offset {
+        self.streams[0].high
+    }
+
+    /// The shift of a segment's window field (RFC 7323 section 2.2).
+    pub fn scale(&mut self, from: Role, segment: &Segment) -> u8 {
+        if !segment.has(SYN) {
+            return self.streams[from as usize].scale;
         }
-        // A SYN's window is not scaled (RFC 7323 section 2.2).
-        let shift = if kind == Kind::Syn { 0 } else { self.shifts[side] };
-        let window = u32::from(segment.window) << shift;
-        let bytes = (frame.len() - ETHERNET_BYTES) as u32;
-        let Segment { seq, ack, len: payload, .. } = *segment;
-        let offset = if direction == Forward { seq } else { ack }.offset(self.base, self.high);
+        self.streams[from as usize].scale = segment.window_scale.unwrap_or(0);
+        if segment.has(ACK) && segment.window_scale.is_none() {
+            self.streams[from.peer() as usize].scale = 0;
+        }
+        0
+    }
+
+    /// A packet enters the path, and gets its numbers.
+    pub fn admit(&mut self, from: Role, packet: &mut Packet) {
+        let Contents { header: Header { kind, seq, ack, payload, .. }, body } = &mut **packet;
+        let (high, stream) = (self.high(), &mut self.streams[from as usize]);
+        if *kind == Kind::Syn {
+            stream.base = *seq + 1;
+        }
+        (body.serial, stream.serial) = (stream.serial, stream.serial.wrapping_add(1));
+        let offset = seq.offset(stream.base, stream.high);
+        if *kind != Kind::Data {
+            // The FIN has a number too, but is no byte of the stream.
+            body.offset =
+                high.min(if from == Sender { offset } else { ack.offset(self.far_base, high) });
+            return;
+        }
         // Not by `high`: when a timer on another core sends too, frames can come out of order.
-        let is_retransmission = kind == Kind::Data && self.sent.around(offset).is_some();
-        if kind == Kind::Data {
-            let end = offset + i64::from(payload);
-            self.high = self.high.max(end);
-            self.sent.insert(offset..end);
+        let (end, is_retransmission) =
+            (offset + i64::from(*payload), stream.sent.around(offset).is_some());
+        (body.offset, body.is_retransmission) = (offset, is_retransmission);
+        stream.high = stream.high.max(end);
+        stream.sent.insert(offset..end);
+        if from == Sender {
             self.seen += 1;
             self.counts.sent += 1;
             self.counts.retransmitted += i64::from(is_retransmission);
             // Karn's rule.
-            self.timed = self.timed.or(Some((end, now))).filter(|_| !is_retransmission);
+            self.timed = self.timed.or(Some((end, body.sent))).filter(|_| !is_retransmission);
         }
-        let body = Body {
-            // The FIN has a number too, but is no byte of the stream.
-            offset: offset.min(self.high),
-            is_retransmission,
-            window: (window, shift),
-            ..Body::new(frame, self.serials[side], now)
-        };
-        self.serials[side] = self.serials[side].wrapping_add(1);
-        Box::new(Contents { header: Header { flow, kind, bytes, payload, seq, ack, window }, body })
     }
 
-    /// A data packet has reached the receiver.
+    /// A packet of the sender's has reached the receiver.
     pub fn on_arrival(&mut self, packet: &Packet) {
+        match packet.header.kind {
+            Kind::Syn => self.far_base = packet.header.seq + 1,
+            Kind::Data => self.on_data(packet),
+            _ => {}
+        }
+    }
+
+    fn on_data(&mut self, packet: &Packet) {
         let Body { offset, is_retransmission, serial, .. } = packet.body;
         let bytes = offset..offset + i64::from(packet.header.payload);
         self.counts.delivered_retransmissions += i64::from(is_retransmission);
@@ -96,8 +114,9 @@ impl PacketTracker {
         }
     }
 
-    /// An ACK has reached the sender. Once a round trip, it gives an RTT.
-    pub fn on_ack(&mut self, now: Nanos, ack: &Packet) -> Option<Nanos> {
-        self.timed.take_if(|(end, _)| *end <= ack.body.offset).map(|(_, sent)| now - sent)
+    /// An ACK has reached the sender. Returns the bytes that it covers, and once a round trip an RTT.
+    pub fn on_ack(&mut self, now: Nanos, ack: &Header) -> (Offset, Option<Nanos>) {
+        let covered = ack.ack.offset(self.streams[0].base, self.high()).min(self.high());
+        (covered, self.timed.take_if(|(end, _)| *end <= covered).map(|(_, sent)| now - sent))
     }
 }

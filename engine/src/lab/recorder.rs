@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::Setup;
-use super::frame::{ETHERNET_BYTES, Packet};
+use super::frame::{Body, Packet};
 use crate::capture::writer::PcapWriter;
-use crate::path::{self, Cause, Kind, Place};
-use crate::scenario::{Direction, Element};
-use crate::sim::frames::SNAP_LENGTH;
-use crate::sim::recorder::{Fate, Point};
+use crate::path::{self, Cause, Contents, Header, Kind, Place};
+use crate::scenario::Direction;
+use crate::sim::frames::{self, ETHERNET_BYTES, SNAP_LENGTH};
+use crate::sim::recorder::{Fate, Filter, Point};
+use crate::sim::totals::Drops;
 use crate::sim::trace::Trace;
 use crate::tables::parquet::{GROUP_ROWS, Writer};
 use crate::tables::schema::Row;
@@ -50,27 +51,34 @@ pub struct RecorderHandle<'a> {
     page: Page,
     turned: Nanos,
     trace: Trace,
-    /// Each flow's data packets that the path has dropped since the warm-up.
-    pub dropped: Vec<i64>,
-    /// TCP packets that have entered the path and not left it.
+    filter: Filter,
+    pub drops: Drops,
+    /// The flows that the run waits for, and their packets that are on the path.
+    pub awaited: Vec<bool>,
     pub on_the_path: usize,
 }
 
 impl RecorderHandle<'_> {
+    pub fn on_entry(&mut self, header: &Header) {
+        self.on_the_path += usize::from(self.awaited[header.flow as usize]);
+    }
+
     pub fn capture(&mut self, now: Nanos, point: Point, packet: &Packet) {
-        if self.setup.keeps_packets {
+        if self.setup.keeps_packets && self.filter.takes(now, &packet.header) {
             let mut head = [0; SNAP_LENGTH as usize];
-            let kept = packet.body.frame.len().min(head.len());
-            head[..kept].copy_from_slice(&packet.body.frame[..kept]);
+            let known = packet.body.head.len().min(head.len());
+            head[..known].copy_from_slice(&packet.body.head[..known]);
             let (time, wire_bytes) =
                 (self.epoch + now, packet.header.bytes + ETHERNET_BYTES as u32);
+            let is_cross = packet.header.kind == Kind::Cross;
+            let kept = if is_cross { known as u32 } else { wire_bytes.min(SNAP_LENGTH) };
             self.page.frames.push(Captured { point, time, wire_bytes, kept: kept as u8, head });
         }
     }
 
     pub fn note(&mut self, direction: Direction, packet: &Packet, fate: Fate) {
         let (header, body) = (&packet.header, &packet.body);
-        self.on_the_path -= usize::from(header.kind != Kind::Cross);
+        self.on_the_path -= usize::from(self.awaited[header.flow as usize]);
         if !self.setup.keeps_packets {
             return;
         }
@@ -110,12 +118,12 @@ impl RecorderHandle<'_> {
     pub fn close(
         &mut self,
         now: Nanos,
-        transfers: impl Iterator<Item = TransferRow>,
+        transfers: Vec<TransferRow>,
         elements: Vec<ElementRow>,
     ) -> io::Result<()> {
         let run_id = self.setup.run_id;
         self.page.summary = Some((
-            transfers.map(|row| TransferRow { run_id, ..row }).collect(),
+            transfers.into_iter().map(|row| TransferRow { run_id, ..row }).collect(),
             elements.into_iter().map(|row| ElementRow { run_id, ..row }).collect(),
         ));
         self.turn_page(now)
@@ -137,18 +145,25 @@ impl RecorderHandle<'_> {
     }
 }
 
-impl path::Observer<super::frame::Body> for RecorderHandle<'_> {
+impl path::Observer<Body> for RecorderHandle<'_> {
     fn dropped(&mut self, time: Nanos, place: Place, cause: Cause, packet: Packet) {
-        let is_data = matches!(packet.header.kind, Kind::Data | Kind::Cross);
-        let counts = is_data && time >= self.setup.scenario.warmup;
-        self.dropped[packet.header.flow as usize] += i64::from(counts);
+        self.drops.count(time, place.direction, &packet.header);
         self.note(place.direction, &packet, Fate::Dropped(time, place, cause));
     }
 
     fn captured(&mut self, now: Nanos, _: Direction, packet: &mut Packet) {
         packet.body.middle = now;
-        packet.body.offer(packet.header.window);
+        packet.body.conform(&packet.header);
         self.capture(now, Point::Middle, packet);
+    }
+
+    fn too_big(&mut self, time: Nanos, packet: &mut Packet, mtu: u32) -> Packet {
+        packet.body.conform(&packet.header);
+        let head = frames::too_big(&packet.body.head, mtu);
+        let bytes = (head.len() - ETHERNET_BYTES) as u32;
+        let header = Header { kind: Kind::TooBig, bytes, window: mtu, ..packet.header };
+        self.on_entry(&header);
+        Box::new(Contents { header, body: Body::new(head, packet.body.serial, time) })
     }
 }
 
@@ -182,19 +197,11 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn create(folder: &'a Path, setup: &'a Setup) -> io::Result<(Self, RecorderHandle<'a>)> {
         let (scenario, (sender, pages)) = (&setup.scenario, sync_channel(MOST_PAGES));
-        let has_middle = scenario.forward.iter().any(|each| matches!(each, Element::Capture {}));
-        let capture = |name, is_there: bool| {
-            let create = || PcapWriter::create(folder, name, SNAP_LENGTH);
-            (setup.keeps_packets && is_there).then(create).transpose()
-        };
+        let captures = setup.keeps_packets.then(|| Point::create_files(folder, scenario));
         let recorder = Self {
             folder,
             pages,
-            captures: [
-                capture("sender.pcap", true)?,
-                capture("middle.pcap", has_middle)?,
-                capture("receiver.pcap", true)?,
-            ],
+            captures: captures.transpose()?.unwrap_or_default(),
             fates: Table::create(folder, setup.keeps_packets)?,
             windows: Table::create(folder, setup.keeps_windows)?,
             infos: Table::create(folder, setup.keeps_windows)?,
@@ -206,7 +213,9 @@ impl<'a> Recorder<'a> {
             page: Page::default(),
             turned: 0,
             trace: Trace::default(),
-            dropped: vec![0; scenario.each_flow().count() + scenario.each_cross().count()],
+            filter: Filter::new(scenario),
+            drops: Drops::new(scenario),
+            awaited: scenario.awaited(),
             on_the_path: 0,
         };
         Ok((recorder, handle))

@@ -3,21 +3,16 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-use std::sync::atomic::{AtomicU32, Ordering};
 
-use libc::{SOL_PACKET, c_int};
+use libc::c_int;
 use socket2::Socket;
 
-use crate::time::{MICROSECOND, Nanos, SECOND};
+use crate::time::{MICROSECOND, Nanos};
 
-/// A larger ring would leave the cache.
-const RING_BYTES: usize = 4 << 20;
-/// A sender's longest burst must fit.
-const LEAST_SLOTS: usize = 256;
-/// For the kernel's own header in a slot, and the Ethernet one.
-const SLOT_HEADROOM: usize = 128;
+/// Every payload in the lab.
+pub static ZEROS: [u8; 2 << 20] = [0; 2 << 20];
 
-fn checked(result: isize) -> io::Result<usize> {
+pub fn checked(result: isize) -> io::Result<usize> {
     usize::try_from(result).map_err(|_| io::Error::last_os_error())
 }
 
@@ -63,89 +58,15 @@ pub fn be_prompt() -> bool {
     }
 }
 
-/// A packet socket that receives through a ring in shared memory. Unlike a socket's buffer, its
-/// size is not limited by a setting of the host.
-pub struct PacketSocket {
-    socket: Socket,
-    ring: *mut u8,
-    slot_bytes: usize,
-    slots: usize,
-    next: usize,
+/// Whether a blocking write would be woken now.
+pub fn is_writable(socket: &Socket) -> bool {
+    wait_for(socket, libc::POLLOUT, 0)
 }
 
-impl PacketSocket {
-    pub fn new(socket: Socket, largest_packet_bytes: usize) -> io::Result<Self> {
-        // A block is a whole number of pages of any size, and of slots.
-        let slot_bytes = (largest_packet_bytes.max(1500) + SLOT_HEADROOM).next_power_of_two();
-        let block_bytes = slot_bytes.max(1 << 16);
-        let slots = (RING_BYTES / slot_bytes).max(LEAST_SLOTS);
-        let bytes = slots * slot_bytes;
-        let layout = [block_bytes, bytes / block_bytes, slot_bytes, slots].map(|n| n as u32);
-        let version = libc::tpacket_versions::TPACKET_V2 as c_int;
-        set_option(&socket, SOL_PACKET, libc::PACKET_VERSION, version)?;
-        set_option(&socket, SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, 1 as c_int)?;
-        set_option(&socket, SOL_PACKET, libc::PACKET_QDISC_BYPASS, 1 as c_int)?;
-        set_option(&socket, SOL_PACKET, libc::PACKET_RX_RING, layout)?;
-        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, socket.as_raw_fd());
-        // SAFETY: a new mapping, at an address of the kernel's choice.
-        match unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, libc::MAP_SHARED, file, 0) }
-        {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            ring => Ok(Self { socket, ring: ring.cast(), slot_bytes, slots, next: 0 }),
-        }
-    }
-
-    /// The next frame, and the Unix time at which it arrived.
-    pub fn receive(&mut self) -> Option<(Nanos, Vec<u8>)> {
-        // SAFETY: the slot lies in the mapping and begins with its status. While that says
-        // TP_STATUS_USER the kernel leaves the slot alone, and its header places the frame in it.
-        unsafe {
-            let slot = self.ring.add(self.next * self.slot_bytes);
-            let status = AtomicU32::from_ptr(slot.cast());
-            if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
-                return None;
-            }
-            let header = slot.cast::<libc::tpacket2_hdr>().read();
-            let (start, length) = (slot.add(header.tp_mac.into()), header.tp_snaplen as usize);
-            let frame = std::slice::from_raw_parts(start, length).to_vec();
-            status.store(libc::TP_STATUS_KERNEL, Ordering::Release);
-            self.next = (self.next + 1) % self.slots;
-            Some((Nanos::from(header.tp_sec) * SECOND + Nanos::from(header.tp_nsec), frame))
-        }
-    }
-
-    pub fn send(&self, interface: i32, frame: &[u8]) -> io::Result<()> {
-        // SAFETY: zeros are a valid address, and the kernel reads just the lengths that it is given.
-        let result = unsafe {
-            let mut to: libc::sockaddr_ll = std::mem::zeroed();
-            (to.sll_family, to.sll_ifindex) = (libc::AF_PACKET as u16, interface);
-            let (file, size) = (self.socket.as_raw_fd(), size_of_val(&to) as libc::socklen_t);
-            libc::sendto(file, frame.as_ptr().cast(), frame.len(), 0, (&raw const to).cast(), size)
-        };
-        checked(result).map(drop)
-    }
-
-    /// The frames that have found the ring full.
-    pub fn overflows(&self) -> io::Result<u64> {
-        let mut counts = [0; size_of::<libc::tpacket_stats>()];
-        option(&self.socket, SOL_PACKET, libc::PACKET_STATISTICS, &mut counts)?;
-        let [_, _, _, _, drops @ ..] = counts;
-        Ok(u32::from_ne_bytes(drops).into())
-    }
-
-    /// Return when a frame has come, or after `most`, which is under a second.
-    pub fn wait(&self, most: Nanos) {
-        let mut file =
-            libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        let timeout = libc::timespec { tv_sec: 0, tv_nsec: most as _ };
-        // SAFETY: one descriptor and no signal mask. An interruption is only an early return.
-        unsafe { libc::ppoll(&mut file, 1, &timeout, std::ptr::null()) };
-    }
-}
-
-impl Drop for PacketSocket {
-    fn drop(&mut self) {
-        // SAFETY: frames are copied out, so nothing points into the ring.
-        unsafe { libc::munmap(self.ring.cast(), self.slots * self.slot_bytes) };
-    }
+/// Wait for an event, for at most `most`, which is under a second. Says whether it has come.
+pub fn wait_for(socket: &Socket, events: libc::c_short, most: Nanos) -> bool {
+    let mut file = libc::pollfd { fd: socket.as_raw_fd(), events, revents: 0 };
+    let timeout = libc::timespec { tv_sec: 0, tv_nsec: most as _ };
+    // SAFETY: one descriptor and no signal mask. An interruption is only an early return.
+    unsafe { libc::ppoll(&mut file, 1, &timeout, std::ptr::null()) > 0 }
 }

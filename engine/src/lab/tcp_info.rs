@@ -9,14 +9,13 @@ use crate::tables::InfoRow;
 
 const INFINITE_SSTHRESH: i64 = 0x7fff_ffff;
 const ESTABLISHED: u8 = 1;
-const SYN_SENT: u8 = 2;
 const CLOSE: u8 = 7;
 
 pub struct Info {
     state: u8,
     /// Data segments sent, retransmissions included.
     pub sent: i64,
-    /// Its `acked_bytes` count the SYN and the FIN.
+    /// Its `acked_bytes` count a client's SYN, and the FIN.
     pub row: InfoRow,
 }
 
@@ -59,10 +58,6 @@ impl Info {
             ..InfoRow::default()
         };
         Ok(Self { state: buffer[0], sent: word(156), row })
-    }
-
-    pub fn is_connecting(&self) -> bool {
-        self.state == SYN_SENT
     }
 
     pub fn is_closed(&self) -> bool {

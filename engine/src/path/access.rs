@@ -9,16 +9,19 @@ struct Line {
     busy_until: Nanos,
 }
 
-/// One line for each flow. Its queue has no limit, since the flow's window bounds it.
+/// One line for each host. Its queue has no limit, since the flows' windows bound it.
 pub struct Access {
     lines: Vec<Line>,
+    /// The line of each flow, if some flows share one.
+    shared: Option<Vec<usize>>,
     pub keeps_order: bool,
     pub has_queue: bool,
 }
 
 impl Access {
-    /// From each flow's rate and delay. None if they would do nothing.
-    pub fn new(flows: impl Iterator<Item = (Option<f64>, Nanos)>) -> Option<Self> {
+    /// From each flow's rate and delay, and the first flow of its host. None if they would do
+    /// nothing.
+    pub fn new(flows: impl Iterator<Item = (Option<f64>, Nanos)>, hosts: &[usize]) -> Option<Self> {
         let flows: Vec<_> = flows.collect();
         let has_queue = flows.iter().any(|(rate, _)| rate.is_some());
         let are_alike = flows.iter().all(|flow| flow.1 == flows[0].1);
@@ -29,12 +32,14 @@ impl Access {
         });
         let keeps_order = flows.len() == 1 || (are_alike && !has_queue);
         let matters = has_queue || flows.iter().any(|flow| flow.1 > 0);
-        matters.then(|| Self { lines: lines.collect(), keeps_order, has_queue })
+        let shared = hosts.iter().copied().ne(0..hosts.len()).then(|| hosts.to_vec());
+        matters.then(|| Self { lines: lines.collect(), shared, keeps_order, has_queue })
     }
 
     #[inline]
     pub fn admit(&mut self, now: Nanos, header: &Header) -> Nanos {
-        let line = &mut self.lines[header.flow as usize];
+        let flow = header.flow as usize;
+        let line = &mut self.lines[self.shared.as_ref().map_or(flow, |lines| lines[flow])];
         if !self.has_queue {
             return now + line.delay;
         }

@@ -14,6 +14,8 @@ pub struct Loss {
     rounds: Vec<Round>,
     is_bad: bool,
     count: u64,
+    /// Each flow's packets so far, if the model takes the first ones.
+    counts: Vec<u64>,
 }
 
 /// An element cannot see a sender's rounds. It takes one to begin with a flow's first packet
@@ -37,13 +39,16 @@ impl Loss {
             }
             _ => Vec::new(),
         };
-        Self { settings: settings.clone(), rng, rounds, is_bad: false, count: 0 }
+        let is_by_flow = matches!(settings.model, LossModel::First { .. });
+        let counts = vec![0; if is_by_flow { base_rtts.len() } else { 0 }];
+        Self { settings: settings.clone(), rng, rounds, is_bad: false, count: 0, counts }
     }
 
     pub fn drops(&mut self, now: Nanos, header: &Header) -> bool {
         let is_affected = match self.settings.packets {
             Affected::Data => matches!(header.kind, Kind::Data | Kind::Cross),
             Affected::Acks => header.kind == Kind::Ack,
+            Affected::Syns => header.kind == Kind::Syn,
             Affected::All => true,
         };
         if !is_affected {
@@ -60,6 +65,11 @@ impl Loss {
             LossModel::Periodic { every } => {
                 self.count += 1;
                 self.count.is_multiple_of(every)
+            }
+            LossModel::First { count } => {
+                let seen = &mut self.counts[header.flow as usize];
+                *seen += 1;
+                *seen <= count
             }
         }
     }

@@ -4,13 +4,22 @@
 //! next due, and takes the packets that come out.
 
 mod access;
+mod batch;
 mod bucket;
 mod calendar;
+mod capacity;
+mod codel;
+mod codel_link;
+mod firewall;
 mod gateway;
+mod gro;
+mod holder;
+mod layout;
 mod link;
 mod loss;
 mod mix;
 mod occupancy;
+mod outage;
 mod packet;
 mod red;
 mod stage;
@@ -18,8 +27,9 @@ mod stage;
 use std::ops::Range;
 
 use self::calendar::Calendar;
-use self::gateway::Output;
-pub use self::packet::{Cause, Contents, Header, Kind, Packet};
+use self::holder::Output;
+use self::layout::Layout;
+pub use self::packet::{Cause, Contents, Ecn, Header, Kind, Packet};
 pub use self::stage::Place;
 use self::stage::{Behaviour, Stage};
 use crate::scenario::{Direction, Scenario};
@@ -32,12 +42,17 @@ pub trait Observer<B> {
 
     /// A packet passes the capture point between the ends.
     fn captured(&mut self, now: Nanos, direction: Direction, packet: &mut Packet<B>);
+
+    /// Make the ICMP message that tells a packet's host of an MTU.
+    fn too_big(&mut self, time: Nanos, packet: &mut Packet<B>, mtu: u32) -> Packet<B>;
 }
 
 pub struct Path<B> {
     stages: Vec<Stage<B>>,
     /// The first stage of each direction.
     entries: [usize; 2],
+    /// Each flow's own delay at the end where each direction begins.
+    access_delays: [Vec<Nanos>; 2],
     /// The stage of each lane.
     lanes: Vec<usize>,
     calendar: Calendar<Packet<B>>,
@@ -49,20 +64,21 @@ pub struct Path<B> {
     late: Vec<(Direction, Packet<B>)>,
 }
 
-impl<B> Path<B> {
+impl<B: 'static> Path<B> {
     pub fn new(scenario: &Scenario, seed: u64) -> Self {
-        let stages = stage::build(scenario, seed);
+        let layout = Layout::new(scenario, seed);
+        let stages = layout.stages();
         let those = |test: fn(&Stage<B>) -> bool| -> Vec<usize> {
             (0..stages.len()).filter(|&index| test(&stages[index])).collect()
         };
         let lanes = those(|stage| stage.lane.is_some());
         Self {
             entries: [0, those(|stage| stage.direction == Direction::Reverse)[0]],
+            access_delays: [Direction::Forward, Direction::Reverse]
+                .map(|direction| layout.lines(direction).map(|(_, delay)| delay).collect()),
             calendar: Calendar::new(lanes.len()),
             lanes,
-            holders: those(|stage| {
-                matches!(stage.behaviour, Behaviour::Timed(_) | Behaviour::Gateway { .. })
-            }),
+            holders: those(|stage| matches!(stage.behaviour, Behaviour::Holder { .. })),
             wake: (NEVER, 0),
             period: scenario.warmup..scenario.duration,
             late: Vec::new(),
@@ -76,9 +92,10 @@ impl<B> Path<B> {
         &mut self,
         now: Nanos,
         direction: Direction,
-        packet: Packet<B>,
+        mut packet: Packet<B>,
         observer: &mut impl Observer<B>,
     ) {
+        packet.header.is_joined = false;
         self.carry(now, self.entries[direction as usize], false, packet, observer);
     }
 
@@ -135,6 +152,18 @@ impl<B> Path<B> {
                 }
                 Behaviour::Delay(delay) => Ok(time + *delay),
                 Behaviour::StopAndGo(mix) => Ok(time + mix.delay()),
+                Behaviour::Detour(detour, rng) => {
+                    Ok(time + if rng.f64() < detour.p { detour.delay } else { 0 })
+                }
+                Behaviour::Outage(outage) if outage.is_down(time) => Err(Cause::Outage),
+                Behaviour::Mtu { settings, .. } if header.bytes > settings.packet_bytes => {
+                    Err(Cause::TooBig)
+                }
+                Behaviour::Outage(_) | Behaviour::Mtu { .. } => Ok(time),
+                Behaviour::Firewall(firewall) => {
+                    firewall.rewrite(&mut packet.header);
+                    Ok(time)
+                }
                 Behaviour::Capture => {
                     observer.captured(time, stage.direction, &mut packet);
                     Ok(time)
@@ -156,51 +185,44 @@ impl<B> Path<B> {
         packet: Packet<B>,
         observer: &mut impl Observer<B>,
     ) {
-        let holder =
+        let own =
             if let Behaviour::Returning(own) = self.stages[index].behaviour { own } else { index };
-        match &mut self.stages[holder].behaviour {
-            Behaviour::Timed(mix) => mix.admit(now, packet),
-            Behaviour::Gateway { gateway, .. } if holder == index => gateway.admit(now, packet),
-            Behaviour::Gateway { gateway, .. } => gateway.admit_returning(now, packet),
+        match &mut self.stages[own].behaviour {
+            Behaviour::Holder { holder, .. } if own == index => holder.admit(now, packet),
+            Behaviour::Holder { holder, .. } => holder.admit_returning(now, packet),
             _ => unreachable!("no other stage keeps packets"),
         }
-        self.collect(now, holder, observer);
+        self.collect(now, own, observer);
     }
 
     #[inline(never)]
     fn wake_holder(&mut self, observer: &mut impl Observer<B>) {
         let (now, index) = self.wake;
-        let mut batch = Vec::new();
-        match &mut self.stages[index].behaviour {
-            _ if now == NEVER => return,
-            Behaviour::Timed(mix) => mix.flush(|packet| batch.push(packet)),
-            Behaviour::Gateway { gateway, .. } => gateway.wake(now),
-            _ => unreachable!("no other stage keeps packets"),
+        if let Behaviour::Holder { holder, .. } = &mut self.stages[index].behaviour
+            && now != NEVER
+        {
+            holder.wake(now);
+            self.collect(now, index, observer);
         }
-        for packet in batch {
-            self.carry(now, index + 1, false, packet, observer);
-        }
-        self.collect(now, index, observer);
     }
 
     /// Send on what a holder has let go, and note when one is next due.
     fn collect(&mut self, now: Nanos, index: usize, observer: &mut impl Observer<B>) {
-        while let Behaviour::Gateway { gateway, returns_to } = &mut self.stages[index].behaviour
-            && let Some(output) = gateway.buffer.outputs.pop_front()
+        while let Behaviour::Holder { holder, returns_to } = &mut self.stages[index].behaviour
+            && let Some(output) = holder.output()
         {
             match (output, *returns_to) {
                 (Output::Onward(time, packet), _) => {
                     self.carry(time, index + 1, false, packet, observer)
                 }
                 (Output::Returning(packet), next) => self.carry(now, next, false, packet, observer),
-                (Output::Dropped(packet), _) => {
-                    self.drop(now, index, Cause::QueueFull, packet, observer)
+                (Output::Dropped(cause, packet), _) => {
+                    self.drop(now, index, cause, packet, observer)
                 }
             }
         }
         let deadline = |&index: &usize| match &self.stages[index].behaviour {
-            Behaviour::Timed(mix) => (mix.deadline, index),
-            Behaviour::Gateway { gateway, .. } => (gateway.deadline, index),
+            Behaviour::Holder { holder, .. } => (holder.deadline(), index),
             _ => (NEVER, index),
         };
         self.wake = self.holders.iter().map(deadline).min().unwrap_or((NEVER, 0));
@@ -212,12 +234,23 @@ impl<B> Path<B> {
         time: Nanos,
         index: usize,
         cause: Cause,
-        packet: Packet<B>,
+        mut packet: Packet<B>,
         observer: &mut impl Observer<B>,
     ) {
         let stage = &mut self.stages[index];
         stage.dropped += i64::from(time >= self.period.start);
-        observer.dropped(time, stage.place.expect("only listed elements drop"), cause, packet);
+        let place = stage.place.expect("only listed elements drop");
+        if let Behaviour::Mtu { settings, way_back } = stage.behaviour
+            && settings.icmp
+            && packet.header.kind == Kind::Data
+        {
+            // The message passes no element, and goes straight to the opposite direction's exit.
+            let own = self.access_delays[place.direction as usize][packet.header.flow as usize];
+            let exit = [self.stages.len(), self.entries[1]][place.direction as usize] - 1;
+            let message = observer.too_big(time, &mut packet, settings.packet_bytes);
+            self.carry(time + way_back + own, exit, false, message, observer);
+        }
+        observer.dropped(time, place, cause, packet);
     }
 
     /// What each element did from the warm-up until `end`.
@@ -231,16 +264,10 @@ impl<B> Path<B> {
             self.late.push((self.stages[self.lanes[lane]].direction, packet));
         }
         for Stage { behaviour, direction, .. } in self.stages {
-            match behaviour {
-                Behaviour::Timed(mut mix) => {
-                    mix.flush(|packet| self.late.push((direction, packet)))
-                }
-                Behaviour::Gateway { gateway, .. } => {
-                    let (onward, returning) = gateway.into_held();
-                    self.late.extend(onward.into_iter().map(|packet| (direction, packet)));
-                    self.late.extend(returning.into_iter().map(|ack| (direction.opposite(), ack)));
-                }
-                _ => {}
+            if let Behaviour::Holder { holder, .. } = behaviour {
+                let (onward, returning) = holder.into_held();
+                self.late.extend(onward.into_iter().map(|packet| (direction, packet)));
+                self.late.extend(returning.into_iter().map(|ack| (direction.opposite(), ack)));
             }
         }
         self.late

@@ -26,7 +26,7 @@ pub struct Source<'a> {
 impl<'a> Source<'a> {
     pub fn new(settings: &'a Cross, copy: usize, flow: usize, mut rng: Rng) -> Self {
         let start = start_time(&mut rng, &settings.source, copy);
-        let stop = settings.source.stop_s.map_or(NEVER, from_seconds);
+        let stop = settings.source.stop();
         Self {
             settings,
             flow: flow as u32,
@@ -53,9 +53,8 @@ impl<'a> Source<'a> {
             (next, self.on_until) = (next + off, self.on_until + off + on.max(1));
         }
         self.deadline = if next < self.stop { next } else { NEVER };
-        let (flow, seq, ack) = (self.flow, Seq(0), Seq(0));
-        let header = Header { flow, kind: Kind::Cross, bytes, payload: 0, seq, ack, window: 0 };
-        let body = Body::new(0, now, self.serial);
+        let header = Header::new(self.flow, Kind::Cross, bytes, Seq(0), Seq(0), 0);
+        let body = Body::new(now, self.serial);
         (self.serial, self.sent) = (self.serial.wrapping_add(1), self.sent + 1);
         (direction, Box::new(Contents { header, body }))
     }

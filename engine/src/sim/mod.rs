@@ -1,6 +1,8 @@
 //! A packet-level simulator of TCP over a [`crate::path`].
 
+mod connection;
 pub(crate) mod cross;
+mod endpoint;
 pub(crate) mod frames;
 #[cfg(feature = "python")]
 pub mod python;
@@ -8,6 +10,8 @@ mod receiver;
 pub(crate) mod recorder;
 pub(crate) mod segment;
 pub(crate) mod sender;
+mod timer_wheel;
+pub(crate) mod totals;
 pub(crate) mod trace;
 mod world;
 
@@ -54,11 +58,11 @@ pub fn simulate(
     let (mut transfer_rows, mut element_rows, mut window_rows) =
         (Vec::new(), Vec::new(), Vec::new());
     for (done, &Run { id: run_id, scenario, seed }) in runs.iter().enumerate() {
+        let scenario = &*scenario.negotiated();
         let mut world = World::new(scenario, seed);
         world.trace = windows.is_some().then(Trace::default);
         if detail == Detail::Packets {
-            let recorder =
-                Recorder::create(folder, run_id, scenario, world::streams(scenario, seed))?;
+            let recorder = Recorder::create(folder, run_id, scenario, seed)?;
             world.packet_log.recorder = Some(Box::new(recorder));
         }
         let mut goes_on = true;

@@ -3,20 +3,54 @@
 use std::io;
 use std::path::Path;
 
-use super::frames;
-use super::segment::{Packet, Stream};
-use crate::capture::writer::PcapWriter;
-use crate::path::{Cause, Header, Kind, Place};
-use crate::scenario::{Direction, Element, Flow, Scenario};
+use super::connection::first_numbers;
+use super::frames::{self, Tcp};
+use super::segment::{Body, Packet};
+use crate::capture::writer::{PcapWriter, SIMULATED_MAC};
+use crate::path::{Cause, Contents, Header, Kind, Place};
+use crate::scenario::{Direction, Scenario};
 use crate::tables::FateRow;
 use crate::tables::parquet::{GROUP_ROWS, Writer};
 use crate::time::{NEVER, Nanos};
 
+/// Where a capture is taken. The sender is that of a forward flow.
 #[derive(Clone, Copy)]
 pub enum Point {
     Sender,
     Middle,
     Receiver,
+}
+
+impl Point {
+    pub fn at_end_of(direction: Direction) -> Self {
+        if direction == Direction::Forward { Self::Receiver } else { Self::Sender }
+    }
+
+    /// The file of each point that a scenario has.
+    pub fn create_files(folder: &Path, scenario: &Scenario) -> io::Result<[Option<PcapWriter>; 3]> {
+        let file = |name| {
+            PcapWriter::create(folder, name, frames::SNAP_LENGTH, scenario.captures.timestamps)
+        };
+        let middle = scenario.has_middle_capture().then(|| file("middle.pcap")).transpose()?;
+        Ok([Some(file("sender.pcap")?), middle, Some(file("receiver.pcap")?)])
+    }
+}
+
+/// Which packets a scenario's captures have.
+pub struct Filter {
+    start: Nanos,
+    flows: Vec<bool>,
+}
+
+impl Filter {
+    pub fn new(scenario: &Scenario) -> Self {
+        let flows = scenario.each_source().map(|source| source.captured).collect();
+        Self { start: scenario.captures.start, flows }
+    }
+
+    pub fn takes(&self, now: Nanos, header: &Header) -> bool {
+        now >= self.start && self.flows[header.flow as usize]
+    }
 }
 
 pub enum Fate {
@@ -49,8 +83,11 @@ impl Fate {
 
 pub struct Recorder<'a> {
     run_id: i64,
-    connections: Vec<(&'a Flow, Stream)>,
+    connections: Vec<Tcp<'a>>,
+    filter: Filter,
     captures: [Option<PcapWriter>; 3],
+    /// The segments so far of an offloaded packet, as one.
+    joined: Option<Contents<Body>>,
     frame: Vec<u8>,
     fates: Writer<FateRow>,
     rows: Vec<FateRow>,
@@ -62,17 +99,18 @@ impl<'a> Recorder<'a> {
     pub fn create(
         folder: &Path,
         run_id: i64,
-        scenario: &Scenario,
-        connections: Vec<(&'a Flow, Stream)>,
+        scenario: &'a Scenario,
+        seed: u64,
     ) -> io::Result<Self> {
-        let capture = |name| PcapWriter::create(folder, name, frames::SNAP_LENGTH);
-        let has_middle =
-            scenario.forward.iter().any(|element| matches!(element, Element::Capture {}));
-        let middle = has_middle.then(|| capture("middle.pcap")).transpose()?;
+        let flows = scenario.each_flow().zip(scenario.hosts()).enumerate();
+        let tcp =
+            |(number, ((flow, _), host))| Tcp { flow, host, first: first_numbers(seed, number) };
         Ok(Self {
             run_id,
-            connections,
-            captures: [Some(capture("sender.pcap")?), middle, Some(capture("receiver.pcap")?)],
+            connections: flows.map(tcp).collect(),
+            filter: Filter::new(scenario),
+            captures: Point::create_files(folder, scenario)?,
+            joined: None,
             frame: Vec::new(),
             fates: Writer::create(folder)?,
             rows: Vec::new(),
@@ -81,15 +119,25 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn capture(&mut self, now: Nanos, point: Point, direction: Direction, packet: &Packet) {
+        if !self.filter.takes(now, &packet.header) {
+            return;
+        }
+        let Header { payload, is_pushed, is_joined, .. } = packet.header;
+        if let Some(Contents { header, .. }) = &mut self.joined {
+            (header.bytes, header.payload) = (header.bytes + payload, header.payload + payload);
+            header.is_pushed = is_pushed;
+        } else if is_joined {
+            self.joined = Some(Contents { header: packet.header, body: packet.body.clone() });
+        }
+        if is_joined {
+            return;
+        }
+        let whole = self.joined.take();
+        let packet = whole.as_ref().unwrap_or(packet);
         let hops = if direction == Direction::Forward { point as u8 } else { 2 - point as u8 };
         let connection = self.connections.get(packet.header.flow as usize);
-        frames::build(
-            &mut self.frame,
-            packet,
-            direction,
-            connection.map(|(flow, stream)| (*flow, stream)),
-            hops,
-        );
+        frames::build(&mut self.frame, SIMULATED_MAC, packet, direction, connection, hops);
+        self.frame.truncate(frames::SNAP_LENGTH as usize);
         if let (Some(capture), Ok(())) = (&mut self.captures[point as usize], &self.outcome) {
             self.outcome = capture.write(now, &self.frame, packet.header.bytes + 14);
         }
@@ -97,12 +145,17 @@ impl<'a> Recorder<'a> {
 
     pub fn note(&mut self, direction: Direction, packet: &Packet, fate: Fate) {
         let (header, body) = (&packet.header, &packet.body);
-        let has_offset = matches!(header.kind, Kind::Data | Kind::Ack);
+        let offset_bytes = match header.kind {
+            Kind::Ack if direction != self.connections[header.flow as usize].flow.direction => {
+                Some(body.ack)
+            }
+            Kind::Data | Kind::Ack => Some(body.offset),
+            _ => None,
+        };
         self.rows.push(FateRow {
             run_id: self.run_id,
             serial: body.serial.into(),
-            offset_bytes: has_offset
-                .then(|| self.connections[header.flow as usize].1.offset(body.number)),
+            offset_bytes,
             is_retransmission: body.is_retransmission,
             sent_time_ns: body.sent,
             middle_time_ns: (body.middle != NEVER).then_some(body.middle),

@@ -3,39 +3,29 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::connection::Connection;
 use super::cross::Source;
-use super::frames::sender_port;
-use super::receiver::{Arrivals, Receiver};
+use super::frames;
 use super::recorder::{Fate, Point, Recorder};
-use super::segment::{Body, Packet, Stream};
-use super::sender::Sender;
+use super::segment::{Body, Packet};
+use super::totals::{self, Drops};
 use super::trace::Trace;
-use crate::path::{Cause, Kind, Observer, Path, Place};
+use crate::path::{Cause, Contents, Header, Kind, Observer, Path, Place};
 use crate::random;
-use crate::scenario::Direction::{self, Forward};
-use crate::scenario::{Flow, Scenario};
-use crate::seq::Seq;
+use crate::scenario::{Direction, Role, Scenario};
 use crate::tables::{ElementRow, TransferRow};
 use crate::time::{NEVER, Nanos};
 
-struct Connection<'a> {
-    sender: Sender<'a>,
-    receiver: Receiver,
-    /// Its earliest entry among the timers. A deadline that moves later costs nothing until then.
-    armed: Nanos,
-}
-
 /// Takes note of what happens to packets.
 pub struct PacketLog<'a> {
-    warmup: Nanos,
-    dropped: Vec<i64>,
+    scenario: &'a Scenario,
+    drops: Drops,
     pub recorder: Option<Box<Recorder<'a>>>,
 }
 
 impl Observer<Body> for PacketLog<'_> {
     fn dropped(&mut self, time: Nanos, place: Place, cause: Cause, packet: Packet) {
-        let counts = time >= self.warmup && matches!(packet.header.kind, Kind::Data | Kind::Cross);
-        self.dropped[packet.header.flow as usize] += i64::from(counts);
+        self.drops.count(time, place.direction, &packet.header);
         if let Some(recorder) = &mut self.recorder {
             recorder.note(place.direction, &packet, Fate::Dropped(time, place, cause));
         }
@@ -47,6 +37,15 @@ impl Observer<Body> for PacketLog<'_> {
             recorder.capture(now, Point::Middle, direction, packet);
         }
     }
+
+    fn too_big(&mut self, _: Nanos, packet: &mut Packet, mtu: u32) -> Packet {
+        let header = packet.header;
+        let flow = self.scenario.each_flow().nth(header.flow as usize);
+        let is_v6 = flow.is_some_and(|(flow, _)| flow.ipv6);
+        let bytes = frames::too_big_bytes(header.bytes - header.payload, is_v6);
+        let header = Header { kind: Kind::TooBig, bytes, window: mtu, ..header };
+        Box::new(Contents { header, body: packet.body.clone() })
+    }
 }
 
 pub struct World<'a> {
@@ -57,31 +56,17 @@ pub struct World<'a> {
     timers: BinaryHeap<Reverse<(Nanos, u32)>>,
     pub now: Nanos,
     is_warm: bool,
-    /// The connections that have not closed, or 1 if there is only cross traffic.
+    awaited: Vec<bool>,
+    /// Those of them that have not closed, or 1 if there is only cross traffic.
     open: usize,
     pub packet_log: PacketLog<'a>,
     pub trace: Option<Trace>,
 }
 
-pub fn streams(scenario: &Scenario, seed: u64) -> Vec<(&Flow, Stream)> {
-    let stream = |(index, (flow, _))| {
-        let mut rng = random::stream(seed, "sequence", index);
-        (flow, Stream::new(index, flow, [Seq(rng.u32(..)), Seq(rng.u32(..))]))
-    };
-    scenario.each_flow().enumerate().map(stream).collect()
-}
-
 impl<'a> World<'a> {
     pub fn new(scenario: &'a Scenario, seed: u64) -> Self {
-        let ends = scenario.each_flow().zip(streams(scenario, seed));
-        let connections: Vec<_> = ends
-            .map(|((flow, copy), (_, stream))| {
-                let mut rng = random::stream(seed, "flow", stream.flow as usize);
-                let start = random::start_time(&mut rng, &flow.source, copy);
-                let sender = Sender::new(stream, flow, start, rng);
-                Connection { sender, receiver: Receiver::new(stream, flow), armed: start }
-            })
-            .collect();
+        let connection = |(number, (flow, copy))| Connection::new(flow, copy, number, seed);
+        let connections: Vec<_> = scenario.each_flow().enumerate().map(connection).collect();
         let source = |(index, (cross, copy))| {
             Source::new(
                 cross,
@@ -92,15 +77,16 @@ impl<'a> World<'a> {
         };
         let cross: Vec<_> = scenario.each_cross().enumerate().map(source).collect();
         let starts = connections.iter().map(|c| c.armed).chain(cross.iter().map(|s| s.deadline));
-        let dropped = vec![0; connections.len() + cross.len()];
+        let awaited = scenario.awaited();
         Self {
             scenario,
             path: Path::new(scenario, seed),
             timers: starts.zip(0..).map(Reverse).collect(),
             now: 0,
             is_warm: false,
-            open: connections.len().max(1),
-            packet_log: PacketLog { warmup: scenario.warmup, dropped, recorder: None },
+            open: awaited.iter().filter(|&&is_awaited| is_awaited).count().max(1),
+            awaited,
+            packet_log: PacketLog { scenario, drops: Drops::new(scenario), recorder: None },
             trace: None,
             connections,
             cross,
@@ -131,10 +117,7 @@ impl<'a> World<'a> {
     }
 
     fn end_warmup(&mut self) -> bool {
-        for Connection { sender, receiver, .. } in &mut self.connections {
-            sender.end_warmup(self.now);
-            receiver.arrivals = Arrivals::default();
-        }
+        self.connections.iter_mut().for_each(|connection| connection.end_warmup(self.now));
         for source in &mut self.cross {
             (source.sent, source.delivered_bytes) = (0, 0);
         }
@@ -151,23 +134,21 @@ impl<'a> World<'a> {
                 i64::from(packet.header.bytes);
             return;
         };
-        if direction == Forward {
-            match connection.receiver.on_packet(now, packet) {
-                Some(answer) => self.send(Direction::Reverse, answer),
-                None => self.arm(flow),
+        let role = connection.settings.role_of(direction).peer();
+        let end = &mut connection.ends[role as usize];
+        if !end.is_closed() {
+            end.on_packet(now, packet, &mut connection.application);
+            self.open -= usize::from(end.is_closed() && self.awaited[flow]);
+            if !packet.header.is_joined {
+                self.serve(flow, role);
             }
-        } else if !connection.sender.is_closed() {
-            connection.sender.on_packet(now, packet);
-            self.open -= usize::from(connection.sender.is_closed());
-            self.serve(flow);
         }
     }
 
     #[inline]
     fn record_delivery(&mut self, direction: Direction, packet: &Packet) {
         if let Some(recorder) = &mut self.packet_log.recorder {
-            let point = if direction == Forward { Point::Receiver } else { Point::Sender };
-            recorder.capture(self.now, point, direction, packet);
+            recorder.capture(self.now, Point::at_end_of(direction), direction, packet);
             recorder.note(direction, packet, Fate::Delivered(self.now));
         }
     }
@@ -179,73 +160,56 @@ impl<'a> World<'a> {
             let source = &mut self.cross[flow - self.connections.len()];
             let (direction, packet) = source.emit(now);
             self.timers.push(Reverse((source.deadline, number)));
-            return self.send(direction, packet);
+            return send(&mut self.path, &mut self.packet_log, now, direction, packet);
         };
         if connection.armed != now {
             return;
         }
         connection.armed = NEVER;
-        let is_senders = connection.sender.deadline() <= now;
-        if connection.receiver.deadline <= now {
-            let ack = connection.receiver.answer(now, Kind::Ack);
-            self.send(Direction::Reverse, ack);
+        for role in [Role::Receiver, Role::Sender] {
+            let connection = &mut self.connections[flow];
+            let end = &mut connection.ends[role as usize];
+            if end.deadline() <= now {
+                end.on_timer(now, &mut connection.application);
+                self.serve(flow, role);
+            }
         }
-        if is_senders {
-            self.connections[flow].sender.on_timer(now);
-            self.serve(flow);
-        } else {
-            self.arm(flow);
-        }
+        let deadlines = self.connections[flow].ends.each_ref().map(|end| end.deadline());
+        self.arm(flow, deadlines[0].min(deadlines[1]));
     }
 
-    /// Let a sender send all that it may.
+    /// Let an end send all that it may.
     #[inline]
-    fn serve(&mut self, flow: usize) {
-        while let Some(packet) = self.connections[flow].sender.poll(self.now) {
-            self.send(Forward, packet);
+    fn serve(&mut self, flow: usize, role: Role) {
+        let (now, connection) = (self.now, &mut self.connections[flow]);
+        let direction = connection.settings.direction_of(role);
+        let end = &mut connection.ends[role as usize];
+        while let Some(packet) = end.poll(now, &mut connection.application) {
+            send(&mut self.path, &mut self.packet_log, now, direction, packet);
         }
-        if let Some(trace) = &mut self.trace
-            && let Some(row) = self.connections[flow].sender.snapshot(self.now)
+        let deadline = end.deadline();
+        if let (Some(trace), Role::Sender) = (&mut self.trace, role)
+            && let Some(row) = connection.snapshot(now, flow)
         {
             trace.offer(row);
         }
-        self.arm(flow);
+        self.arm(flow, deadline);
     }
 
     #[inline]
-    fn arm(&mut self, flow: usize) {
-        let connection = &mut self.connections[flow];
-        let deadline = connection.sender.deadline().min(connection.receiver.deadline).max(self.now);
+    fn arm(&mut self, flow: usize, deadline: Nanos) {
+        let (connection, deadline) = (&mut self.connections[flow], deadline.max(self.now));
         if deadline < connection.armed {
             connection.armed = deadline;
             self.timers.push(Reverse((deadline, flow as u32)));
         }
     }
 
-    #[inline]
-    fn send(&mut self, direction: Direction, packet: Packet) {
-        if let Some(recorder) = &mut self.packet_log.recorder {
-            let point = if direction == Forward { Point::Sender } else { Point::Receiver };
-            recorder.capture(self.now, point, direction, &packet);
-        }
-        self.path.send(self.now, direction, packet, &mut self.packet_log);
-    }
-
     pub fn summary(&mut self) -> (Vec<TransferRow>, Vec<ElementRow>) {
-        let tcp = self.connections.iter().map(|Connection { sender, receiver, .. }| TransferRow {
-            delivered_retransmissions: Some(receiver.arrivals.retransmissions),
-            duplicate_segments: Some(receiver.arrivals.duplicates),
-            reordered_segments: Some(receiver.arrivals.reordered),
-            ..sender.summary(self.now)
-        });
+        let tcp = self.connections.iter().map(|connection| connection.summary(self.now));
         let cross = self.cross.iter().map(|source| source.summary(self.scenario.warmup, self.now));
-        let transfers = tcp.chain(cross).zip(0..).map(|(row, flow): (_, u32)| TransferRow {
-            flow: flow.into(),
-            src_port: sender_port(flow).into(),
-            dropped_packets: self.packet_log.dropped[flow as usize],
-            ..row
-        });
-        (transfers.collect(), self.path.summary(self.now))
+        let transfers = totals::transfers(self.scenario, tcp.chain(cross), &self.packet_log.drops);
+        (transfers, self.path.summary(self.now))
     }
 
     /// Let the last packets of a run that ended early arrive, and account for those that cannot.
@@ -263,4 +227,18 @@ impl<'a> World<'a> {
         }
         Some(recorder)
     }
+}
+
+#[inline]
+fn send(
+    path: &mut Path<Body>,
+    log: &mut PacketLog,
+    now: Nanos,
+    direction: Direction,
+    packet: Packet,
+) {
+    if let Some(recorder) = &mut log.recorder {
+        recorder.capture(now, Point::at_end_of(direction.opposite()), direction, &packet);
+    }
+    path.send(now, direction, packet, log);
 }

@@ -13,13 +13,13 @@ table! {
         kind: &'static str,
         /// The sender's port in the captures.
         src_port: i64,
-        /// When it began to send data.
+        /// When its handshake was complete, and it could begin to send data.
         start_s: Option<f64>,
         /// Bytes acknowledged, or for cross traffic IP bytes delivered.
         delivered_bytes: i64,
         /// Those bytes over the time from the warm-up or the flow's start to its end.
         goodput_bps: Option<f64>,
-        /// From its first data to the ACK of its last, if it finished.
+        /// From then to the ACK of its last data, if it finished.
         transfer_time_s: Option<f64>,
         /// Data packets sent, retransmissions included.
         sent_packets: i64,
@@ -51,6 +51,10 @@ table! {
         rtt_mean_s: Option<f64>,
         /// Their standard deviation.
         rtt_sd_s: Option<f64>,
+        /// The port of the end that opened the connection, which no other flow of the run has.
+        client_port: Option<i64>,
+        /// From its first SYN to the ACK of its last data, if it finished.
+        completion_time_s: Option<f64>,
     }
 }
 
@@ -61,7 +65,7 @@ table! {
         run_id: i64,
         /// Its place in the scenario, such as `forward[0]`.
         element: String as public,
-        /// `link`, `shaper`, `policer`, `loss`, `mix`, `gateway` or `capture`.
+        /// Its key in the scenario, such as `link`, `policer`, `loss` or `outage`.
         kind: &'static str,
         /// Packets that reached it in its own direction.
         packets: i64,
@@ -119,7 +123,7 @@ table! {
         direction: &'static str,
         /// Its number among the packets of its flow and direction. IPv4's id has the low 16 bits.
         serial: i64,
-        /// `syn`, `data`, `ack`, `fin` or `cross`.
+        /// `syn`, `data`, `ack`, `fin`, `icmp` or `cross`.
         kind: &'static str,
         /// For data the place of its first byte in the stream, and for an ACK the bytes it covers.
         offset_bytes: Option<i64>,
@@ -137,7 +141,7 @@ table! {
         fate: &'static str,
         /// The element that dropped it.
         element: Option<String> as public,
-        /// Why: `queue_full`, `red`, `policed` or `loss`.
+        /// Why: `queue_full`, `red`, `codel`, `policed`, `loss`, `thinned`, `outage` or `too_big`.
         cause: Option<&'static str>,
     }
 }

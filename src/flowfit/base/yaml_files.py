@@ -42,15 +42,22 @@ def load(path: Path, model: type[Model]) -> Model:
         raise UsageError(f"{path}{where}: {error.problem}{hint}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{path}: {str(error).splitlines()[0]}") from error
-    return validate(values, model, str(path), lines)
+    return validate(values, model, str(path), lines, path.parent)
 
 
 def validate(
-    values: object, model: type[Model], source: str, lines: Mapping[Place, int] | None = None
+    values: object,
+    model: type[Model],
+    source: str,
+    lines: Mapping[Place, int] | None = None,
+    folder: Path = Path(),
 ) -> Model:
-    """Name every mistake at once, each with its line where that is known."""
+    """Name every mistake at once, each with its line where that is known.
+
+    Validators find `folder` in their context, for the files that the values name.
+    """
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context={"folder": folder})
     except ValidationError as error:
         # A default that depends on a wrong value is no mistake of its own.
         found = [each for each in error.errors() if each["type"] != "default_factory_not_called"]

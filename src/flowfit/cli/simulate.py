@@ -23,8 +23,6 @@ def simulate(scenario_file: Path, output: Path, seed: int | None, keep: "Keep") 
     from flowfit.collectors.scenario import Scenario
 
     scenario = Scenario.load(scenario_file)
-    if cause := scenario.simulator_refusal():
-        raise UsageError(f"{files.as_text(scenario_file)}: {cause}")
     run = simulator.Run(scenario, scenario.seed if seed is None else seed)
     with progress_bar() as show:
         transfers = simulator.record(run, output, keep, lambda done: show("simulating", done, 1))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from flowfit.base.errors import UsageError
 from flowfit.base.keys import key_of
 from flowfit.collectors.lab import settings
+from flowfit.collectors.scenario import forms
 from flowfit.collectors.sweep import Case
 from flowfit.workflow.schema import Config
 
@@ -25,7 +26,7 @@ class Job:
 
     @property
     def version(self) -> str:
-        cases = [(each.parameters, each.scenario.model_dump_json()) for each in self.cases]
+        cases = [(each.parameters, forms.identity(each.scenario)) for each in self.cases]
         return key_of(cases, self.seeds, self.keep)
 
 

@@ -30,12 +30,10 @@ class Batch:
 
 
 def batches(sweeps: Mapping[str, Sweep]) -> dict[str, Batch]:
-    """By their keys. A sweep that cannot be simulated is an error."""
+    """By their keys."""
     found: dict[str, Batch] = {}
     for name, sweep in sweeps.items():
         scenarios = [case.scenario for case in sweep.cases(name)]
-        if cause := next(filter(None, (each.simulator_refusal() for each in scenarios)), None):
-            raise UsageError(f"the sweep `{name}`: {cause}")
         jobs = sweep.seeds * sum(map(_packets, scenarios)) / PACKETS_A_JOB[sweep.keep]
         count = min(math.ceil(jobs), sweep.seeds * len(scenarios), MAX_JOBS)
         found |= {

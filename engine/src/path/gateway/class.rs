@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use super::Buffer;
 use super::flow_queues::FlowQueues;
 use super::pacer::Pacer;
-use super::{Buffer, Held};
+use crate::path::holder::Held;
 use crate::path::packet::Packet;
 use crate::scenario::{self, Scheme};
 use crate::time::{NEVER, Nanos, Pace};

@@ -3,7 +3,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Buffer, Held};
+use super::Buffer;
+use crate::path::holder::Held;
 use crate::path::packet::{Kind, Packet};
 use crate::time::{NEVER, Nanos, Pace};
 

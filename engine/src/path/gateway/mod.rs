@@ -13,21 +13,11 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use self::class::Class;
+use super::holder::{Held, Holder, Output, Usage};
 use super::occupancy::Occupancy;
-use super::packet::{Kind, Packet};
+use super::packet::{Cause, Kind, Packet};
 use crate::scenario;
 use crate::time::{NEVER, Nanos, Pace};
-
-/// A packet that the gateway has finished with.
-pub enum Output<B> {
-    Onward(Nanos, Packet<B>),
-    /// A packet of the opposite direction.
-    Returning(Packet<B>),
-    Dropped(Packet<B>),
-}
-
-/// The packets that are held in the gateway's own direction, and those of the opposite one.
-pub type Held<B> = (Vec<Packet<B>>, Vec<Packet<B>>);
 
 /// What the gateway holds, and what it has let go since the driver last looked.
 pub struct Buffer<B> {
@@ -73,8 +63,8 @@ pub struct Gateway<B> {
     busy_until: Nanos,
     /// The `borrowed` of the latest borrower, so that an idle class saves up nothing.
     borrowing_clock: Nanos,
-    pub deadline: Nanos,
-    pub buffer: Buffer<B>,
+    deadline: Nanos,
+    buffer: Buffer<B>,
 }
 
 impl<B> Gateway<B> {
@@ -112,49 +102,6 @@ impl<B> Gateway<B> {
         }
     }
 
-    pub fn admit(&mut self, now: Nanos, packet: Packet<B>) {
-        let (class, flow) = self.places[packet.header.flow as usize];
-        let share = &mut self.shares[class];
-        if share.class.is_empty() {
-            share.due = share.due.max(now);
-            share.borrowed = share.borrowed.max(self.borrowing_clock);
-        }
-        self.buffer.data.add(now, packet.header.bytes);
-        self.buffer.all.add(now, packet.header.bytes);
-        if let Some(dropped) = share.class.enqueue(now, flow, packet) {
-            self.buffer.remove_data(now, &dropped);
-            self.buffer.outputs.push_back(Output::Dropped(dropped));
-        }
-        self.wake(now);
-    }
-
-    pub fn admit_returning(&mut self, now: Nanos, packet: Packet<B>) {
-        if packet.header.kind == Kind::Cross {
-            return self.buffer.outputs.push_back(Output::Returning(packet));
-        }
-        let (class, flow) = self.places[packet.header.flow as usize];
-        self.buffer.hold_ack(now, &packet);
-        self.shares[class].class.on_ack(now, flow, packet, &mut self.buffer);
-        self.wake(now);
-    }
-
-    pub fn wake(&mut self, now: Nanos) {
-        if self.busy_until <= now
-            && let Some(class) = self.choose(now)
-        {
-            self.send(now, class);
-        }
-        self.deadline = NEVER;
-        for share in &mut self.shares {
-            let mut next = share.class.release_acks(now, &mut self.buffer);
-            if !share.class.is_empty() {
-                let allowed = if share.may_borrow { now } else { share.due };
-                next = next.min(allowed.max(self.busy_until));
-            }
-            self.deadline = self.deadline.min(next);
-        }
-    }
-
     fn choose(&self, now: Nanos) -> Option<usize> {
         let waiting = || self.shares.iter().enumerate().filter(|(_, s)| !s.class.is_empty());
         let within_rate = waiting().filter(|(_, s)| s.due <= now).min_by_key(|(_, s)| s.due);
@@ -176,8 +123,67 @@ impl<B> Gateway<B> {
         self.buffer.remove_data(now, &packet);
         self.buffer.outputs.push_back(Output::Onward(self.busy_until, packet));
     }
+}
 
-    pub fn into_held(self) -> Held<B> {
+impl<B> Holder<B> for Gateway<B> {
+    fn admit(&mut self, now: Nanos, packet: Packet<B>) {
+        let (class, flow) = self.places[packet.header.flow as usize];
+        let share = &mut self.shares[class];
+        if share.class.is_empty() {
+            share.due = share.due.max(now);
+            share.borrowed = share.borrowed.max(self.borrowing_clock);
+        }
+        self.buffer.data.add(now, packet.header.bytes);
+        self.buffer.all.add(now, packet.header.bytes);
+        if let Some(dropped) = share.class.enqueue(now, flow, packet) {
+            self.buffer.remove_data(now, &dropped);
+            self.buffer.outputs.push_back(Output::Dropped(Cause::QueueFull, dropped));
+        }
+        self.wake(now);
+    }
+
+    fn admit_returning(&mut self, now: Nanos, packet: Packet<B>) {
+        if packet.header.kind == Kind::Cross {
+            return self.buffer.outputs.push_back(Output::Returning(packet));
+        }
+        let (class, flow) = self.places[packet.header.flow as usize];
+        self.buffer.hold_ack(now, &packet);
+        self.shares[class].class.on_ack(now, flow, packet, &mut self.buffer);
+        self.wake(now);
+    }
+
+    fn wake(&mut self, now: Nanos) {
+        if self.busy_until <= now
+            && let Some(class) = self.choose(now)
+        {
+            self.send(now, class);
+        }
+        self.deadline = NEVER;
+        for share in &mut self.shares {
+            let mut next = share.class.release_acks(now, &mut self.buffer);
+            if !share.class.is_empty() {
+                let allowed = if share.may_borrow { now } else { share.due };
+                next = next.min(allowed.max(self.busy_until));
+            }
+            self.deadline = self.deadline.min(next);
+        }
+    }
+
+    fn deadline(&self) -> Nanos {
+        self.deadline
+    }
+
+    fn output(&mut self) -> Option<Output<B>> {
+        self.buffer.outputs.pop_front()
+    }
+
+    fn usage(&mut self, end: Nanos) -> Usage {
+        let Buffer { data, acks, all, .. } = &mut self.buffer;
+        let [queue, acks, all] = [data, acks, all].map(|occupancy| Some(occupancy.finish(end)));
+        Usage { queue, acks, all }
+    }
+
+    fn into_held(self: Box<Self>) -> Held<B> {
         let mut held = Held::default();
         for share in self.shares {
             share.class.empty_into(&mut held);

@@ -1,270 +1,320 @@
-//! The sending end of a connection: it opens it, sends its data and closes it.
+//! The sending half of an endpoint: which data leaves, and when.
 
-mod application;
-mod cubic;
-mod dupacks;
-mod rack;
+mod congestion;
+mod delivery;
+mod outbox;
+mod recovery;
 mod rto;
-mod sack;
-mod scoreboard;
+mod segments;
 mod state;
 pub(crate) mod stats;
-mod threshold;
-mod undo;
-mod window;
+mod transmitter;
+mod validation;
 
 use fastrand::Rng;
 
-use self::dupacks::Dupacks;
-use self::sack::Sack;
+use self::recovery::{Ack, Recovery};
+pub use self::rto::Rto;
 use self::state::State;
 use self::stats::SenderStats;
-use super::segment::{Body, Packet, Stream};
-use crate::path::{Contents, Kind};
-use crate::scenario::{Dupthresh, Flow, Recovery};
+use self::transmitter::Transmitter;
+use self::validation::Validation;
+use super::segment::{Packet, Purpose};
+use crate::application::Application;
+use crate::path::Kind;
+use crate::scenario::{Dupthresh, Flow, Role};
 use crate::tables::{TransferRow, WindowRow};
-use crate::time::{NEVER, Nanos, seconds};
+use crate::time::{NEVER, Nanos, SECOND, seconds};
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Phase {
-    Opening,
-    Open,
-    Closing,
-    Closed,
-}
+/// With `mtu_probing`, Linux suspects a black hole after three timeouts' time (tcp_retries1), falls
+/// back to tcp_base_mss, and halves that at each further timeout.
+const BLACK_HOLE_TIME: Nanos = 3 * SECOND;
+const BASE_MSS: u32 = 1024;
+const LEAST_MSS: u32 = 48;
 
-enum LossRecovery {
-    Dupacks(Dupacks),
-    Sack(Box<Sack>),
+/// A data segment that is to leave.
+pub struct Outgoing {
+    pub offset: i64,
+    pub payload: u32,
+    pub is_retransmission: bool,
+    pub is_pushed: bool,
+    /// The next segment belongs to the same offloaded packet.
+    pub is_joined: bool,
+    pub has_cwr: bool,
 }
 
 pub struct Sender<'a> {
-    stream: Stream,
     state: State<'a>,
-    recovery: LossRecovery,
-    phase: Phase,
-    /// The packet without data that is to go next.
-    owes: Option<Kind>,
+    recovery: Recovery,
+    transmitter: Option<Box<Transmitter>>,
+    validation: Option<Box<Validation>>,
     /// When a sender with jitter may next send.
     gate: Nanos,
     rng: Rng,
-    echo: Nanos,
-    serial: u32,
-    finished: Nanos,
+    /// When a closed window is next probed, and how often it has been (RFC 9293 section 3.8.6.1).
+    persist: (Nanos, u32),
+    /// The first of the timeouts in a row.
+    first_timeout: Nanos,
+    suspects_black_hole: bool,
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(stream: Stream, settings: &'a Flow, start: Nanos, rng: Rng) -> Self {
-        let mut state = State::new(settings);
-        state.rto.deadline = start;
-        let recovery = match settings.recovery {
-            Recovery::Sack => LossRecovery::Sack(Box::new(Sack::new(settings))),
-            _ => LossRecovery::Dupacks(Dupacks::default()),
-        };
-        let (phase, gate, finished) = (Phase::Opening, NEVER, NEVER);
-        Self { stream, state, recovery, phase, owes: None, gate, rng, echo: 0, serial: 0, finished }
+    pub fn new(settings: &'a Flow, role: Role, rng: Rng) -> Self {
+        Self {
+            state: State::new(settings, role, rng.clone().fork()),
+            recovery: Recovery::new(settings),
+            transmitter: Transmitter::of(settings),
+            validation: Validation::of(settings),
+            gate: NEVER,
+            rng,
+            persist: (NEVER, 0),
+            first_timeout: NEVER,
+            suspects_black_hole: false,
+        }
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.phase == Phase::Closed
+    /// The handshake and the FIN use the same timer as the data.
+    pub fn rto(&mut self) -> &mut Rto {
+        &mut self.state.rto
+    }
+
+    pub fn rto_deadline(&self) -> Nanos {
+        self.state.rto.deadline
     }
 
     #[inline]
     pub fn deadline(&self) -> Nanos {
-        let own = self.state.rto.deadline.min(self.state.application.deadline).min(self.gate);
-        match &self.recovery {
-            LossRecovery::Sack(sack) if self.phase == Phase::Open => own.min(sack.deadline()),
-            _ => own,
+        let paced = self.transmitter.as_ref().map_or(NEVER, |transmitter| transmitter.deadline);
+        let waits = self.state.outbox.deadline.min(self.gate).min(self.persist.0).min(paced);
+        self.state.rto.deadline.min(self.recovery.deadline()).min(waits)
+    }
+
+    /// The bytes that have been sent, and those that have been acknowledged.
+    #[inline]
+    pub fn progress(&self) -> (i64, i64) {
+        (self.state.segments.end, self.state.acked_bytes)
+    }
+
+    /// Whether all that the application will ever write has been acknowledged.
+    #[inline]
+    pub fn is_drained(&self, source: &Application) -> bool {
+        self.state.outbox.is_drained(self.state.acked_bytes, source)
+    }
+
+    /// The handshake is complete. RFC 6928 section 2 leaves one segment after repeated SYNs.
+    pub fn start(&mut self, now: Nanos, window: u32, begins_small: bool) {
+        let state = &mut self.state;
+        if begins_small {
+            state.window.cwnd = 1.0;
         }
+        state.offer(window);
+        state.stats = SenderStats::new(now, 0, state.window.cwnd);
+        state.sample_rtt(now, |_| true);
+        (state.rto.deadline, state.rto.backoffs) = (NEVER, 0);
     }
 
     #[inline]
-    pub fn on_packet(&mut self, now: Nanos, packet: &Packet) {
-        let (state, body) = (&mut self.state, &packet.body);
-        self.echo = self.echo.max(body.sent);
-        if body.number >= state.una
-            && (packet.header.kind == Kind::Ack || self.phase == Phase::Opening)
-        {
-            state.offered = (packet.header.window / self.stream.mss).max(1).into();
+    pub fn on_ack(&mut self, now: Nanos, packet: &Packet) {
+        let (state, header, body) = (&mut self.state, &packet.header, &packet.body);
+        let is_new = body.ack > state.acked_bytes;
+        if body.ack >= state.acked_bytes && header.window != state.offered_bytes {
+            state.offer(header.window);
         }
-        match (self.phase, packet.header.kind) {
-            (Phase::Open, Kind::Ack) => {
-                // A timestamp makes a sample of any ACK, which ends the back-off (RFC 7323).
-                if state.settings.timestamps && body.number > state.una {
-                    state.rto.backoffs = 0;
-                }
-                match &mut self.recovery {
-                    LossRecovery::Dupacks(recovery) => recovery.on_ack(now, body, state),
-                    LossRecovery::Sack(recovery) => recovery.on_ack(now, body, state),
-                }
-                state.stats.on_cwnd(now, state.window.cwnd);
-            }
-            (Phase::Opening, Kind::Syn) => {
-                state.stats = SenderStats::new(now, 0, state.window.cwnd);
-                state.sample_rtt(now, |_| true);
-                state.application.began = now;
-                self.enter(Phase::Open, Kind::Ack);
-            }
-            (Phase::Closing, Kind::Fin) => self.enter(Phase::Closed, Kind::Ack),
-            _ => {}
+        if !is_new && header.kind != Kind::Ack {
+            return;
+        }
+        state.acked_bytes = state.acked_bytes.max(body.ack);
+        // A timestamp makes a sample of any ACK, which ends the back-off (RFC 7323).
+        if is_new && state.settings.timestamps {
+            state.rto.backoffs = 0;
+        }
+        // Blocks that a firewall has left in other numbers name nothing that was sent.
+        let sack = body.sack.as_deref().filter(|_| header.sack_error == 0);
+        let duplicate = sack.and_then(|sack| sack.duplicate.as_ref());
+        let holding = |offset| state.segments.holding(offset);
+        let ack = Ack {
+            number: holding(body.ack),
+            echo: body.echo,
+            is_bare: header.kind == Kind::Ack && body.purpose == Purpose::Answer,
+            has_ece: body.has_ece,
+            duplicates: duplicate.map_or(0..0, |bytes| holding(bytes.start)..holding(bytes.end)),
+            sack,
+            pacing_wait: self.transmitter.as_ref().map_or(0, |each| (each.next_send - now).max(0)),
+        };
+        self.recovery.on_ack(now, &ack, state);
+        state.stats.on_cwnd(now, state.window.cwnd);
+        if is_new {
+            self.first_timeout = NEVER;
         }
     }
 
-    fn enter(&mut self, phase: Phase, owes: Kind) {
-        (self.phase, self.owes, self.gate) = (phase, Some(owes), NEVER);
-        let state = &mut self.state;
-        (state.rto.deadline, state.rto.backoffs, state.application.deadline) = (NEVER, 0, NEVER);
+    /// An ICMP message says that segments may be only so large (RFC 1191).
+    pub fn on_too_big(&mut self, now: Nanos, mss: u32) {
+        if mss < self.state.mss {
+            self.shrink_segments(now, mss);
+            let cwnd = self.state.window.cwnd;
+            self.state.window.decay_to(cwnd);
+        }
     }
 
-    pub fn on_timer(&mut self, now: Nanos) {
+    fn shrink_segments(&mut self, now: Nanos, mss: u32) {
         let state = &mut self.state;
-        if state.application.deadline <= now {
-            state.application.deadline = NEVER;
+        (state.mss, state.high) = (mss, state.segments.recut(state.una, mss));
+        (state.recover, state.undo, state.rto.timed) = (state.high, None, None);
+        state.offer(state.offered_bytes);
+        self.recovery.on_recut(now, state);
+    }
+
+    /// Returns whether the receiver's window is to be probed.
+    pub fn on_timer(&mut self, now: Nanos) -> bool {
+        let state = &mut self.state;
+        if state.outbox.deadline <= now {
+            state.outbox.deadline = NEVER;
         }
-        if let (LossRecovery::Sack(sack), Phase::Open) = (&mut self.recovery, self.phase)
-            && sack.deadline() <= now
-        {
-            sack.on_timer(now, state);
+        if self.recovery.deadline() <= now {
+            self.recovery.on_timer(now, state);
         }
         if state.rto.deadline <= now {
-            if self.phase == Phase::Open {
-                state.begin_episode();
-                state.stats.timeouts += 1;
-                state.threshold.on_timeout();
-                match &mut self.recovery {
-                    LossRecovery::Dupacks(recovery) => recovery.on_timeout(state),
-                    LossRecovery::Sack(recovery) => recovery.on_timeout(state),
-                }
-            } else {
-                self.owes = Some(if self.phase == Phase::Opening { Kind::Syn } else { Kind::Fin });
-            }
-            // The first expiry of all is the start.
-            state.rto.timed = (self.serial == 0).then_some((0, now));
-            state.rto.backoffs += u32::from(self.serial > 0);
-            state.rto.restart(now);
+            self.on_timeout(now);
         }
-        if self.phase == Phase::Open {
-            state.stats.on_cwnd(now, state.window.cwnd);
+        self.state.stats.on_cwnd(now, self.state.window.cwnd);
+        let probes = self.persist.0 <= now;
+        if probes {
+            self.persist = (self.state.rto.expiry(now, self.persist.1 + 1), self.persist.1 + 1);
         }
+        probes
     }
 
-    /// The next packet that may leave now. Call until there is none.
-    #[inline]
-    pub fn poll(&mut self, now: Nanos) -> Option<Packet> {
-        if self.owes.is_some() || self.phase != Phase::Open {
-            return self.owes.take().map(|kind| self.packet(now, kind, self.state.high));
+    fn on_timeout(&mut self, now: Nanos) {
+        self.recovery.on_timeout(&mut self.state);
+        self.first_timeout = self.first_timeout.min(now);
+        if self.state.settings.mtu_probing && now - self.first_timeout >= BLACK_HOLE_TIME {
+            let halves = std::mem::replace(&mut self.suspects_black_hole, true);
+            let mss = (self.state.mss / (1 + u32::from(halves))).clamp(LEAST_MSS, BASE_MSS);
+            self.shrink_segments(now, mss);
         }
-        let state = &mut self.state;
-        if state.settings.send_jitter > 0 {
+        let rto = &mut self.state.rto;
+        (rto.timed, rto.backoffs) = (None, rto.backoffs + 1);
+        rto.restart(now);
+    }
+
+    /// The next segment that may leave now. Call until there is none.
+    #[inline]
+    pub fn poll(&mut self, now: Nanos, source: &mut Application) -> Option<Outgoing> {
+        if self.state.settings.send_jitter > 0 {
             if self.gate == NEVER {
-                self.gate = now + self.rng.i64(0..=state.settings.send_jitter);
+                self.gate = now + self.rng.i64(0..=self.state.settings.send_jitter);
             }
-            if now < self.gate && state.una < state.application.total {
+            if now < self.gate {
                 return None;
             }
         }
-        let number = match &mut self.recovery {
-            LossRecovery::Dupacks(recovery) => recovery.next_segment(now, state),
-            LossRecovery::Sack(recovery) => recovery.next_segment(now, state),
-        };
-        match number {
-            Some(number) => Some(self.data(now, number)),
-            None if state.una < state.application.total => {
-                self.gate = NEVER;
-                None
-            }
-            None => Some(self.close(now)),
+        let is_shaped = self.transmitter.is_some() || self.validation.is_some();
+        if (!is_shaped || self.prepare(now, source))
+            && let Some(number) = self.recovery.next_segment(now, &mut self.state, source)
+        {
+            return Some(self.send(now, number, source));
         }
+        self.gate = NEVER;
+        let state = &self.state;
+        if state.una == state.high && state.next_payload > state.window_room().max(0) {
+            self.persist.0 = self.persist.0.min(state.rto.expiry(now, self.persist.1));
+        }
+        None
     }
 
-    #[cold]
-    fn close(&mut self, now: Nanos) -> Packet {
-        self.enter(Phase::Closing, Kind::Fin);
-        (self.finished, self.owes) = (now, None);
-        self.state.rto.restart(now);
-        self.packet(now, Kind::Fin, self.state.high)
+    /// Get ready for the next segment, and say whether it may go yet.
+    fn prepare(&mut self, now: Nanos, source: &mut Application) -> bool {
+        let state = &mut self.state;
+        if let Some(transmitter) = &mut self.transmitter {
+            if transmitter.is_in_burst() {
+                return true;
+            } else if !transmitter.is_open(now) {
+                return false;
+            }
+        }
+        if let Some(validation) = &mut self.validation
+            && state.una == state.high
+            && state.has_new_data(now, source)
+        {
+            validation.on_restart(now, state);
+            state.stats.on_cwnd(now, state.window.cwnd);
+        }
+        let Some(transmitter) = &mut self.transmitter else { return true };
+        self.recovery.room(state).is_none_or(|room| transmitter.plan(now, room, state, source))
     }
 
     #[inline]
-    fn data(&mut self, now: Nanos, number: i64) -> Packet {
+    fn send(&mut self, now: Nanos, number: i64, source: &Application) -> Outgoing {
         let state = &mut self.state;
         let is_retransmission = number < state.high;
+        let (offset, end);
         state.stats.sent += 1;
         if is_retransmission {
+            (offset, end) = (state.segments.offset(number), state.segments.offset(number + 1));
             state.stats.retransmitted += 1;
             state.retransmitted_to = state.retransmitted_to.max(number + 1);
             // Karn's rule.
             state.rto.timed = None;
             state.undo.iter_mut().for_each(|undo| undo.on_retransmission(now));
         } else {
+            (offset, end) = (state.segments.end, state.segments.end + state.next_payload);
+            state.segments.push(number, std::mem::take(&mut state.next_payload), state.una);
             state.high += 1;
             state.rto.timed.get_or_insert((number, now));
+            if end - offset < state.mss.into() {
+                state.outbox.short_end = end;
+            }
+            self.persist = (NEVER, 0);
         }
         if state.rto.deadline == NEVER {
             state.rto.restart(now);
         }
-        if let LossRecovery::Sack(sack) = &mut self.recovery {
-            sack.on_sent(now, number, state);
+        self.recovery.on_sent(now, number, state);
+        self.validation.iter_mut().for_each(|validation| validation.on_sent(now, state));
+        let burst = match &mut self.transmitter {
+            Some(transmitter) => transmitter.on_sent(now, end - offset, state),
+            None => Some(end - offset),
+        };
+        // Linux sets PSH at the end of each write and of each burst.
+        let ends_a_write = state.outbox.ends_a_message(end, source)
+            || (end == state.outbox.written && state.settings.is_like_the_kernel());
+        Outgoing {
+            offset,
+            payload: (end - offset) as u32,
+            is_retransmission,
+            is_pushed: ends_a_write || burst.is_some_and(|bytes| bytes > end - offset),
+            is_joined: burst.is_none() && state.settings.tso,
+            has_cwr: !is_retransmission && std::mem::take(&mut state.owes_cwr),
         }
-        let mut packet = self.packet(now, Kind::Data, number);
-        packet.header.payload =
-            (self.stream.offset(number + 1) - self.stream.offset(number)) as u32;
-        packet.header.bytes += packet.header.payload;
-        packet.body.is_retransmission = is_retransmission;
-        packet
-    }
-
-    #[inline]
-    fn packet(&mut self, now: Nanos, kind: Kind, number: i64) -> Packet {
-        let (stream, fins) = (&self.stream, u32::from(self.is_closed()));
-        let seq = if kind == Kind::Syn { stream.first[0] } else { stream.seq(number) + fins };
-        let window = self.state.settings.receive_window_bytes;
-        let header = stream.header(kind, seq, stream.first[1] + (1 + fins), window);
-        let body = Body { echo: self.echo, ..Body::new(number, now, self.serial) };
-        self.serial = self.serial.wrapping_add(1);
-        Box::new(Contents { header, body })
     }
 
     pub fn end_warmup(&mut self, now: Nanos) {
-        if self.phase >= Phase::Open {
-            let state = &mut self.state;
-            state.stats = SenderStats::new(now, self.stream.offset(state.una), state.window.cwnd);
-        }
+        let state = &mut self.state;
+        state.stats = SenderStats::new(now, state.acked_bytes, state.window.cwnd);
     }
 
     pub fn summary(&self, end: Nanos) -> TransferRow {
-        let began = Some(self.state.application.began).filter(|&time| time != NEVER);
-        TransferRow {
-            start_s: began.map(seconds),
-            transfer_time_s: began
-                .filter(|_| self.finished != NEVER)
-                .map(|t| seconds(self.finished - t)),
-            ..self.state.stats.summary(end.min(self.finished), self.stream.offset(self.state.una))
-        }
+        self.state.stats.summary(end, self.state.acked_bytes)
     }
 
-    pub fn snapshot(&self, now: Nanos) -> Option<WindowRow> {
+    pub fn snapshot(&self, now: Nanos) -> WindowRow {
         let State { una, high, window, rto, threshold, settings, .. } = &self.state;
-        let is_recovering = match &self.recovery {
-            LossRecovery::Dupacks(recovery) => recovery.is_recovering,
-            LossRecovery::Sack(recovery) => recovery.is_recovering,
-        };
-        (self.phase == Phase::Open || self.finished == now).then(|| WindowRow {
+        WindowRow {
             run_id: 0,
-            flow: self.stream.flow.into(),
+            flow: 0,
             time_ns: now,
             cwnd_segments: window.cwnd,
             ssthresh_segments: window.ssthresh.is_finite().then_some(window.ssthresh),
             outstanding_segments: high - una,
-            acked_bytes: self.stream.offset(*una),
+            acked_bytes: self.state.acked_bytes,
             srtt_s: rto.srtt.map(seconds),
             dupthresh: (settings.dupthresh != Dupthresh::Rack).then_some(threshold.value),
-            phase: match (is_recovering, window.cwnd < window.ssthresh) {
-                _ if self.finished == now => "finished",
+            phase: match (self.recovery.is_recovering(), window.is_in_slow_start()) {
                 (true, _) => "recovery",
                 (_, true) => "slow_start",
                 _ => "avoidance",
             },
-        })
+        }
     }
 }

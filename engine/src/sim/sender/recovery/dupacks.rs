@@ -1,8 +1,9 @@
 //! Loss recovery from duplicate ACKs alone: Tahoe, Reno (RFC 5681) and NewReno (RFC 6582).
 
-use super::state::State;
+use super::Ack;
+use crate::application::Application;
 use crate::scenario::Recovery;
-use crate::sim::segment::Body;
+use crate::sim::sender::state::State;
 use crate::time::Nanos;
 
 #[derive(Default)]
@@ -22,27 +23,33 @@ pub struct Dupacks {
 
 impl Dupacks {
     #[inline]
-    pub fn on_ack(&mut self, now: Nanos, ack: &Body, state: &mut State) {
+    pub fn on_ack(&mut self, now: Nanos, ack: &Ack, state: &mut State) {
         if ack.number > state.una {
             self.on_new_ack(now, ack, state);
-        } else if ack.number == state.una && state.una < state.high {
+        } else if ack.number == state.una && state.una < state.high && ack.is_bare {
             self.on_duplicate(now, state);
+        }
+        if ack.has_ece {
+            state.on_mark();
         }
     }
 
     #[inline]
-    fn on_new_ack(&mut self, now: Nanos, ack: &Body, state: &mut State) {
+    fn on_new_ack(&mut self, now: Nanos, ack: &Ack, state: &mut State) {
         let before = std::mem::replace(&mut state.una, ack.number);
         let acked = state.una - before;
         self.next = self.next.max(state.una);
         state.sample_rtt(now, |timed| timed < ack.number);
+        if state.needs_rtts && before >= state.retransmitted_to {
+            state.on_rtt(now, now - ack.echo);
+        }
         // An ACK that comes sooner than a round trip after the retransmission is the original's.
         let is_original = !self.is_recovering || now - self.retransmitted_at < state.rto.min_rtt;
         if self.count > 0 && is_original && (self.is_recovering || before > state.recover) {
             state.threshold.on_reordering(self.count, self.is_recovering);
         }
         (self.count, self.must_retransmit, self.may_send_one) = (0, false, false);
-        if state.undoes(Some(ack.echo), None) {
+        if state.undoes(Some(ack.echo), 0..0) {
             (self.is_recovering, self.next) = (false, state.high);
         }
         if !self.is_recovering || state.settings.recovery != Recovery::Newreno {
@@ -85,12 +92,22 @@ impl Dupacks {
 
     /// As in 4.4BSD and ns-2, a repeated timeout lowers ssthresh again.
     pub fn on_timeout(&mut self, state: &mut State) {
-        state.window.collapse(state.offered);
+        state.begin_episode();
+        state.collapse();
+        self.go_back(state);
+    }
+
+    pub fn go_back(&mut self, state: &State) {
         *self = Self { next: state.una, ..Self::default() };
     }
 
     #[inline]
-    pub fn next_segment(&mut self, now: Nanos, state: &mut State) -> Option<i64> {
+    pub fn next_segment(
+        &mut self,
+        now: Nanos,
+        state: &mut State,
+        source: &mut Application,
+    ) -> Option<i64> {
         if std::mem::take(&mut self.must_retransmit) {
             return Some(state.una);
         }
@@ -101,7 +118,7 @@ impl Dupacks {
             return None;
         }
         let is_retransmission = self.next < state.high.min(state.una + state.offered);
-        if !is_retransmission && !state.has_new_data(now) {
+        if !is_retransmission && !state.has_new_data(now, source) {
             return None;
         }
         self.next += 1;

@@ -28,6 +28,8 @@ pub struct Scoreboard {
     lost: BTreeSet<i64>,
     /// The segments that are taken to be in the network.
     pub pipe: i64,
+    /// How often a segment has been taken for lost.
+    pub losses: i64,
     /// Counting has judged the segments below this, and this many from it on are SACKed.
     counted: i64,
     sacked_beyond: i64,
@@ -35,6 +37,16 @@ pub struct Scoreboard {
 }
 
 impl Scoreboard {
+    /// With these segments outstanding, and all of them lost.
+    pub fn all_lost(now: Nanos, segments: Range<i64>) -> Self {
+        let mut board = Self { first: segments.start, counted: segments.start, ..Self::default() };
+        segments.for_each(|number| board.on_sent(now, number));
+        board.mark_all_lost();
+        // Their times are made up, and must give no sample of the RTT.
+        board.slots.iter_mut().for_each(|slot| slot.was_retransmitted = true);
+        board
+    }
+
     pub fn get(&self, number: i64) -> Option<&Slot> {
         self.slots.get(usize::try_from(number - self.first).ok()?)
     }
@@ -131,7 +143,7 @@ impl Scoreboard {
         self.pipe +=
             i64::from(status == Status::InFlight) - i64::from(before.status == Status::InFlight);
         if status == Status::Lost {
-            self.lost.insert(number);
+            self.losses += i64::from(self.lost.insert(number));
         } else if before.status == Status::Lost {
             self.lost.remove(&number);
         }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::scoreboard::{Scoreboard, Slot, Status};
-use super::state::State;
+use crate::sim::sender::state::State;
 use crate::time::{NEVER, Nanos};
 
 /// The recoveries after which a widened reordering window shrinks again (section 6.2, step 4).
@@ -85,7 +85,7 @@ impl Rack {
                 }
                 let due = sent + self.rtt + self.reordering_window(board, state);
                 if due > now {
-                    self.deadline = due;
+                    self.deadline = state.rto.wheel.expiry(now, due - now);
                     return;
                 }
                 board.set(number, Status::Lost);

@@ -1,6 +1,6 @@
 //! Finds out that a reduction was spurious: by timestamps (RFC 3522) or by DSACK (RFC 3708).
 
-use super::window::Window;
+use crate::sim::sender::congestion::Window;
 use crate::time::{NEVER, Nanos};
 
 pub struct Undo {

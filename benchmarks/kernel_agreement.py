@@ -1,0 +1,99 @@
+"""The simulator's transfer times against the real kernel's, on situations drawn from a seed.
+
+    uv run python benchmarks/kernel_agreement.py FOLDER [--count N] [--seed S]
+
+Each scenario runs once on each, with the same seed, and none is left out. Those that miss run once
+more on the kernel, which shows whether the kernel agrees with itself. Recordings stay in FOLDER.
+"""
+
+import argparse
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import situations
+from causes import CAUSES
+from generate import recorded_s, simulated_s
+from kernel_runs import obtain_unspoiled, truth_of
+from situations import Situation
+
+TOLERANCE = 0.15
+
+
+class Outcome(NamedTuple):
+    situation: Situation
+    simulated_s: float | None
+    kernel_s: float | None
+    is_spoiled: bool
+
+    @property
+    def error(self) -> float:
+        return error(self.simulated_s, self.kernel_s)
+
+    @property
+    def agrees(self) -> bool:
+        return abs(self.error) <= TOLERANCE
+
+
+def error(time_s: float | None, true_s: float | None) -> float:
+    """A transfer that did not finish is a miss."""
+    return time_s / true_s - 1 if time_s and true_s else math.inf
+
+
+def on_the_kernel(drawn: Sequence[Situation], folder: Path) -> list[Outcome]:
+    scenarios = [each.scenario() for each in drawn]
+    runs = obtain_unspoiled(scenarios, folder, "summaries")
+    return [
+        Outcome(
+            each,
+            simulated_s(scenario),
+            recorded_s(scenario, run),
+            bool(truth_of(run)["health"]["spoiled"]),
+        )
+        for each, scenario, run in zip(drawn, scenarios, runs, strict=True)
+    ]
+
+
+def print_table(title: str, outcomes: Sequence[Outcome], key: Callable[[Situation], str]) -> None:
+    print(f"\n| {title} | Scenarios | Within {TOLERANCE:.0%} | Median error |\n|---|---|---|---|")
+    for name in dict.fromkeys(key(each.situation) for each in outcomes):
+        group = [each for each in outcomes if key(each.situation) == name]
+        count, median = sum(e.agrees for e in group), statistics.median(abs(e.error) for e in group)
+        print(f"| {name} | {len(group)} | {count} ({count / len(group):.0%}) | {median:.1%} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--count", type=int, default=10 * len(CAUSES))
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    drawn = list(itertools.islice(situations.draw_all(options.seed, situations.LAB), options.count))
+    outcomes = on_the_kernel(drawn, options.folder)
+    misses = [each for each in outcomes if not each.agrees]
+    repeats = on_the_kernel([each.situation for each in misses], options.folder / "again")
+    print("| Miss | Sender | Mbit/s | RTT, ms | Simulator, s | Kernel, s | Again, s |")
+    print("|---|---|---|---|---|---|---|")
+    for miss, again in zip(misses, repeats, strict=True):
+        setting, times = miss.situation.setting, (miss.simulated_s, miss.kernel_s, again.kernel_s)
+        sender = setting.tcp + ("" if miss.situation.scenario().flows[0].sack else ", no SACK")
+        cells = [miss.situation.name, sender, f"{setting.rate_bps / 1e6:.3g}"]
+        cells += [f"{setting.rtt_s * 1e3:.3g}", *(f"{t:.3g}" if t else "never" for t in times)]
+        print("|", " | ".join(cells), "|")
+    print_table("Cause", outcomes, lambda each: each.cause)
+    print_table("Sender", outcomes, lambda each: each.setting.tcp)
+    print_table("SACK", outcomes, lambda each: "yes" if each.scenario().flows[0].sack else "no")
+    print_table("", outcomes, lambda _: "All")
+    unsteady = sum(
+        abs(error(again.kernel_s, miss.kernel_s)) > TOLERANCE
+        for miss, again in zip(misses, repeats, strict=True)
+    )
+    print(f"\nIn {unsteady} of the {len(misses)} misses, the kernel's second run also misses its first.")
+    print(f"{sum(each.is_spoiled for each in outcomes)} runs are flagged as spoiled, and count too.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+//! A simulated flow: its two endpoints and their applications.
+
+use super::endpoint::Endpoint;
+use super::receiver::Arrivals;
+use crate::application::Application;
+use crate::random;
+use crate::scenario::{Flow, Role};
+use crate::seq::Seq;
+use crate::tables::{TransferRow, WindowRow};
+use crate::time::{NEVER, Nanos, seconds};
+
+pub struct Connection<'a> {
+    pub settings: &'a Flow,
+    /// By role.
+    pub ends: [Endpoint<'a>; 2],
+    pub application: Application<'a>,
+    /// When its first SYN leaves.
+    pub start: Nanos,
+    /// Its earliest entry among the timers. A deadline that moves later costs nothing until then.
+    pub armed: Nanos,
+}
+
+/// The number of each role's SYN.
+pub fn first_numbers(seed: u64, flow: usize) -> [Seq; 2] {
+    let mut rng = random::stream(seed, "sequence", flow);
+    [Seq(rng.u32(..)), Seq(rng.u32(..))]
+}
+
+impl<'a> Connection<'a> {
+    pub fn new(settings: &'a Flow, copy: usize, flow: usize, seed: u64) -> Self {
+        let mut rng = random::stream(seed, "flow", flow);
+        let (start, first) =
+            (random::start_time(&mut rng, &settings.source, copy), first_numbers(seed, flow));
+        let end = |role| Endpoint::new(settings, flow as u32, role, first, start, rng.clone());
+        let application = Application::new(settings, random::stream(seed, "application", flow));
+        Self { settings, ends: Role::BOTH.map(end), application, start, armed: start }
+    }
+
+    pub fn end_warmup(&mut self, now: Nanos) {
+        let [sending, receiving] = &mut self.ends;
+        if sending.began != NEVER {
+            sending.sender.end_warmup(now);
+        }
+        receiving.receiver.arrivals = Arrivals::default();
+    }
+
+    /// The sender's state, while it has one.
+    pub fn snapshot(&self, now: Nanos, flow: usize) -> Option<WindowRow> {
+        let end = &self.ends[0];
+        let row = || WindowRow { flow: flow as i64, ..end.sender.snapshot(now) };
+        match end.finished {
+            NEVER => end.is_open().then(row),
+            finished => (finished == now).then(|| WindowRow { phase: "finished", ..row() }),
+        }
+    }
+
+    pub fn summary(&self, end: Nanos) -> TransferRow {
+        let [Endpoint { began, finished, sender, .. }, receiving] = &self.ends;
+        let since = |time: Nanos| (*finished != NEVER).then(|| seconds(finished - time));
+        let arrivals = &receiving.receiver.arrivals;
+        TransferRow {
+            start_s: (*began != NEVER).then(|| seconds(*began)),
+            transfer_time_s: since(*began),
+            completion_time_s: since(self.start),
+            delivered_retransmissions: Some(arrivals.retransmissions),
+            duplicate_segments: Some(arrivals.duplicates),
+            reordered_segments: Some(arrivals.reordered),
+            ..sender.summary(end.min(*finished))
+        }
+    }
+}

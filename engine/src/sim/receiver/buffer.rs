@@ -1,0 +1,97 @@
+//! A receiver's buffer, and the window that it offers.
+
+use crate::scenario::Flow;
+use crate::time::Nanos;
+
+/// The data that fits in Linux's first buffer of 128 KiB, beside the kernel's overhead.
+const FIRST_CAPACITY: i64 = 88_000;
+
+pub struct Buffer {
+    capacity: i64,
+    mss: i64,
+    /// The window's field counts in units of this many bytes.
+    unit: i64,
+    /// The bytes that the application has read.
+    pub read: i64,
+    /// The end of the window that was last offered, which never moves back.
+    edge: i64,
+    tuning: Option<Box<Tuning>>,
+}
+
+/// Linux's autotuning (tcp_grow_window and tcp_rcv_space_adjust).
+struct Tuning {
+    most: i64,
+    /// The window opens gradually, whatever room there is: rcv_ssthresh.
+    limit: i64,
+    /// The most that has been read in a round trip.
+    space: i64,
+    /// The start of this round trip, and what had been read by then.
+    round: (Nanos, i64),
+    rtt: Option<Nanos>,
+}
+
+impl Buffer {
+    pub fn new(settings: &Flow) -> Self {
+        let (most, mss) = (i64::from(settings.largest_window()), i64::from(settings.mss));
+        let tuning = settings.window_autotuning.then(|| {
+            let limit = (i64::from(u16::MAX) / mss).max(1) * mss;
+            Box::new(Tuning { most, limit, space: 10 * mss, round: (0, 0), rtt: None })
+        });
+        let capacity = if tuning.is_some() { most.min(FIRST_CAPACITY.max(4 * mss)) } else { most };
+        Self { capacity, mss, unit: 1 << settings.window_scale(), read: 0, edge: 0, tuning }
+    }
+
+    /// A segment has come in order. `rtt` is the time since the ACK whose timestamp it echoes.
+    #[inline]
+    pub fn on_segment(&mut self, payload: u32, rtt: Nanos) {
+        if let Some(tuning) = &mut self.tuning {
+            tuning.limit = (tuning.limit + 2 * i64::from(payload)).min(self.capacity);
+            // A sender's pause lengthens a sample, so only a shorter one counts in full.
+            tuning.rtt = Some(tuning.rtt.map_or(rtt, |old| rtt.min(old + (rtt - old) / 8)));
+        }
+    }
+
+    #[inline]
+    pub fn on_read(&mut self, now: Nanos, bytes: i64) {
+        self.read += bytes;
+        let Some(tuning) = &mut self.tuning else { return };
+        if tuning.rtt.is_none_or(|rtt| now - tuning.round.0 < rtt) {
+            return;
+        }
+        let copied = self.read - tuning.round.1;
+        if copied > tuning.space {
+            // Twice what was read, and room for a sender whose rate goes on rising as it has.
+            let growth = (copied - tuning.space) as f64 / tuning.space as f64;
+            let wanted = (2.0 * copied as f64 * (1.0 + 2.0 * growth)) as i64;
+            (self.capacity, tuning.space) = (wanted.clamp(self.capacity, tuning.most), copied);
+        }
+        tuning.round = (now, self.read);
+    }
+
+    /// The window that there is room for, when all before `next` has arrived.
+    #[inline]
+    fn room(&self, next: i64) -> i64 {
+        let free = self.capacity - (next - self.read);
+        if free == self.capacity && self.tuning.is_none() {
+            return free;
+        }
+        // Against the silly window syndrome, as in __tcp_select_window.
+        if free < self.mss.max(self.capacity / 16) {
+            return 0;
+        }
+        let free = self.tuning.as_ref().map_or(free, |tuning| free.min(tuning.limit));
+        free / self.unit * self.unit
+    }
+
+    #[inline]
+    pub fn offer(&mut self, next: i64) -> u32 {
+        self.edge = self.edge.max(next + self.room(next));
+        (self.edge - next) as u32
+    }
+
+    /// Whether reading has doubled a window that was at most half open (tcp_cleanup_rbuf).
+    pub fn has_reopened(&self, next: i64) -> bool {
+        let offered = self.edge - next;
+        2 * offered <= self.capacity && self.room(next) >= (2 * offered).max(1)
+    }
+}

@@ -1,0 +1,411 @@
+//! Loss recovery by counting the segments in the network (RFC 6675). Losses are found by RACK, by
+//! counting SACKed segments, or without SACK from duplicate ACKs.
+
+use std::collections::VecDeque;
+
+use super::newreno::NewReno;
+use super::probe::Probe;
+use super::prr::Prr;
+use super::rack::Rack;
+use super::scoreboard::{Scoreboard, Slot};
+use super::{Ack, Room};
+use crate::application::Application;
+use crate::scenario::{Dupthresh, Flow};
+use crate::sim::sender::delivery::{Delivery, Episode};
+use crate::sim::sender::state::State;
+use crate::time::{NEVER, Nanos};
+
+const MOST_DOUBTS: usize = 256;
+/// F-RTO (RFC 5682) judges a timeout by the two ACKs that follow it.
+const FRTO_ACKS: u32 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// Also after a timeout.
+    Open,
+    /// The window is being reduced for a mark, and nothing is lost.
+    Marked,
+    Recovery,
+}
+
+pub struct Pipe {
+    board: Scoreboard,
+    rack: Option<Rack>,
+    newreno: Option<NewReno>,
+    phase: Phase,
+    /// The first retransmission of a recovery does not wait for room.
+    owes_retransmission: bool,
+    /// None where the flight falls to the new window at once.
+    prr: Option<Prr>,
+    probe: Probe,
+    frto_acks: u32,
+    /// Retransmissions that have arrived, and by how many each was overtaken if a DSACK follows.
+    doubts: VecDeque<(i64, i64)>,
+}
+
+/// The segments that an ACK is the first to report.
+#[derive(Default)]
+struct Reported {
+    count: i64,
+    /// When the first and the last of those left that were sent only once.
+    sent: Option<(Nanos, Nanos)>,
+}
+
+impl Pipe {
+    pub fn new(settings: &Flow) -> Self {
+        Self {
+            board: Scoreboard::default(),
+            rack: (settings.dupthresh == Dupthresh::Rack).then(Rack::new),
+            newreno: (!settings.sack).then(NewReno::default),
+            phase: Phase::Open,
+            owes_retransmission: false,
+            prr: None,
+            probe: Probe::NONE,
+            frto_acks: 0,
+            doubts: VecDeque::new(),
+        }
+    }
+
+    pub fn is_recovering(&self) -> bool {
+        self.phase == Phase::Recovery
+    }
+
+    #[inline]
+    fn flight(&self) -> i64 {
+        self.board.pipe - self.newreno.as_ref().map_or(0, |reno| reno.arrived.min(self.board.pipe))
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Nanos {
+        let probe = if let Probe::At(time) = self.probe { time } else { NEVER };
+        self.rack.as_ref().map_or(NEVER, |rack| rack.deadline.min(probe))
+    }
+
+    pub fn on_ack(&mut self, now: Nanos, ack: &Ack, state: &mut State) {
+        let (before, flight_before, losses) = (state.una, self.flight(), self.board.losses);
+        state.una = before.max(ack.number);
+        let (is_new, has_duplicate) = (state.una > before, !ack.duplicates.is_empty());
+        let reported = self.note_deliveries(now, ack, state);
+        let delivered = match &mut self.newreno {
+            Some(reno) => reno.on_ack(ack, reported.count, self.phase == Phase::Recovery, state),
+            None => reported.count,
+        };
+        if state.needs_rtts {
+            time(now, &reported, is_new.then_some(ack.echo), state);
+        }
+        if has_duplicate {
+            self.on_duplicate(ack.duplicates.start, state);
+        }
+        let was_needless =
+            self.frto_acks > 0 && reported.sent.is_some() && state.una <= state.recover;
+        self.frto_acks = self.frto_acks.saturating_sub(is_new.into());
+        if state.undoes(is_new.then_some(ack.echo), ack.duplicates.clone())
+            || (was_needless && state.revert())
+        {
+            self.forgive();
+        }
+        // The CWR flag is on the segment `recover`, so only its ACK is free of the old mark.
+        if self.phase != Phase::Open
+            && state.una >= state.recover + i64::from(self.phase == Phase::Marked)
+        {
+            (self.phase, self.prr) = (Phase::Open, None);
+            self.rack.iter_mut().for_each(Rack::on_recovered);
+        } else if is_new && self.phase == Phase::Open {
+            state.grow(now, before, delivered.max(1));
+        }
+        if is_new {
+            state.restart_timer(now);
+        }
+        if ack.has_ece && self.phase == Phase::Open {
+            let cwnd = state.window.segments();
+            if state.on_mark() {
+                self.begin_reduction(Phase::Marked, cwnd, state);
+            }
+        }
+        self.find_losses(now, delivered, is_new, state);
+        if (is_new || has_duplicate)
+            && self.rack.is_some()
+            && self.probe.settle(has_duplicate, state)
+        {
+            self.schedule_probe(now, state);
+        }
+        if state.sampler.is_some() {
+            let rtt = reported.sent.map(|(_, last)| now - last);
+            self.tell_the_model(
+                now,
+                ack,
+                [delivered, self.board.losses - losses, flight_before],
+                rtt,
+                state,
+            );
+        }
+    }
+
+    #[inline]
+    fn note_deliveries(&mut self, now: Nanos, ack: &Ack, state: &mut State) -> Reported {
+        let (mut reported, mut lowest, mut has_repair) = (Reported::default(), None, false);
+        let (top, min_rtt) = (self.board.sacked.top().unwrap_or(0), state.rto.min_rtt);
+        let (rack, sampler) = (&mut self.rack, &mut state.sampler);
+        let mut delivered = |number, slot: Slot| {
+            reported.count += 1;
+            if !slot.was_retransmitted {
+                let (first, last) = reported.sent.unwrap_or((slot.sent, slot.sent));
+                reported.sent = Some((first.min(slot.sent), last.max(slot.sent)));
+            }
+            has_repair |= slot.was_retransmitted;
+            lowest = lowest.or((number < top).then_some((number, slot.was_retransmitted)));
+            if let Some(rack) = rack {
+                rack.on_delivered(now, number, slot, min_rtt);
+            }
+            if let Some(sampler) = sampler {
+                sampler.on_delivered(number);
+            }
+        };
+        self.board.acknowledge(state.una, &mut delivered);
+        for block in ack.sack.iter().flat_map(|sack| sack.blocks()) {
+            let segments = &state.segments;
+            self.board.sack(
+                segments.holding(block.start - 1) + 1..segments.holding(block.end),
+                &mut delivered,
+            );
+        }
+        let (una, sacked) = (state.una, &self.board.sacked);
+        state.sample_rtt(now, |timed| timed < una || sacked.around(timed).is_some());
+        match lowest.filter(|_| state.threshold.adapts()) {
+            Some((number, false)) => state.threshold.on_reordering(top - number - 1, false),
+            Some((number, true)) => {
+                self.doubts.truncate(MOST_DOUBTS);
+                self.doubts.push_front((number, top - number - 1));
+            }
+            None => {}
+        }
+        // Without SACK, the segments behind a repaired hole arrived long before this ACK left.
+        Reported {
+            sent: reported.sent.filter(|_| !has_repair || self.newreno.is_none()),
+            ..reported
+        }
+    }
+
+    fn on_duplicate(&mut self, number: i64, state: &mut State) {
+        if let Some(&(_, length)) = self.doubts.iter().find(|doubt| doubt.0 == number) {
+            state.threshold.on_reordering(length, true);
+        }
+        if let Some(rack) = &mut self.rack {
+            rack.on_duplicate(state);
+        }
+    }
+
+    /// A reduction has been taken back, and so is what was taken for lost.
+    fn forgive(&mut self) {
+        (self.phase, self.prr, self.frto_acks) = (Phase::Open, None, 0);
+        self.newreno.iter_mut().for_each(|reno| reno.arrived = 0);
+        let forgiven = self.board.forgive().into_iter();
+        if let Some(rack) = &mut self.rack {
+            rack.on_forgiven(forgiven.filter_map(|n| Some((self.board.get(n)?.sent, n))));
+        }
+    }
+
+    fn begin_reduction(&mut self, phase: Phase, cwnd: i64, state: &State) {
+        let is_gradual = state.settings.prr && state.sampler.is_none();
+        (self.phase, self.prr) = (phase, is_gradual.then(|| Prr::new(cwnd)));
+    }
+
+    #[inline]
+    fn find_losses(&mut self, now: Nanos, delivered: i64, is_new: bool, state: &mut State) {
+        let losses = self.board.losses;
+        let is_open = state.una >= state.recover || self.phase == Phase::Marked;
+        match (&mut self.rack, &self.newreno) {
+            (Some(rack), _) => rack.detect(now, &mut self.board, state),
+            (_, Some(reno)) => reno.detect(
+                is_new && self.phase == Phase::Recovery,
+                is_open,
+                &mut self.board,
+                state,
+            ),
+            _ => self.board.mark_overtaken(state.threshold.value),
+        }
+        if is_open && self.board.first_lost().is_some() {
+            if self.phase == Phase::Marked {
+                (self.phase, state.recover) = (Phase::Recovery, state.high);
+            } else {
+                self.begin_reduction(Phase::Recovery, state.window.segments(), state);
+                state.fast_retransmit(now);
+            }
+            (self.owes_retransmission, self.probe) = (true, Probe::NONE);
+        }
+        if self.prr.is_some() {
+            // Linux grows again only while the repairs get through (RFC 9937).
+            let is_safe = is_new && self.board.losses == losses;
+            let (flight, may_grow) =
+                (self.flight(), is_safe || !state.settings.is_like_the_kernel());
+            let goal = state.window.segments();
+            self.prr.iter_mut().for_each(|prr| prr.on_ack(delivered, flight, goal, may_grow));
+        }
+    }
+
+    fn tell_the_model(
+        &self,
+        now: Nanos,
+        ack: &Ack,
+        counts: [i64; 3],
+        rtt: Option<Nanos>,
+        state: &mut State,
+    ) {
+        let Some(sampler) = &mut state.sampler else { return };
+        let ([acked, lost, flight_before], flight) = (counts, self.flight());
+        let (srtt, min_rtt) = (state.rto.srtt, state.rto.min_rtt);
+        let rate = sampler.sample(now, acked, state.una, min_rtt);
+        sampler.totals.lost = self.board.losses;
+        let episode = match self.phase {
+            Phase::Recovery => Episode::Recovery,
+            _ if state.una < state.recover => Episode::Timeout,
+            _ => Episode::None,
+        };
+        let (totals, pacing_wait) = (sampler.totals, ack.pacing_wait);
+        let delivery = Delivery {
+            now,
+            acked,
+            lost,
+            flight_before,
+            flight,
+            totals,
+            rate,
+            rtt,
+            srtt,
+            min_rtt,
+            pacing_wait,
+            episode,
+        };
+        state.controller.on_delivery(&delivery, &mut state.window);
+        if state.controller.holds_back() {
+            sampler.on_application_limit(flight);
+        }
+    }
+
+    #[inline]
+    fn schedule_probe(&mut self, now: Nanos, state: &State) {
+        let is_open = state.una >= state.recover || self.phase == Phase::Marked;
+        self.probe = Probe::schedule(now, is_open && self.board.sacked.bytes() == 0, state);
+    }
+
+    pub fn on_timer(&mut self, now: Nanos, state: &mut State) {
+        if self.rack.as_ref().is_some_and(|rack| rack.deadline <= now) {
+            self.find_losses(now, 0, false, state);
+        }
+        if matches!(self.probe, Probe::At(time) if time <= now) {
+            self.probe = Probe::NONE;
+            if self.board.sacked.bytes() == 0 {
+                self.probe = Probe::Due;
+                state.rto.restart(now);
+            }
+        }
+    }
+
+    pub fn on_timeout(&mut self, state: &mut State) {
+        let (is_kernel, was_reducing) =
+            (state.settings.is_like_the_kernel(), self.phase != Phase::Open);
+        let (is_first, ssthresh) = (state.rto.backoffs == 0, state.window.ssthresh);
+        state.begin_episode();
+        // RFC 5681 section 3.1: a repeated timeout leaves ssthresh alone.
+        if is_first || state.window.cwnd >= 2.0 {
+            state.collapse();
+        }
+        // So does Linux's within a recovery, which has lowered it already.
+        if is_kernel && was_reducing {
+            state.window.ssthresh = ssthresh;
+        }
+        let judges = is_kernel && !was_reducing && state.settings.sack;
+        self.frto_acks = if judges { FRTO_ACKS } else { 0 };
+        self.board.mark_all_lost();
+        self.reopen();
+    }
+
+    pub fn on_recut(&mut self, now: Nanos, state: &mut State) {
+        let losses = self.board.losses;
+        self.board = Scoreboard::all_lost(now, state.una..state.high);
+        self.board.losses = losses;
+        self.rack.iter_mut().for_each(|rack| *rack = Rack::new());
+        if let Some(sampler) = &mut state.sampler {
+            sampler.forget();
+            (state.una..state.high).for_each(|number| sampler.on_sent(now, number));
+        }
+        self.frto_acks = 0;
+        self.reopen();
+    }
+
+    fn reopen(&mut self) {
+        (self.phase, self.prr, self.owes_retransmission) = (Phase::Open, None, false);
+        self.probe = Probe::NONE;
+        self.newreno.iter_mut().for_each(|reno| reno.arrived = 0);
+    }
+
+    /// The segments that cwnd lets out.
+    #[inline]
+    fn quota(&self, state: &State) -> i64 {
+        match &self.prr {
+            Some(prr) => prr.allowed_pipe - self.flight(),
+            None if state.settings.limited_transmit || state.una < state.recover => {
+                state.window.segments() - self.flight()
+            }
+            None => state.window.segments() - (state.high - state.una),
+        }
+    }
+
+    pub fn room(&self, state: &State) -> Option<Room> {
+        let is_repairing = self.probe == Probe::Due || self.board.first_lost().is_some();
+        let oldest = self.board.get(state.una).filter(|_| state.una >= state.recover);
+        (!is_repairing)
+            .then(|| Room { segments: self.quota(state), oldest: oldest.map(|slot| slot.sent) })
+    }
+
+    #[inline]
+    pub fn next_segment(
+        &mut self,
+        now: Nanos,
+        state: &mut State,
+        source: &mut Application,
+    ) -> Option<i64> {
+        if self.probe == Probe::Due {
+            let number = state.high - i64::from(!state.has_new_data(now, source));
+            self.probe = Probe::Sent { until: number + 1, was_retransmission: number < state.high };
+            return (number >= state.una).then_some(number);
+        }
+        if !std::mem::take(&mut self.owes_retransmission) && self.quota(state) <= 0 {
+            state.full_at = state.high;
+            return None;
+        }
+        let next = self
+            .board
+            .first_lost()
+            .or_else(|| state.has_new_data(now, source).then_some(state.high));
+        if next.is_none()
+            && state.window_room() >= state.mss.into()
+            && let Some(sampler) = &mut state.sampler
+        {
+            sampler.on_application_limit(self.flight());
+        }
+        next
+    }
+
+    #[inline]
+    pub fn on_sent(&mut self, now: Nanos, number: i64, state: &mut State) {
+        self.board.on_sent(now, number);
+        self.prr.iter_mut().for_each(|prr| prr.sent += 1);
+        state.sampler.iter_mut().for_each(|sampler| sampler.on_sent(now, number));
+        if let Some(rack) = &mut self.rack {
+            rack.on_sent(now, number);
+            if let Probe::At(_) = self.probe {
+                self.schedule_probe(now, state);
+            }
+        }
+    }
+}
+
+/// Give an ACK's RTT to those that take one from each. A timestamp times a retransmission too.
+fn time(now: Nanos, reported: &Reported, echo_if_new: Option<Nanos>, state: &mut State) {
+    let echo = echo_if_new.filter(|_| state.settings.timestamps).map(|echo| (echo, echo));
+    if let Some((first, last)) = reported.sent.or(echo) {
+        state.rto.on_every_ack(now - first, now - last, state.una, state.high);
+        state.on_rtt(now, now - last);
+    }
+}
