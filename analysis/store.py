@@ -53,7 +53,8 @@ class Tables:
     def read(self, table: str) -> pl.DataFrame:
         """A whole table."""
         parts = [frame(table, self.unused if table == "inputs" else [])]
-        whole = pl.concat([*parts, *(pl.read_parquet(p, glob=False) for p in self.files_of(table))])
+        parts += [pl.read_parquet(path, glob=False) for path in self.files_of(table)]
+        whole = pl.concat(parts, how="diagonal")
         # A file that a collector got can be among the user's inputs too.
         return (
             whole.unique("path", keep="first", maintain_order=True) if table == "inputs" else whole

@@ -105,7 +105,8 @@ def ack_path(rng: random.Random, path: Setting, _share: float) -> Fault:
 def shallow_buffer(rng: random.Random, path: Setting, _share: float) -> Fault:
     require(path.tcp in ("cubic", "reno") and 100 <= path.pipe_packets <= 10_000)
     # ACKs that come in batches make the sender send in bursts.
-    batches = Change(up=[{"batch": {"interval_s": path.rtt_s / 6, "thin_acks": True}}])
+    batch = {"interval_s": path.rtt_s / rng.uniform(3, 8), "thin_acks": True}
+    batches = Change(up=[{"batch": batch}])
     shallow = Change(down_link={"queue_packets": rng.randint(5, 16)})
     return Fault("enlarge_queue", shallow, workload=batches)
 

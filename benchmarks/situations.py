@@ -67,7 +67,7 @@ def draw(name: str, cause: str, reach: Reach) -> Situation:
     rng = random.Random(name)
     while True:
         with suppress(UnsuitableError):
-            return _sized(_attempt(name, cause, reach, rng))
+            return _sized(_attempt(name, cause, reach, rng), rng)
 
 
 def _attempt(name: str, cause: str, reach: Reach, rng: random.Random) -> Situation:
@@ -107,14 +107,16 @@ def _access(rng: random.Random, setting: Setting) -> Change:
     return Change(down_link=link, down=[{"batch": down}], up=[{"batch": up}])
 
 
-def _sized(situation: Situation) -> Situation:
-    """A bulk transfer gets the size that it reaches in its time, by a trial with another seed."""
+def _sized(situation: Situation, rng: random.Random) -> Situation:
+    """A bulk transfer gets about the size that it reaches in its time, by a trial with another seed."""
     flow = situation.scenario().flows[0]
     if flow.requests:
         return situation
     end_s = flow.start_s + situation.setting.time_s + 2 * ("handshake" in situation.faults)
     trial = simulate(situation.scenario(duration_s=end_s, seed=situation.seed + 1)).transfers
-    size = max(50_000, int(trial["delivered_bytes"][: flow.count].sum()) // flow.count)
+    reached = float(trial["delivered_bytes"][: flow.count].sum()) / flow.count
+    # Not all of it, or a trial that ends in an outage would put the last byte just before that.
+    size = max(50_000, round(reached * rng.uniform(0.8, 1)))
     return replace(situation, common=(*situation.common, Change(flow={"size_bytes": size})))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -37,9 +37,13 @@ class Run:
         text = f"{self.label} {self.seed} {forms.identity(self.scenario)}"
         return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 11
 
+    def keys(self) -> dict[str, Any]:
+        """Those of a scenario file that makes it again."""
+        return self.scenario.model_dump(mode="json") | {"seed": self.seed}
+
     def row(self) -> dict[str, object]:
         """Its part of the table `runs`."""
-        scenario = self.scenario.model_copy(update={"seed": self.seed}).model_dump_json()
+        scenario = forms.for_the_database(self.keys())
         return {"run_id": self.id, "origin": "simulated", "seed": self.seed, "scenario": scenario}
 
 
@@ -98,7 +102,7 @@ def record(
         facts = {
             "origin": "simulated",
             "run_id": run.id,
-            "scenario": run.scenario.model_dump(mode="json") | {"seed": run.seed},
+            "scenario": run.keys(),
             **{name: rows.drop("run_id").to_dicts() for name, rows in tables.items()},
         }
         run_folder.write_truth(draft, facts)

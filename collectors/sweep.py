@@ -5,10 +5,13 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from flowfit.base import yaml_files
 from flowfit.base.errors import UsageError
 from flowfit.collectors.scenario import Scenario
+from flowfit.collectors.scenario.rate_trace import RateTrace
 
 KEY = re.compile(r"[a-z_0-9]+(\[\d{1,5}\])?(\.[a-z_0-9]+(\[\d{1,5}\])?)*")
 
@@ -32,6 +35,17 @@ def cases(
         yield Case(chosen, Scenario.of(settings, where))
 
 
+def with_pinned_traces(value: Any, folder: Path, key: str = "") -> Any:
+    """The value of a key, with each trace in it by its whole path and its digest."""
+    if key.rpartition(".")[2] == "trace" and value is not None:
+        return yaml_files.validate(value, RateTrace, f"`{key}`", folder=folder).model_dump()
+    if isinstance(value, dict):
+        return {name: with_pinned_traces(each, folder, str(name)) for name, each in value.items()}
+    if isinstance(value, list):
+        return [with_pinned_traces(each, folder) for each in value]
+    return value
+
+
 def _assign(settings: Any, key: str, value: Any, source: str) -> None:
     *way, last = (int(part) if part.isdecimal() else part for part in re.findall(r"\w+", key))
     try:
@@ -43,7 +57,11 @@ def _assign(settings: Any, key: str, value: Any, source: str) -> None:
 
 
 def _typed(value: Any) -> Any:
-    """YAML's scalars arrive as text, and a query wants numbers."""
+    """YAML's scalars arrive as text, and a query wants numbers. A trace goes by its name."""
+    if isinstance(value, dict) and value.keys() == RateTrace.model_fields.keys():
+        return Path(value["file"]).name
+    if isinstance(value, list):
+        return list(map(_typed, value))
     if isinstance(value, dict):
         return {key: _typed(inner) for key, inner in value.items()}
     try:

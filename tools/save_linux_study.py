@@ -19,7 +19,7 @@ def main(results: Path) -> None:
     SHIPPED.mkdir(exist_ok=True)
     for table in TABLES:
         parts = sorted((results / layout.LAB / lab.STUDY_KEY).rglob(f"{table}.parquet"))
-        rows = pl.concat(pl.read_parquet(part) for part in parts)
+        rows = pl.concat(map(pl.read_parquet, parts), how="diagonal")
         rows.write_parquet(files.table_file(SHIPPED, table), compression_level=19)
 
 

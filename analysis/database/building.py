@@ -89,8 +89,9 @@ def _with_changes(inputs: pl.DataFrame, changed: Collection[str]) -> pl.DataFram
 def _fill(connection: duckdb.DuckDBPyConnection, table: str, sources: list[Path]) -> None:
     if sources:
         order = "" if table in _IN_ORDER else f"order by {_ORDER.get(table, 'all')}"
-        # DuckDB reads a * or [ in a path as a glob, so callers keep the paths relative.
+        # DuckDB reads a * or [ in a path as a glob, so callers keep the paths relative. The
+        # tables of a run that an earlier release recorded lack the later columns.
         connection.execute(
-            f"insert into {table} by name from read_parquet(?) {order}",
+            f"insert into {table} by name from read_parquet(?, union_by_name = true) {order}",
             [list(map(str, sources))],
         )

@@ -81,6 +81,8 @@ def _sender(flow: Profile, notes: list[str]) -> dict[str, Any]:
     elif sender["tcp"] in ("other", "unknown"):
         notes.append("The congestion control is unknown.")
         sender = {"tcp": "cubic"}
+    if sender["tcp"] != "aimd":
+        sender = {"profile": "kernel"} | sender
     sender |= {"mss": min(65_000, max(48, flow["mss"]))}
     sender |= {"sack": flow["sack"] is not False, "timestamps": bool(flow["timestamps"])}
     if flow["dupthresh"] and not sender["sack"]:

@@ -69,7 +69,7 @@ def record(
         truth = {
             "origin": "lab",
             "run_id": run_id,
-            "scenario": run.scenario.model_dump(mode="json") | {"seed": run.seed},
+            "scenario": run.keys(),
             **{name: rows.drop("run_id").to_dicts() for name, rows in tables.items()},
             "health": health,
             "kernel": f"Linux {platform.release()}",

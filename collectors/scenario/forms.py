@@ -1,4 +1,4 @@
-"""A scenario as the engine takes it, and as the text that names its runs."""
+"""A scenario as the engine takes it, as the database stores it, and as it names its runs."""
 
 import json
 from collections.abc import Iterator
@@ -58,6 +58,18 @@ def identity(scenario: Scenario) -> str:
             if keys[key] == usual:
                 del keys[key]
     return to_json(values).decode()
+
+
+def for_the_database(values: dict[str, Any]) -> str:
+    """From a scenario's keys. A trace is known by its digest, since its path may be private."""
+    elements = [*values.get("forward", ()), *values.get("reverse", ())]
+    if any(element.get("link", {}).get("trace") for element in elements):
+        values = json.loads(to_json(values), object_hook=_without_file)
+    return to_json(values).decode()
+
+
+def _without_file(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if key != "file"}
 
 
 def _links(scenario: Scenario, values: dict[str, Any]) -> Iterator[tuple[Link, dict[str, Any]]]:

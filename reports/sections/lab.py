@@ -20,13 +20,16 @@ from flowfit.reports.source import Row, Source
 MOST_ROWS = 20
 MOST_FIGURES = 4
 
-#: Each lab flow in each of its run's captures. A capture's name says where it was taken.
+#: Each lab flow in each of its run's captures. A capture's name says where it was taken, for a
+#: flow that goes forward.
 _VIEWS = """
     select run_id, flow, flow_id, capture,
-        regexp_extract(capture, '(sender|middle|receiver)[^/]*$', 1) as place
+        regexp_extract(capture, '(sender|middle|receiver)[^/]*$', 1) as side,
+        case when is_reverse and side != 'middle'
+            then if(side = 'sender', 'receiver', 'sender') else side end as place
     from (select run_id, unnest(captures) as capture from runs where origin = 'lab')
     join transfers using (run_id) join flows using (capture, src_port)
-    where transfers.kind = 'tcp'
+    where transfers.kind = 'tcp' and coalesce(client_port, src_port) in (src_port, dst_port)
 """
 #: A sample that no round covers counts as a miss.
 _SCORES = f"""

@@ -46,13 +46,19 @@ class Sweep(Section):
         return self
 
     def anchored(self, folder: Path) -> Self:
-        """With the content of its scenario's file, so that an edit there changes the config."""
-        if isinstance(self.scenario, dict):
-            return self
-        path = files.within(folder, self.scenario)
-        Scenario.load(path)
-        content = yaml_files.load(path, RootModel[dict[str, Any]]).root
-        return self.model_copy(update={"scenario": content})
+        """With its scenario's content and its traces' digests, so that an edit changes it."""
+        content, home = self.scenario, folder
+        if not isinstance(content, dict):
+            path = files.within(folder, content)
+            Scenario.load(path)
+            content, home = yaml_files.load(path, RootModel[dict[str, Any]]).root, path.parent
+        vary = {
+            key: [sweep.with_pinned_traces(each, folder, key) for each in values]
+            for key, values in self.vary.items()
+        }
+        return self.model_copy(
+            update={"scenario": sweep.with_pinned_traces(content, home), "vary": vary}
+        )
 
     def cases(self, name: str) -> list[sweep.Case]:
         return list(sweep.cases(self.scenario, self.vary, f"the sweep `{name}`"))

@@ -18,11 +18,11 @@ from flowfit.collectors.simulator import simulate
 SHIPPED = paths.RECORDINGS / "linux-study"
 TABLES = ("runs", "transfers", "elements")
 ORIGINS: tuple[Origin, ...] = ("simulated", "measured")
-#: A figure's six panels, by their titles.
+#: A figure's panels, by their titles. Each sender has a column.
 GRID: dict[str, tuple[Origin, str]] = {
-    f"{CLASSIC}: model": ("model", CLASSIC),
-    **{f"{stack}: simulator": ("simulated", stack) for stack in SHAPED_STACKS if stack != "BBR"},
+    **{f"{stack}: simulator": ("simulated", stack) for stack in SHAPED_STACKS},
     **{f"{stack}: kernel": ("measured", stack) for stack in SHAPED_STACKS},
+    f"{CLASSIC}: model": ("model", CLASSIC),
 }
 
 

@@ -181,6 +181,7 @@ impl<'a> Endpoint<'a> {
         }
         (self.phase, self.began) = (Phase::Open, now);
         self.sender.start(now, packet.header.window, is_kernel && self.syns > 2);
+        self.receiver.start(self.sender.rto().timeout);
         application.start(self.role, now);
     }
 

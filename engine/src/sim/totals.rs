@@ -39,6 +39,7 @@ pub fn transfers(
         src_port: if is_server.next() == Some(true) { SERVER_PORT } else { client_port(flow) }
             .into(),
         client_port: Some(client_port(flow).into()),
+        is_reverse: Some(drops.flows[flow as usize].0 == Direction::Reverse),
         dropped_packets: drops.flows[flow as usize].1,
         ..row
     };

@@ -55,6 +55,8 @@ table! {
         client_port: Option<i64>,
         /// From its first SYN to the ACK of its last data, if it finished.
         completion_time_s: Option<f64>,
+        /// Its data goes against the forward direction, so `sender.pcap` is at its receiver.
+        is_reverse: Option<bool>,
     }
 }
 

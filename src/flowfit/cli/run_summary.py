@@ -28,7 +28,8 @@ def echo_run(heading: str, transfers: "pl.DataFrame", folder: Path) -> None:
             facts += [] if row["timeouts"] is None else [units.count(row["timeouts"], "timeout")]
             facts.append(f"mean RTT {units.duration(row['rtt_mean_s'])}")
         if row["transfer_time_s"] is not None:
-            facts.append(f"done in {units.duration(row['transfer_time_s'])}")
+            times = map(units.duration, (row["transfer_time_s"], row["completion_time_s"]))
+            facts.append("done in {} ({} with the handshake)".format(*times))
         click.echo(f"  flow {row['flow']}    {', '.join(facts)}")
     if (more := len(transfers) - MOST_FLOWS_SHOWN) > 0:
         click.echo(f"  and {more:,} more; the goodputs add up to {total}")

@@ -1,6 +1,6 @@
 """Options and messages that several commands have."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -80,3 +80,8 @@ def exit_with_problems(inputs: Sequence[tuple[str, str, str | None]]) -> None:
         click.echo(f"and {more:,} more; see the inputs table", err=True)
     if any(status == "rejected" for _, status, _ in problems):
         raise click.exceptions.Exit(SOME_REJECTED)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"warning: {warning}", err=True)

@@ -8,7 +8,7 @@ import click
 from flowfit.base import files
 from flowfit.base.errors import UsageError
 from flowfit.cli.results_summary import summarize
-from flowfit.cli.shared import output_option, packets_option, rotated_option
+from flowfit.cli.shared import output_option, packets_option, rotated_option, warn
 
 _CONFIG_ENDINGS = (".yaml", ".yml", ".json")
 #: Snakemake's options that would undo flowfit's own, and what to do instead.
@@ -59,11 +59,13 @@ def run(
     The config may also come first with no flag, or after Snakemake's --configfile.
     """
     from flowfit.run import runner
+    from flowfit.run.plan import Jobs
     from flowfit.workflow.schema import DEFAULT_CONFIG, Config
 
     config, options = _with_config(config, options)
     settings = Config.load(config or DEFAULT_CONFIG)
     settings = settings.model_copy(update={"anonymize": anonymize or settings.anonymize})
+    warn(Jobs(settings).warnings(output))
     changed = runner.run(settings, output, cores=cores, options=options, on_slurm=slurm)
     # Options such as --dry-run and --dag print an answer of their own, and make no results.
     if changed or not options:

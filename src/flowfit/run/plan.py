@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +14,14 @@ from flowfit.base.errors import NoUsableInputError, UsageError
 from flowfit.base.paths import EXAMPLES
 from flowfit.collectors import given_runs, rotation, run_folder, s3, sample_sheet
 from flowfit.collectors.files import Found, discover
+from flowfit.collectors.scenario.cost import Cost
 from flowfit.reports.content import FIGURE_FORMS, FIGURE_NAMES
 from flowfit.run import anonymity_key, bundles, cleanup, lab, layout, ownership, publishing
 from flowfit.run.bundles import Bundle
 from flowfit.run.inventory import Inventory
 from flowfit.run.sweeps import Batch, batches
 from flowfit.workflow.schema import Config
+from flowfit.workflow.settings.lab import LabSweep
 
 if TYPE_CHECKING:
     from flowfit.analysis.studies.framework.study import Study
@@ -58,6 +61,16 @@ class Jobs:
             *(key for key, job in self.lab.items() if job.keep == "captures"),
             *(f"live.{name}" for name in self.config.capture),
         ]
+
+    def warnings(self, results: Path) -> Iterator[str]:
+        """Of the sweeps that may take hours or fill the disk."""
+        for whose, sweeps in (("the", self.config.sweeps), ("the lab's", self.config.lab.sweeps)):
+            for name, sweep in sweeps.items():
+                costs = (
+                    Cost.of(case.scenario, sweep.keep, sweep.seeds, isinstance(sweep, LabSweep))
+                    for case in sweep.cases(name)
+                )
+                yield from Cost.total(costs).warnings(f"{whose} sweep `{name}`", results)
 
     @property
     def figure_files(self) -> re.Pattern[str]:

@@ -25,7 +25,7 @@ struct Kernel {
     /// This end answers promptly, so its ACKs wait to ride on the answer.
     is_interactive: bool,
     last_data: Nanos,
-    /// A silence this long brings the quick ACKs back.
+    /// A silence as long as this end's own timeout brings the quick ACKs back.
     idle: Nanos,
     peer_mss: u32,
     last_payload: u32,
@@ -55,6 +55,10 @@ impl AckTimer {
         }
     }
 
+    pub fn set_timeout(&mut self, timeout: Nanos) {
+        self.kernel.iter_mut().for_each(|kernel| kernel.idle = timeout);
+    }
+
     #[inline]
     pub fn on_segment(&mut self, now: Nanos, payload: u32, is_pushed: bool) {
         self.segments += 1;
@@ -71,9 +75,10 @@ impl AckTimer {
         }
     }
 
-    /// Whether an ACK must go now. If it need not, the timer runs.
+    /// Whether an ACK must go now. If it need not, the timer runs. Unless the reader `keeps_up`,
+    /// Linux waits for its next read.
     #[inline]
-    pub fn is_due(&mut self, now: Nanos, has_read_all: bool) -> bool {
+    pub fn is_due(&mut self, now: Nanos, keeps_up: bool, has_read_all: bool) -> bool {
         let Some(delay) = self.delay.filter(|_| self.segments > 0) else {
             return self.segments > 0;
         };
@@ -81,7 +86,7 @@ impl AckTimer {
             None => self.segments >= 2,
             Some(kernel) => {
                 let enough_short = 1 + u32::from(kernel.is_interactive);
-                kernel.bytes > kernel.peer_mss.into()
+                (keeps_up && kernel.bytes > kernel.peer_mss.into())
                     || (kernel.quick > 0 && !kernel.is_interactive)
                     || (has_read_all && kernel.short_segments >= enough_short)
             }

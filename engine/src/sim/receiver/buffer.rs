@@ -52,13 +52,14 @@ impl Buffer {
     }
 
     #[inline]
-    pub fn on_read(&mut self, now: Nanos, bytes: i64) {
+    pub fn on_read(&mut self, now: Nanos, bytes: i64, next: i64) {
         self.read += bytes;
         let Some(tuning) = &mut self.tuning else { return };
         if tuning.rtt.is_none_or(|rtt| now - tuning.round.0 < rtt) {
             return;
         }
-        let copied = self.read - tuning.round.1;
+        // A reader that falls behind gains nothing from a larger buffer.
+        let copied = self.read - tuning.round.1 - (next - self.read);
         if copied > tuning.space {
             // Twice what was read, and room for a sender whose rate goes on rising as it has.
             let growth = (copied - tuning.space) as f64 / tuning.space as f64;
@@ -87,6 +88,12 @@ impl Buffer {
     pub fn offer(&mut self, next: i64) -> u32 {
         self.edge = self.edge.max(next + self.room(next));
         (self.edge - next) as u32
+    }
+
+    /// Whether an ACK could offer a window as large as the last one, which was sent at `last_ack`.
+    #[inline]
+    pub fn keeps_up(&self, next: i64, last_ack: i64) -> bool {
+        self.read == next || self.room(next) >= self.edge - last_ack
     }
 
     /// Whether reading has doubled a window that was at most half open (tcp_cleanup_rbuf).

@@ -95,8 +95,12 @@ impl Receiver {
         if header.is_joined {
             return false;
         }
+        let read_before = self.buffer.read;
         self.read(now, application);
-        std::mem::take(&mut self.is_urgent) || self.acks.is_due(now, self.next_read == NEVER)
+        let keeps_up =
+            self.buffer.read > read_before || self.buffer.keeps_up(self.next, self.last_ack);
+        std::mem::take(&mut self.is_urgent)
+            || self.acks.is_due(now, keeps_up, self.next_read == NEVER)
     }
 
     fn on_disorder(&mut self, bytes: Range<i64>) {
@@ -149,7 +153,7 @@ impl Receiver {
             }
             let bytes = (self.next - self.buffer.read).min(application.read_size(self.role));
             application.on_read(self.role, now, bytes);
-            self.buffer.on_read(now, bytes);
+            self.buffer.on_read(now, bytes, self.next);
         }
     }
 
@@ -163,7 +167,15 @@ impl Receiver {
             self.acks.on_expiry();
             return Some(Purpose::Answer);
         }
+        if reads && self.acks.is_due(now, true, self.next_read == NEVER) {
+            return Some(Purpose::Answer);
+        }
         (reads && self.buffer.has_reopened(self.next)).then_some(Purpose::WindowUpdate)
+    }
+
+    /// The handshake is complete, and has given this end a retransmission timeout.
+    pub fn start(&mut self, timeout: Nanos) {
+        self.acks.set_timeout(timeout);
     }
 
     /// The window for a SYN.

@@ -66,12 +66,14 @@ impl Outbox {
             source.abandon(self.role);
             (self.written, self.pending, self.deadline) = (at.sent, 0, NEVER);
         }
-        if self.written - at.sent >= wanted {
+        // A writer with a small buffer fills it at once, and must then wait until a third is free.
+        let taken = if self.capacity.is_some() { i64::MAX } else { wanted };
+        if self.written - at.sent >= taken {
             return wanted;
         }
         // Nagle's algorithm as Minshall amended it: one short segment at a time is outstanding.
         let is_held = self.nagle && self.short_end > at.acked;
-        self.fill(now, wanted, is_held, at, source);
+        self.fill(now, taken, is_held, at, source);
         let unsent = (self.written - at.sent).min(wanted);
         if is_held { unsent / at.mss * at.mss } else { unsent }
     }
@@ -101,7 +103,7 @@ impl Outbox {
             }
             let mut taken = self.pending;
             if let Some(capacity) = self.capacity {
-                // A writer is woken when a third of the buffer is free (sk_stream_is_writeable).
+                // As in sk_stream_is_writeable.
                 let used = self.written - at.acked + PACKET_OVERHEAD_BYTES * at.packets;
                 self.is_blocked = used >= if self.is_blocked { capacity * 2 / 3 } else { capacity };
                 if self.is_blocked {

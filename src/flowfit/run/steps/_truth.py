@@ -1,6 +1,5 @@
 """Brings the truth in a run's folder to the database."""
 
-import json
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from flowfit.base import files
 from flowfit.collectors import run_folder
+from flowfit.collectors.scenario import forms
 
 
 def copy_truth(folder: Path, tables: Path, packets: bool) -> None:
@@ -25,6 +25,6 @@ def row_of(truth: Mapping[str, Any], captures: Iterable[Path]) -> dict[str, Any]
         **{key: truth.get(key) for key in ("run_id", "origin", "kernel")},
         **{key: health.get(key) for key in ("lateness_p99_s", "lateness_max_s", "spoiled")},
         "seed": truth["scenario"]["seed"],
-        "scenario": json.dumps(truth["scenario"], separators=(",", ":")),
+        "scenario": forms.for_the_database(truth["scenario"]),
         "captures": [files.as_text(path.absolute()) for path in captures] or None,
     }

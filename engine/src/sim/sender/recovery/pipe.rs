@@ -224,14 +224,19 @@ impl Pipe {
             ),
             _ => self.board.mark_overtaken(state.threshold.value),
         }
-        if is_open && self.board.first_lost().is_some() {
+        // For Linux, a loss that the last recovery has repaired but not seen arrive begins another.
+        let counts_repairs = state.settings.is_like_the_kernel() || state.sampler.is_some();
+        if is_open
+            && (self.board.first_lost().is_some() || (counts_repairs && self.board.missing > 0))
+        {
             if self.phase == Phase::Marked {
                 (self.phase, state.recover) = (Phase::Recovery, state.high);
             } else {
                 self.begin_reduction(Phase::Recovery, state.window.segments(), state);
                 state.fast_retransmit(now);
             }
-            (self.owes_retransmission, self.probe) = (true, Probe::NONE);
+            (self.owes_retransmission, self.probe) =
+                (self.board.first_lost().is_some(), Probe::NONE);
         }
         if self.prr.is_some() {
             // Linux grows again only while the repairs get through (RFC 9937).

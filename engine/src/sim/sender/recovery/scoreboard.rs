@@ -18,6 +18,8 @@ pub struct Slot {
     pub sent: Nanos,
     pub status: Status,
     pub was_retransmitted: bool,
+    /// It has been taken for lost, and is not known to have arrived since.
+    is_missing: bool,
 }
 
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub struct Scoreboard {
     lost: BTreeSet<i64>,
     /// The segments that are taken to be in the network.
     pub pipe: i64,
+    /// The segments that are missing, whether or not they have been sent again.
+    pub missing: i64,
     /// How often a segment has been taken for lost.
     pub losses: i64,
     /// Counting has judged the segments below this, and this many from it on are SACKed.
@@ -57,13 +61,19 @@ impl Scoreboard {
 
     #[inline]
     pub fn on_sent(&mut self, now: Nanos, number: i64) {
-        let slot = Slot { sent: now, status: Status::InFlight, was_retransmitted: false };
+        let slot = Slot {
+            sent: now,
+            status: Status::InFlight,
+            was_retransmitted: false,
+            is_missing: false,
+        };
         if self.get(number).is_none() {
             self.pipe += 1;
             return self.slots.push_back(slot);
         }
-        self.set(number, Status::InFlight);
-        self.slots[(number - self.first) as usize] = Slot { was_retransmitted: true, ..slot };
+        let Slot { is_missing, .. } = self.set(number, Status::InFlight);
+        self.slots[(number - self.first) as usize] =
+            Slot { was_retransmitted: true, is_missing, ..slot };
     }
 
     /// Calls `delivered` for each segment that was not known to have arrived.
@@ -71,6 +81,7 @@ impl Scoreboard {
     pub fn acknowledge(&mut self, up_to: i64, mut delivered: impl FnMut(i64, Slot)) {
         for number in self.first..up_to {
             let slot = self.slots.pop_front().expect("only what was sent is acknowledged");
+            self.missing -= i64::from(slot.is_missing);
             match slot.status {
                 Status::InFlight => self.pipe -= 1,
                 Status::Lost => _ = self.lost.remove(&number),
@@ -132,6 +143,9 @@ impl Scoreboard {
             self.set(number, Status::InFlight);
         }
         (self.counted, self.sacked_beyond) = (self.first, self.sacked.bytes());
+        if std::mem::take(&mut self.missing) > 0 {
+            self.slots.iter_mut().for_each(|slot| slot.is_missing = false);
+        }
         lost
     }
 
@@ -140,6 +154,8 @@ impl Scoreboard {
         let slot = &mut self.slots[(number - self.first) as usize];
         let before = *slot;
         slot.status = status;
+        slot.is_missing = status == Status::Lost || (status == Status::InFlight && slot.is_missing);
+        self.missing += i64::from(slot.is_missing) - i64::from(before.is_missing);
         self.pipe +=
             i64::from(status == Status::InFlight) - i64::from(before.status == Status::InFlight);
         if status == Status::Lost {
