@@ -69,7 +69,7 @@ def flowfit(dumbbell: Dumbbell, duration_s: int, keep: str = "summaries") -> Wor
 
 def ns2(dumbbell: Dumbbell, scheduler: str, duration_s: int) -> Work:
     settings = (*dumbbell[:3], duration_s, "Sack1" if dumbbell.sack else "Reno", scheduler)
-    command = ["ns", str(Path(__file__).with_name("dumbbell.tcl")), *map(str, settings)]
+    command = ["ns", str(Path(__file__).with_name("ns2") / "dumbbell.tcl"), *map(str, settings)]
     done = subprocess.run(
         ["time", "--format", "%U %S %M", *command], check=True, capture_output=True, text=True
     )

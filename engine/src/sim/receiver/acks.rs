@@ -32,6 +32,8 @@ struct Kernel {
     /// Since the last ACK: the bytes, and the segments shorter than `peer_mss`.
     bytes: i64,
     short_segments: u32,
+    /// A segment has ended a write, so no other may follow to make up a pair.
+    was_pushed: bool,
 }
 
 impl AckTimer {
@@ -45,6 +47,7 @@ impl AckTimer {
             last_payload: 0,
             bytes: 0,
             short_segments: 0,
+            was_pushed: false,
         };
         Self {
             delay: settings.delayed_acks.then_some(settings.ack_delay),
@@ -70,6 +73,7 @@ impl AckTimer {
                 kernel.peer_mss = payload;
             }
             kernel.short_segments += u32::from(payload < kernel.peer_mss);
+            kernel.was_pushed |= is_pushed || payload < kernel.peer_mss;
             kernel.bytes += i64::from(payload);
             (kernel.last_data, kernel.last_payload) = (now, payload);
         }
@@ -85,10 +89,11 @@ impl AckTimer {
         let is_due = match &self.kernel {
             None => self.segments >= 2,
             Some(kernel) => {
-                let enough_short = 1 + u32::from(kernel.is_interactive);
+                let is_last =
+                    kernel.short_segments >= 2 || (kernel.was_pushed && !kernel.is_interactive);
                 (keeps_up && kernel.bytes > kernel.peer_mss.into())
                     || (kernel.quick > 0 && !kernel.is_interactive)
-                    || (has_read_all && kernel.short_segments >= enough_short)
+                    || (has_read_all && is_last)
             }
         };
         if !is_due && self.deadline == NEVER {
@@ -116,7 +121,7 @@ impl AckTimer {
     pub fn on_sent(&mut self, now: Nanos, has_data: bool) {
         if let Some(kernel) = &mut self.kernel {
             kernel.quick -= u32::from(kernel.quick > 0 && self.segments > 0);
-            (kernel.bytes, kernel.short_segments) = (0, 0);
+            (kernel.bytes, kernel.short_segments, kernel.was_pushed) = (0, 0, false);
             let since = now - kernel.last_data;
             kernel.is_interactive |= has_data && (0..self.delay.unwrap_or(0)).contains(&since);
         }

@@ -1,7 +1,7 @@
 //! A receiver's buffer, and the window that it offers.
 
 use crate::scenario::Flow;
-use crate::time::Nanos;
+use crate::time::{NEVER, Nanos};
 
 /// The data that fits in Linux's first buffer of 128 KiB, beside the kernel's overhead.
 const FIRST_CAPACITY: i64 = 88_000;
@@ -28,6 +28,8 @@ struct Tuning {
     /// The start of this round trip, and what had been read by then.
     round: (Nanos, i64),
     rtt: Option<Nanos>,
+    /// Without timestamps, the time that a window takes stands for the RTT: its end and its start.
+    timed_window: Option<(i64, Nanos)>,
 }
 
 impl Buffer {
@@ -35,18 +37,33 @@ impl Buffer {
         let (most, mss) = (i64::from(settings.largest_window()), i64::from(settings.mss));
         let tuning = settings.window_autotuning.then(|| {
             let limit = (i64::from(u16::MAX) / mss).max(1) * mss;
-            Box::new(Tuning { most, limit, space: 10 * mss, round: (0, 0), rtt: None })
+            let timed_window = (!settings.timestamps).then_some((0, NEVER));
+            Box::new(Tuning {
+                most,
+                limit,
+                space: 10 * mss,
+                round: (0, 0),
+                rtt: None,
+                timed_window,
+            })
         });
         let capacity = if tuning.is_some() { most.min(FIRST_CAPACITY.max(4 * mss)) } else { most };
         Self { capacity, mss, unit: 1 << settings.window_scale(), read: 0, edge: 0, tuning }
     }
 
-    /// A segment has come in order. `rtt` is the time since the ACK whose timestamp it echoes.
+    /// All before `next` has come, the last of it in a segment that echoes the time `echo`.
     #[inline]
-    pub fn on_segment(&mut self, payload: u32, rtt: Nanos) {
-        if let Some(tuning) = &mut self.tuning {
-            tuning.limit = (tuning.limit + 2 * i64::from(payload)).min(self.capacity);
-            // A sender's pause lengthens a sample, so only a shorter one counts in full.
+    pub fn on_segment(&mut self, now: Nanos, payload: u32, next: i64, echo: Nanos) {
+        let Some(tuning) = &mut self.tuning else { return };
+        tuning.limit = (tuning.limit + 2 * i64::from(payload)).min(self.capacity);
+        let since = match &mut tuning.timed_window {
+            None => echo,
+            Some((end, _)) if next < *end => return,
+            Some(timed) => std::mem::replace(timed, (next + tuning.limit, now)).1,
+        };
+        // A sender's pause lengthens a sample, so only a shorter one counts in full.
+        if since != NEVER {
+            let rtt = now - since;
             tuning.rtt = Some(tuning.rtt.map_or(rtt, |old| rtt.min(old + (rtt - old) / 8)));
         }
     }

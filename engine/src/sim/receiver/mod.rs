@@ -88,7 +88,7 @@ impl Receiver {
         if body.offset == self.next && self.beyond.bytes() == 0 {
             self.next = end;
             self.acks.on_segment(now, header.payload, header.is_pushed);
-            self.buffer.on_segment(header.payload, now - body.echo);
+            self.buffer.on_segment(now, header.payload, end, body.echo);
         } else {
             self.on_disorder(body.offset..end);
         }

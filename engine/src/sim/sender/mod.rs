@@ -6,6 +6,7 @@ mod outbox;
 mod recovery;
 mod rto;
 mod segments;
+mod send_buffer;
 mod state;
 pub(crate) mod stats;
 mod transmitter;
@@ -216,7 +217,10 @@ impl<'a> Sender<'a> {
             return Some(self.send(now, number, source));
         }
         self.gate = NEVER;
-        let state = &self.state;
+        let state = &mut self.state;
+        if state.outbox.buffer.is_some() {
+            state.outbox.top_up(now, state.progress(), source);
+        }
         if state.una == state.high && state.next_payload > state.window_room().max(0) {
             self.persist.0 = self.persist.0.min(state.rto.expiry(now, self.persist.1));
         }
@@ -276,6 +280,10 @@ impl<'a> Sender<'a> {
             Some(transmitter) => transmitter.on_sent(now, end - offset, state),
             None => Some(end - offset),
         };
+        if let (Some(buffer), Some(_), false) = (&mut state.outbox.buffer, burst, is_retransmission)
+        {
+            buffer.on_packet_sent(end);
+        }
         // Linux sets PSH at the end of each write and of each burst.
         let ends_a_write = state.outbox.ends_a_message(end, source)
             || (end == state.outbox.written && state.settings.is_like_the_kernel());

@@ -1,13 +1,9 @@
-//! A socket's send buffer: what the application has written, and how much of it may be sent.
+//! What the application has written to its socket, and how much of that may be sent.
 
+use super::send_buffer::SendBuffer;
 use crate::application::Application;
 use crate::scenario::{Flow, Role};
 use crate::time::{NEVER, Nanos};
-
-/// Linux takes a write into its buffer in pieces of this size, and charges this much more for each
-/// packet that it has made of them.
-const PIECE_BYTES: i64 = 65_536;
-const PACKET_OVERHEAD_BYTES: i64 = 896;
 
 /// How far the connection has got, in bytes.
 #[derive(Clone, Copy)]
@@ -15,21 +11,18 @@ pub struct Progress {
     pub acked: i64,
     pub sent: i64,
     pub mss: i64,
-    /// The packets in flight, as the host made them.
-    pub packets: i64,
 }
 
 pub struct Outbox {
     role: Role,
     nagle: bool,
-    capacity: Option<i64>,
+    /// None if it is large enough never to matter.
+    pub buffer: Option<Box<SendBuffer>>,
     /// The end of what is in the buffer, and what is left of a write that has not gone in yet.
     pub written: i64,
     pending: i64,
     /// The application was stopped with more to send.
     is_cut: bool,
-    /// The writer sleeps on a full buffer.
-    pub is_blocked: bool,
     /// The end of the last segment that was less than full.
     pub short_end: i64,
     /// When the write is due that the sender waits for.
@@ -41,11 +34,10 @@ impl Outbox {
         Self {
             role,
             nagle: settings.nagle,
-            capacity: settings.send_buffer_bytes,
+            buffer: settings.send_buffer_bytes.map(|bytes| Box::new(SendBuffer::new(bytes))),
             written: 0,
             pending: 0,
             is_cut: false,
-            is_blocked: false,
             short_end: 0,
             deadline: NEVER,
         }
@@ -66,53 +58,50 @@ impl Outbox {
             source.abandon(self.role);
             (self.written, self.pending, self.deadline) = (at.sent, 0, NEVER);
         }
-        // A writer with a small buffer fills it at once, and must then wait until a third is free.
-        let taken = if self.capacity.is_some() { i64::MAX } else { wanted };
-        if self.written - at.sent >= taken {
+        if self.written - at.sent >= wanted {
             return wanted;
         }
         // Nagle's algorithm as Minshall amended it: one short segment at a time is outstanding.
         let is_held = self.nagle && self.short_end > at.acked;
-        self.fill(now, taken, is_held, at, source);
+        while self.written - at.sent < wanted {
+            // TCP has its turn between two writes, unless they have been waiting for it.
+            let is_fresh = self.buffer.is_some() || source.next_write(self.role) == now;
+            let is_tcps_turn = is_fresh && self.pending == 0 && self.written > at.sent && !is_held;
+            if is_tcps_turn || !self.take(now, at, source) {
+                break;
+            }
+        }
         let unsent = (self.written - at.sent).min(wanted);
         if is_held { unsent / at.mss * at.mss } else { unsent }
     }
 
-    fn fill(
-        &mut self,
-        now: Nanos,
-        wanted: i64,
-        is_held: bool,
-        at: Progress,
-        source: &mut Application,
-    ) {
+    /// TCP can send no more for now, and the writer goes on until its small buffer is full.
+    pub fn top_up(&mut self, now: Nanos, at: Progress, source: &mut Application) {
+        while self.buffer.is_some() && now < source.stop && self.take(now, at, source) {}
+    }
+
+    /// Take in a write or a part of one, and say whether there was any.
+    #[inline]
+    fn take(&mut self, now: Nanos, at: Progress, source: &mut Application) -> bool {
         self.deadline = NEVER;
-        while self.written - at.sent < wanted {
-            if self.pending == 0 {
-                let due = source.next_write(self.role);
-                if due > now {
-                    let goes_on = self.role == Role::Sender && !source.has_written_all(self.role);
-                    self.deadline = if goes_on { due.min(source.stop) } else { due };
-                    return;
-                }
-                // TCP has its turn between two writes, unless they have been waiting.
-                if due == now && self.written > at.sent && !is_held {
-                    return;
-                }
-                self.pending = source.write(self.role, now);
+        if self.pending == 0 {
+            let due = source.next_write(self.role);
+            if due > now {
+                let goes_on = self.role == Role::Sender && !source.has_written_all(self.role);
+                self.deadline = if goes_on { due.min(source.stop) } else { due };
+                return false;
             }
-            let mut taken = self.pending;
-            if let Some(capacity) = self.capacity {
-                // As in sk_stream_is_writeable.
-                let used = self.written - at.acked + PACKET_OVERHEAD_BYTES * at.packets;
-                self.is_blocked = used >= if self.is_blocked { capacity * 2 / 3 } else { capacity };
-                if self.is_blocked {
-                    return;
-                }
-                taken = taken.min(PIECE_BYTES);
-            }
-            (self.written, self.pending) = (self.written + taken, self.pending - taken);
+            self.pending = source.write(self.role, now);
         }
+        let room = self.buffer.as_mut().map(|buffer| buffer.room(at.acked, at.sent, self.written));
+        let taken = self.pending.min(room.unwrap_or(i64::MAX));
+        (self.written, self.pending) = (self.written + taken, self.pending - taken);
+        taken > 0
+    }
+
+    /// Whether the application has more to send than has gone.
+    pub fn has_backlog(&self, sent: i64) -> bool {
+        self.written + self.pending > sent
     }
 
     /// Whether a request, a response or the whole transfer ends at an offset.

@@ -31,8 +31,6 @@ pub struct State<'a> {
     pub full_at: i64,
     /// The most segments that were lately outstanding. Only the `kernel` profile counts them.
     pub peak_flight: i64,
-    /// The usual length of an offloaded packet.
-    pub burst_segments: i64,
     /// The size of the new segment that may go.
     pub next_payload: i64,
     /// The next new segment says that the window has been reduced (RFC 3168 section 6.1.2).
@@ -64,7 +62,6 @@ impl<'a> State<'a> {
             offered: 1,
             full_at: 0,
             peak_flight: 0,
-            burst_segments: 1,
             next_payload: 0,
             owes_cwr: false,
             needs_rtts: congestion::needs_rtts(settings),
@@ -93,12 +90,12 @@ impl<'a> State<'a> {
     /// Up to `wanted` bytes that have never been sent, as far as the application is concerned.
     #[inline]
     pub fn ready(&mut self, now: Nanos, wanted: i64, source: &mut Application) -> i64 {
-        let (acked, sent, mss) = (self.acked_bytes, self.segments.end, self.mss.into());
-        let packets = match self.settings.send_buffer_bytes {
-            Some(_) => (self.high - self.una) / self.burst_segments + 1,
-            None => 0,
-        };
-        self.outbox.ready(now, wanted, Progress { acked, sent, mss, packets }, source)
+        self.outbox.ready(now, wanted, self.progress(), source)
+    }
+
+    #[inline]
+    pub fn progress(&self) -> Progress {
+        Progress { acked: self.acked_bytes, sent: self.segments.end, mss: self.mss.into() }
     }
 
     /// Whether a segment that has never been sent may go, as far as the two ends are concerned.

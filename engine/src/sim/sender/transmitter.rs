@@ -110,7 +110,6 @@ impl Transmitter {
             return true;
         }
         let goal = self.goal(state);
-        state.burst_segments = goal;
         let ready = (state.ready(now, goal * mss, source) + mss - 1) / mss;
         // tcp_tso_should_defer.
         let is_ack_near = room

@@ -55,7 +55,7 @@ impl Validation {
         if !is_full && now - self.checked < state.rto.timeout {
             return;
         }
-        let has_backlog = state.outbox.is_blocked || state.outbox.written > state.segments.end;
+        let has_backlog = state.outbox.has_backlog(state.segments.end);
         let used = self.used.max(state.settings.initial_window_segments.into());
         let cwnd = state.window.segments();
         if self.decays && !is_full && !has_backlog && used < cwnd && state.una >= state.recover {
