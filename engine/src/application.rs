@@ -214,7 +214,7 @@ impl<'a> Application<'a> {
         if role == Receiver && self.settings.read_rate_bps.is_some() { READ_BYTES } else { ENDLESS }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn on_read(&mut self, role: Role, now: Nanos, bytes: i64) {
         self.read[role as usize] += bytes;
         if role == Sender {

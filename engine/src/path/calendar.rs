@@ -8,11 +8,16 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use slab::Slab;
 
-use crate::time::{NEVER, Nanos};
+use crate::time::Nanos;
 
-/// A time, and a serial number that keeps packets of equal times in order.
-type Key = (Nanos, u64);
-const EMPTY: Key = (NEVER, u64::MAX);
+/// A time, above a serial number that keeps packets of equal times in order. As one number, it is
+/// compared without a branch.
+type Key = i128;
+const EMPTY: Key = Key::MAX;
+
+fn time_of(key: Key) -> Nanos {
+    (key >> 64) as Nanos
+}
 
 pub struct Calendar<T> {
     lanes: Vec<VecDeque<(Key, T)>>,
@@ -37,20 +42,20 @@ impl<T> Calendar<T> {
     }
 
     pub fn next_time(&self) -> Nanos {
-        self.heads[self.earliest].0
+        time_of(self.heads[self.earliest])
     }
 
     #[inline]
     pub fn push(&mut self, mut lane: usize, time: Nanos, item: T) {
         self.serial += 1;
-        let key = (time, self.serial);
-        if self.lanes[lane].back().is_none_or(|last| last.0.0 <= time) {
+        let key = Key::from(time) << 64 | Key::from(self.serial);
+        if self.lanes[lane].back().is_none_or(|last| time_of(last.0) <= time) {
             self.lanes[lane].push_back((key, item));
         } else {
             self.heap.push(Reverse((key, self.overtaking.insert((lane, item)))));
             lane = self.lanes.len();
         }
-        if time < self.heads[lane].0 {
+        if time < time_of(self.heads[lane]) {
             if time < self.next_time() {
                 self.earliest = lane;
             }
@@ -58,18 +63,18 @@ impl<T> Calendar<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<(Nanos, usize, T)> {
         let source = self.earliest;
         let (popped, head) = match self.lanes.get_mut(source) {
             Some(lane) => {
                 let (key, item) = lane.pop_front()?;
-                ((key.0, source, item), lane.front().map(|first| first.0))
+                ((time_of(key), source, item), lane.front().map(|first| first.0))
             }
             None => {
                 let Reverse((key, slot)) = self.heap.pop()?;
                 let (lane, item) = self.overtaking.remove(slot);
-                ((key.0, lane, item), self.heap.peek().map(|first| first.0.0))
+                ((time_of(key), lane, item), self.heap.peek().map(|first| first.0.0))
             }
         };
         let mut least = head.unwrap_or(EMPTY);

@@ -69,7 +69,7 @@ impl Link {
         self.capacity.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, now: Nanos, bytes: u32) -> Verdict {
         let Some(capacity) = &mut self.capacity else {
             return Ok(self.propagation.arrival(now, &mut self.rng));

@@ -105,7 +105,7 @@ impl<B: 'static> Path<B> {
     }
 
     /// Do what is due at `next_time`, and return the packet that leaves the path then, if one does.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, observer: &mut impl Observer<B>) -> Option<(Direction, Packet<B>)> {
         if self.wake.0 <= self.calendar.next_time() {
             self.wake_holder(observer);

@@ -4,14 +4,15 @@ use super::endpoint::Endpoint;
 use super::receiver::Arrivals;
 use crate::application::Application;
 use crate::random;
-use crate::scenario::{Flow, Role};
+use crate::scenario::{Direction, Flow};
 use crate::seq::Seq;
 use crate::tables::{TransferRow, WindowRow};
 use crate::time::{NEVER, Nanos, seconds};
 
 pub struct Connection<'a> {
-    pub settings: &'a Flow,
-    /// By role.
+    /// That of its data.
+    pub direction: Direction,
+    /// By the direction in which each sends.
     pub ends: [Endpoint<'a>; 2],
     pub application: Application<'a>,
     /// When its first SYN leaves.
@@ -31,22 +32,31 @@ impl<'a> Connection<'a> {
         let mut rng = random::stream(seed, "flow", flow);
         let (start, first) =
             (random::start_time(&mut rng, &settings.source, copy), first_numbers(seed, flow));
-        let end = |role| Endpoint::new(settings, flow as u32, role, first, start, rng.clone());
+        let ends = [Direction::Forward, Direction::Reverse].map(|direction| {
+            Endpoint::new(
+                settings,
+                flow as u32,
+                settings.role_of(direction),
+                first,
+                start,
+                rng.clone(),
+            )
+        });
         let application = Application::new(settings, random::stream(seed, "application", flow));
-        Self { settings, ends: Role::BOTH.map(end), application, start, armed: start }
+        Self { direction: settings.direction, ends, application, start, armed: start }
     }
 
     pub fn end_warmup(&mut self, now: Nanos) {
-        let [sending, receiving] = &mut self.ends;
+        let sending = &mut self.ends[self.direction as usize];
         if sending.began != NEVER {
             sending.sender.end_warmup(now);
         }
-        receiving.receiver.arrivals = Arrivals::default();
+        self.ends[self.direction.opposite() as usize].receiver.arrivals = Arrivals::default();
     }
 
     /// The sender's state, while it has one.
     pub fn snapshot(&self, now: Nanos, flow: usize) -> Option<WindowRow> {
-        let end = &self.ends[0];
+        let end = &self.ends[self.direction as usize];
         let row = || WindowRow { flow: flow as i64, ..end.sender.snapshot(now) };
         match end.finished {
             NEVER => end.is_open().then(row),
@@ -55,9 +65,9 @@ impl<'a> Connection<'a> {
     }
 
     pub fn summary(&self, end: Nanos) -> TransferRow {
-        let [Endpoint { began, finished, sender, .. }, receiving] = &self.ends;
+        let Endpoint { began, finished, sender, .. } = &self.ends[self.direction as usize];
         let since = |time: Nanos| (*finished != NEVER).then(|| seconds(finished - time));
-        let arrivals = &receiving.receiver.arrivals;
+        let arrivals = &self.ends[self.direction.opposite() as usize].receiver.arrivals;
         TransferRow {
             start_s: (*began != NEVER).then(|| seconds(*began)),
             transfer_time_s: since(*began),

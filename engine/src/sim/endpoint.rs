@@ -3,10 +3,10 @@
 use fastrand::Rng;
 
 use super::receiver::Receiver;
-use super::segment::{Body, Packet, Purpose};
+use super::segment::{Body, Packet, Purpose, Spare};
 use super::sender::{Outgoing, Sender};
 use crate::application::Application;
-use crate::path::{Contents, Ecn, Header, Kind};
+use crate::path::{Ecn, Header, Kind};
 use crate::scenario::{Flow, Options, Role};
 use crate::seq::Seq;
 use crate::time::{NEVER, Nanos};
@@ -92,7 +92,7 @@ impl<'a> Endpoint<'a> {
         self.phase == Phase::Closed
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> Nanos {
         self.receiver.deadline().min(match self.phase {
             Phase::Open if self.writes => self.sender.deadline(),
@@ -211,45 +211,50 @@ impl<'a> Endpoint<'a> {
     }
 
     /// The next packet that may leave now. Call until there is none.
-    #[inline]
-    pub fn poll(&mut self, now: Nanos, application: &mut Application) -> Option<Packet> {
+    #[inline(always)]
+    pub fn poll(
+        &mut self,
+        now: Nanos,
+        application: &mut Application,
+        spare: &mut Spare,
+    ) -> Option<Packet> {
         if let Some((kind, purpose)) = self.owes.take() {
-            return Some(self.control(now, kind, purpose));
+            return Some(self.control(now, kind, purpose, spare));
         }
         if self.writes && self.is_open() {
             if let Some(segment) = self.sender.poll(now, application) {
-                return Some(self.data(now, segment));
+                return Some(self.data(now, segment, spare));
             }
             if self.finished == NEVER && self.sender.is_drained(application) {
                 self.finished = now;
                 if self.role == Application::closer(self.settings) {
-                    return Some(self.close(now));
+                    return Some(self.close(now, spare));
                 }
             }
         }
-        if self.owes_fin { self.follow_close(now) } else { None }
+        if self.owes_fin { self.follow_close(now, spare) } else { None }
     }
 
     #[cold]
-    fn close(&mut self, now: Nanos) -> Packet {
+    fn close(&mut self, now: Nanos, spare: &mut Spare) -> Packet {
         self.phase = Phase::Closing;
         self.sender.rto().backoffs = 0;
         self.sender.rto().restart(now);
-        self.control(now, Kind::Fin, Purpose::Answer)
+        self.control(now, Kind::Fin, Purpose::Answer, spare)
     }
 
     /// The peer repeats its FIN until this one has come, so this one needs no timer.
     #[cold]
-    fn follow_close(&mut self, now: Nanos) -> Option<Packet> {
+    fn follow_close(&mut self, now: Nanos, spare: &mut Spare) -> Option<Packet> {
         let (sent, acked) = self.sender.progress();
         (sent == acked).then(|| {
             (self.owes_fin, self.writes) = (false, false);
-            self.control(now, Kind::Fin, Purpose::Answer)
+            self.control(now, Kind::Fin, Purpose::Answer, spare)
         })
     }
 
-    #[inline]
-    fn data(&mut self, now: Nanos, segment: Outgoing) -> Packet {
+    #[inline(always)]
+    fn data(&mut self, now: Nanos, segment: Outgoing, spare: &mut Spare) -> Packet {
         let Outgoing { offset, payload, is_retransmission, is_pushed, is_joined, has_cwr } =
             segment;
         let window = self.receiver.acknowledge(now, true);
@@ -257,16 +262,16 @@ impl<'a> Endpoint<'a> {
         // A retransmission is not ECN-capable (RFC 3168 section 6.1.5).
         let ecn = if self.settings.ecn && !is_retransmission { Ecn::Capable } else { header.ecn };
         let bytes = header.bytes + payload;
-        Box::new(Contents {
-            header: Header { bytes, payload, ecn, is_pushed, is_joined, ..header },
-            body: Body { is_retransmission, has_cwr, ..body },
-        })
+        spare.packet(
+            Header { bytes, payload, ecn, is_pushed, is_joined, ..header },
+            Body { is_retransmission, has_cwr, ..body },
+        )
     }
 
-    #[inline]
-    fn control(&mut self, now: Nanos, kind: Kind, purpose: Purpose) -> Packet {
+    #[inline(always)]
+    fn control(&mut self, now: Nanos, kind: Kind, purpose: Purpose, spare: &mut Spare) -> Packet {
         if kind == Kind::Syn {
-            return self.syn(now);
+            return self.syn(now, spare);
         }
         let window = self.receiver.acknowledge(now, false);
         let (mut header, mut body) = self.parts(now, kind, self.sender.progress().0, window);
@@ -282,11 +287,11 @@ impl<'a> Endpoint<'a> {
             // Linux's probe is an old sequence number, which the peer must answer.
             header.seq = header.seq + u32::MAX;
         }
-        Box::new(Contents { header, body })
+        spare.packet(header, body)
     }
 
     #[cold]
-    fn syn(&mut self, now: Nanos) -> Packet {
+    fn syn(&mut self, now: Nanos, spare: &mut Spare) -> Packet {
         let options = syn_options(self.settings, self.role);
         // MSS, window scale, and SACK-permitted unless it fits in the timestamps' padding.
         let words = 1
@@ -295,13 +300,13 @@ impl<'a> Endpoint<'a> {
         let (bytes, window) =
             (self.settings.ip_header_bytes() + 20 + 4 * words, self.receiver.first_window());
         let (header, body) = self.parts(now, Kind::Syn, 0, window);
-        Box::new(Contents {
-            header: Header { bytes, seq: self.first, ack: self.peer_first + 1, ..header },
-            body: Body { ack: 0, ..body },
-        })
+        spare.packet(
+            Header { bytes, seq: self.first, ack: self.peer_first + 1, ..header },
+            Body { ack: 0, ..body },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     fn parts(&mut self, now: Nanos, kind: Kind, offset: i64, window: u32) -> (Header, Body) {
         let ack = self.receiver.next;
         let numbers = (self.first + (1 + offset) as u32, self.peer_first + (1 + ack) as u32);

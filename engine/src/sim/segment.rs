@@ -2,10 +2,33 @@
 
 use std::ops::Range;
 
-use crate::path;
+use crate::path::{self, Contents, Header};
 use crate::time::{NEVER, Nanos};
 
 pub type Packet = path::Packet<Body>;
+
+/// Packets that have been delivered. To use one again is quicker than to allocate another.
+#[derive(Default)]
+pub struct Spare(Vec<Packet>);
+
+impl Spare {
+    /// More would only hold on to the memory of a queue that has drained.
+    const MOST: usize = 256;
+
+    #[inline(always)]
+    pub fn push(&mut self, packet: Packet) {
+        if self.0.len() < Self::MOST {
+            self.0.push(packet);
+        }
+    }
+
+    #[inline(always)]
+    pub fn packet(&mut self, header: Header, body: Body) -> Packet {
+        let Some(mut packet) = self.0.pop() else { return Box::new(Contents { header, body }) };
+        *packet = Contents { header, body };
+        packet
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Body {

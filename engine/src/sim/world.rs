@@ -7,12 +7,12 @@ use super::connection::Connection;
 use super::cross::Source;
 use super::frames;
 use super::recorder::{Fate, Point, Recorder};
-use super::segment::{Body, Packet};
+use super::segment::{Body, Packet, Spare};
 use super::totals::{self, Drops};
 use super::trace::Trace;
 use crate::path::{Cause, Contents, Header, Kind, Observer, Path, Place};
 use crate::random;
-use crate::scenario::{Direction, Role, Scenario};
+use crate::scenario::{Direction, Scenario};
 use crate::tables::{ElementRow, TransferRow};
 use crate::time::{NEVER, Nanos};
 
@@ -54,6 +54,7 @@ pub struct World<'a> {
     connections: Vec<Connection<'a>>,
     cross: Vec<Source<'a>>,
     timers: BinaryHeap<Reverse<(Nanos, u32)>>,
+    spare: Spare,
     pub now: Nanos,
     is_warm: bool,
     awaited: Vec<bool>,
@@ -82,6 +83,7 @@ impl<'a> World<'a> {
             scenario,
             path: Path::new(scenario, seed),
             timers: starts.zip(0..).map(Reverse).collect(),
+            spare: Spare::default(),
             now: 0,
             is_warm: false,
             open: awaited.iter().filter(|&&is_awaited| is_awaited).count().max(1),
@@ -110,7 +112,11 @@ impl<'a> World<'a> {
             if next < packet_time {
                 self.on_timer();
             } else if let Some((direction, packet)) = self.path.step(&mut self.packet_log) {
-                self.deliver(direction, &packet);
+                // With the direction a constant, the processor need not wait to learn the end.
+                match direction {
+                    Direction::Forward => self.deliver(Direction::Forward, packet),
+                    Direction::Reverse => self.deliver(Direction::Reverse, packet),
+                }
             }
         }
         true
@@ -125,22 +131,22 @@ impl<'a> World<'a> {
         true
     }
 
-    #[inline]
-    fn deliver(&mut self, direction: Direction, packet: &Packet) {
+    #[inline(always)]
+    fn deliver(&mut self, direction: Direction, packet: Packet) {
         let (now, flow) = (self.now, packet.header.flow as usize);
-        self.record_delivery(direction, packet);
+        self.record_delivery(direction, &packet);
         let Some(connection) = self.connections.get_mut(flow) else {
             self.cross[flow - self.connections.len()].delivered_bytes +=
                 i64::from(packet.header.bytes);
             return;
         };
-        let role = connection.settings.role_of(direction).peer();
-        let end = &mut connection.ends[role as usize];
+        let end = &mut connection.ends[direction.opposite() as usize];
         if !end.is_closed() {
-            end.on_packet(now, packet, &mut connection.application);
+            end.on_packet(now, &packet, &mut connection.application);
             self.open -= usize::from(end.is_closed() && self.awaited[flow]);
             if !packet.header.is_joined {
-                self.serve(flow, role);
+                self.spare.push(packet);
+                self.serve(flow, direction.opposite());
             }
         }
     }
@@ -166,12 +172,12 @@ impl<'a> World<'a> {
             return;
         }
         connection.armed = NEVER;
-        for role in [Role::Receiver, Role::Sender] {
+        for direction in [connection.direction.opposite(), connection.direction] {
             let connection = &mut self.connections[flow];
-            let end = &mut connection.ends[role as usize];
+            let end = &mut connection.ends[direction as usize];
             if end.deadline() <= now {
                 end.on_timer(now, &mut connection.application);
-                self.serve(flow, role);
+                self.serve(flow, direction);
             }
         }
         let deadlines = self.connections[flow].ends.each_ref().map(|end| end.deadline());
@@ -179,16 +185,16 @@ impl<'a> World<'a> {
     }
 
     /// Let an end send all that it may.
-    #[inline]
-    fn serve(&mut self, flow: usize, role: Role) {
+    #[inline(always)]
+    fn serve(&mut self, flow: usize, direction: Direction) {
         let (now, connection) = (self.now, &mut self.connections[flow]);
-        let direction = connection.settings.direction_of(role);
-        let end = &mut connection.ends[role as usize];
-        while let Some(packet) = end.poll(now, &mut connection.application) {
+        let end = &mut connection.ends[direction as usize];
+        while let Some(packet) = end.poll(now, &mut connection.application, &mut self.spare) {
             send(&mut self.path, &mut self.packet_log, now, direction, packet);
         }
         let deadline = end.deadline();
-        if let (Some(trace), Role::Sender) = (&mut self.trace, role)
+        if let Some(trace) = &mut self.trace
+            && direction == connection.direction
             && let Some(row) = connection.snapshot(now, flow)
         {
             trace.offer(row);

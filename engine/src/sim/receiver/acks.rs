@@ -81,7 +81,7 @@ impl AckTimer {
 
     /// Whether an ACK must go now. If it need not, the timer runs. Unless the reader `keeps_up`,
     /// Linux waits for its next read.
-    #[inline]
+    #[inline(always)]
     pub fn is_due(&mut self, now: Nanos, keeps_up: bool, has_read_all: bool) -> bool {
         let Some(delay) = self.delay.filter(|_| self.segments > 0) else {
             return self.segments > 0;

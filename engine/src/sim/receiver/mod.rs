@@ -143,7 +143,7 @@ impl Receiver {
         sack
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, now: Nanos, application: &mut Application) {
         self.next_read = NEVER;
         while self.buffer.read < self.next {
@@ -185,7 +185,7 @@ impl Receiver {
     }
 
     /// A segment leaves, and acknowledges all that has come. Returns its window.
-    #[inline]
+    #[inline(always)]
     pub fn acknowledge(&mut self, now: Nanos, has_data: bool) -> u32 {
         self.acks.on_sent(now, has_data);
         self.last_ack = self.next;

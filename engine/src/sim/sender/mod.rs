@@ -83,7 +83,7 @@ impl<'a> Sender<'a> {
         self.state.rto.deadline
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> Nanos {
         let paced = self.transmitter.as_ref().map_or(NEVER, |transmitter| transmitter.deadline);
         let waits = self.state.outbox.deadline.min(self.gate).min(self.persist.0).min(paced);
@@ -200,7 +200,7 @@ impl<'a> Sender<'a> {
     }
 
     /// The next segment that may leave now. Call until there is none.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&mut self, now: Nanos, source: &mut Application) -> Option<Outgoing> {
         if self.state.settings.send_jitter > 0 {
             if self.gate == NEVER {
@@ -248,7 +248,7 @@ impl<'a> Sender<'a> {
         self.recovery.room(state).is_none_or(|room| transmitter.plan(now, room, state, source))
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, now: Nanos, number: i64, source: &Application) -> Outgoing {
         let state = &mut self.state;
         let is_retransmission = number < state.high;

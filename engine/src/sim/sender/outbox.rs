@@ -45,7 +45,7 @@ impl Outbox {
 
     /// The bytes that may be sent now. Writes are taken only as far as they are `wanted`, so a
     /// backlog costs nothing.
-    #[inline]
+    #[inline(always)]
     pub fn ready(
         &mut self,
         now: Nanos,
@@ -61,6 +61,11 @@ impl Outbox {
         if self.written - at.sent >= wanted {
             return wanted;
         }
+        self.fill(now, wanted, at, source)
+    }
+
+    #[inline(never)]
+    fn fill(&mut self, now: Nanos, wanted: i64, at: Progress, source: &mut Application) -> i64 {
         // Nagle's algorithm as Minshall amended it: one short segment at a time is outstanding.
         let is_held = self.nagle && self.short_end > at.acked;
         while self.written - at.sent < wanted {
@@ -81,7 +86,6 @@ impl Outbox {
     }
 
     /// Take in a write or a part of one, and say whether there was any.
-    #[inline]
     fn take(&mut self, now: Nanos, at: Progress, source: &mut Application) -> bool {
         self.deadline = NEVER;
         if self.pending == 0 {

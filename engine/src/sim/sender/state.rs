@@ -88,7 +88,7 @@ impl<'a> State<'a> {
     }
 
     /// Up to `wanted` bytes that have never been sent, as far as the application is concerned.
-    #[inline]
+    #[inline(always)]
     pub fn ready(&mut self, now: Nanos, wanted: i64, source: &mut Application) -> i64 {
         self.outbox.ready(now, wanted, self.progress(), source)
     }
@@ -99,7 +99,7 @@ impl<'a> State<'a> {
     }
 
     /// Whether a segment that has never been sent may go, as far as the two ends are concerned.
-    #[inline]
+    #[inline(always)]
     pub fn has_new_data(&mut self, now: Nanos, source: &mut Application) -> bool {
         let room = self.window_room();
         if room < self.mss.into() && self.una < self.high {

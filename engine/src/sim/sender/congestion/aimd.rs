@@ -22,7 +22,7 @@ impl Controller for Aimd {
         if ack.was_full && window.is_in_slow_start() {
             window.slow_start(ack.acked);
         } else if ack.was_full {
-            let cwnd = if self.is_whole { window.cwnd.floor() } else { window.cwnd };
+            let cwnd = if self.is_whole { window.segments() as f64 } else { window.cwnd };
             window.cwnd += self.alpha * (ack.acked / cwnd).min(1.0);
         }
     }

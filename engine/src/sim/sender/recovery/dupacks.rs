@@ -101,7 +101,7 @@ impl Dupacks {
         *self = Self { next: state.una, ..Self::default() };
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_segment(
         &mut self,
         now: Nanos,

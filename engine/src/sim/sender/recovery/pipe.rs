@@ -11,6 +11,7 @@ use super::scoreboard::{Scoreboard, Slot};
 use super::{Ack, Room};
 use crate::application::Application;
 use crate::scenario::{Dupthresh, Flow};
+use crate::sim::sender::congestion::{is_model_based, needs_rtts};
 use crate::sim::sender::delivery::{Delivery, Episode};
 use crate::sim::sender::state::State;
 use crate::time::{NEVER, Nanos};
@@ -32,6 +33,8 @@ pub struct Pipe {
     board: Scoreboard,
     rack: Option<Rack>,
     newreno: Option<NewReno>,
+    /// Nothing needs to know of each delivery, so most ACKs can take a short way.
+    only_counts: bool,
     phase: Phase,
     /// The first retransmission of a recovery does not wait for room.
     owes_retransmission: bool,
@@ -57,6 +60,9 @@ impl Pipe {
             board: Scoreboard::default(),
             rack: (settings.dupthresh == Dupthresh::Rack).then(Rack::new),
             newreno: (!settings.sack).then(NewReno::default),
+            only_counts: settings.sack
+                && settings.dupthresh != Dupthresh::Rack
+                && !(needs_rtts(settings) || is_model_based(settings)),
             phase: Phase::Open,
             owes_retransmission: false,
             prr: None,
@@ -81,7 +87,22 @@ impl Pipe {
         self.rack.as_ref().map_or(NEVER, |rack| rack.deadline.min(probe))
     }
 
+    #[inline]
     pub fn on_ack(&mut self, now: Nanos, ack: &Ack, state: &mut State) {
+        let is_routine = ack.number > state.una && ack.sack.is_none() && !ack.has_ece;
+        let is_calm = self.phase == Phase::Open && self.board.is_clean() && state.undo.is_none();
+        if !(is_routine && is_calm && self.only_counts) {
+            return self.on_any_ack(now, ack, state);
+        }
+        let before = std::mem::replace(&mut state.una, ack.number);
+        self.board.acknowledge(ack.number, |_, _| {});
+        state.sample_rtt(now, |timed| timed < ack.number);
+        state.grow(now, before, ack.number - before);
+        state.restart_timer(now);
+    }
+
+    #[inline(never)]
+    fn on_any_ack(&mut self, now: Nanos, ack: &Ack, state: &mut State) {
         let (before, flight_before, losses) = (state.una, self.flight(), self.board.losses);
         state.una = before.max(ack.number);
         let (is_new, has_duplicate) = (state.una > before, !ack.duplicates.is_empty());
@@ -363,7 +384,7 @@ impl Pipe {
             .then(|| Room { segments: self.quota(state), oldest: oldest.map(|slot| slot.sent) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_segment(
         &mut self,
         now: Nanos,
@@ -392,7 +413,7 @@ impl Pipe {
         next
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn on_sent(&mut self, now: Nanos, number: i64, state: &mut State) {
         self.board.on_sent(now, number);
         self.prr.iter_mut().for_each(|prr| prr.sent += 1);

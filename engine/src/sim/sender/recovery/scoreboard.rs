@@ -55,6 +55,11 @@ impl Scoreboard {
         self.slots.get(usize::try_from(number - self.first).ok()?)
     }
 
+    /// Whether nothing is SACKed or missing.
+    pub fn is_clean(&self) -> bool {
+        self.sacked.bytes() == 0 && self.missing == 0
+    }
+
     pub fn first_lost(&self) -> Option<i64> {
         self.lost.first().copied()
     }
