@@ -38,6 +38,7 @@ benchmarks: setup
 	.venv/bin/python benchmarks/scale.py
 	.venv/bin/python benchmarks/paper_models.py
 	.venv/bin/python benchmarks/report_size.py
+	.venv/bin/python benchmarks/ns2_agreement.py
 	.venv/bin/python benchmarks/simulator_speed.py
 	.venv/bin/python benchmarks/simulated_accuracy.py
 	.venv/bin/python benchmarks/recovery.py 2

@@ -1,9 +1,9 @@
 """The simulator against tables of the four papers' experiments that ns-2.35 made.
 
-    uv run python benchmarks/ns2_agreement.py FOLDER [TABLE...]
+    uv run python benchmarks/ns2_agreement.py [TABLE...]
 
-FOLDER has loss.csv, mix.csv, shaping.csv and tampered.csv. A row agrees if each of its figures is
-within 15% of ns-2's mean or two of its standard deviations between seeds.
+The tables are in ns2/, and ns2/regenerate.py makes them again. A row agrees if each of its figures
+is within 15% of ns-2's mean or two of its standard deviations between seeds.
 """
 
 import csv
@@ -18,6 +18,7 @@ import polars as pl
 from flowfit.collectors.simulator import simulate
 
 Row = dict[str, str]
+FOLDER = Path(__file__).with_name("ns2")
 HEADER_BYTES = 40
 FEW_MAXIMA = 50
 #: ns-2's profiles, as changes to our classic one. Its access links are in the scenarios' own.
@@ -148,11 +149,11 @@ TABLES: dict[str, tuple[Callable[[Row], Iterator[Figure]], int]] = {
 }
 
 
-def main(folder: str, *names: str) -> None:
+def main(*names: str) -> None:
     lines, total, agreeing = [], 0, 0
     for name in names or TABLES:
         experiment, settings = TABLES[name]
-        rows = list(csv.DictReader(Path(folder, f"{name}.csv").read_text().splitlines()))
+        rows = list(csv.DictReader((FOLDER / f"{name}.csv").read_text().splitlines()))
         results = [list(experiment(row)) for row in rows]
         for row, figures in zip(rows, results, strict=True):
             if not all(each.agrees() for each in figures):
@@ -169,6 +170,6 @@ def main(folder: str, *names: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
+    if not set(sys.argv[1:]) <= set(TABLES):
+        sys.exit(f"the tables are {', '.join(TABLES)}")
     main(*sys.argv[1:])

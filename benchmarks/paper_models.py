@@ -1,8 +1,8 @@
 """The two models that go beyond the papers, and the speed of the round-based one.
 
-    uv run python benchmarks/paper_models.py [MIX.CSV]
+    uv run python benchmarks/paper_models.py
 
-MIX.CSV is ns-2's table for one mix. The random paths had no part in the model's design.
+The random paths had no part in the model's design.
 """
 
 import csv
@@ -84,8 +84,9 @@ def timed(work: Callable[..., T], *arguments: Any, **options: Any) -> tuple[T, f
     return work(*arguments, **options), time.process_time() - began
 
 
-def main(table: str = "") -> None:
-    cases = {"ns-2's table, up to dupthresh 48": against_ns2(Path(table))} if table else {}
+def main() -> None:
+    table = Path(__file__).with_name("ns2") / "mix.csv"
+    cases = {"ns-2's table, up to dupthresh 48": against_ns2(table)}
     cases["Random paths"] = against_random_paths(with_loss=False)
     cases["Random paths with loss"] = against_random_paths(with_loss=True)
     print("| Error: median (worst) | Cases | Our window | Our rate | The paper's window |")
@@ -113,4 +114,4 @@ def main(table: str = "") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

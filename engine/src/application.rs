@@ -252,12 +252,13 @@ impl<'a> Application<'a> {
     /// The receiver acts on what it has now read.
     fn respond(&mut self, now: Nanos) {
         let read = self.read[1];
-        // As nghttp2 does: more is granted when half of the window has been read.
+        // As nghttp2 does: half of the window is granted again each time that much has been read.
         if let Some(window) = self.settings.application_window_bytes
             && read - self.granted_at >= window / 2
         {
-            self.granted_at = read;
-            self.post(Message::new(now, CREDIT_BYTES, 1, Some(Meaning::Credit(read + window))));
+            self.granted_at = read - (read - self.granted_at) % (window / 2);
+            let offset = self.granted_at + window;
+            self.post(Message::new(now, CREDIT_BYTES, 1, Some(Meaning::Credit(offset))));
         }
         while self.awaited.front().is_some_and(|&end| end <= read) {
             self.awaited.pop_front();

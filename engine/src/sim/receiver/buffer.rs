@@ -18,7 +18,7 @@ pub struct Buffer {
     tuning: Option<Box<Tuning>>,
 }
 
-/// Linux's autotuning (tcp_grow_window and tcp_rcv_space_adjust).
+/// Linux's autotuning (tcp_grow_window, tcp_rcv_space_adjust and tcp_rcvbuf_grow).
 struct Tuning {
     most: i64,
     /// The window opens gradually, whatever room there is: rcv_ssthresh.
@@ -65,6 +65,16 @@ impl Buffer {
         if since != NEVER {
             let rtt = now - since;
             tuning.rtt = Some(tuning.rtt.map_or(rtt, |old| rtt.min(old + (rtt - old) / 8)));
+        }
+    }
+
+    /// A segment has come that ends `beyond` bytes past the first hole. Without SACK the window
+    /// must stay as it is, or the ACK would not count as a duplicate.
+    pub fn on_disorder(&mut self, payload: u32, beyond: i64, has_sack: bool) {
+        let Some(tuning) = &mut self.tuning else { return };
+        self.capacity = (2 * tuning.space + beyond).clamp(self.capacity, tuning.most);
+        if has_sack {
+            tuning.limit = (tuning.limit + 2 * i64::from(payload)).min(self.capacity);
         }
     }
 

@@ -90,7 +90,7 @@ impl Receiver {
             self.acks.on_segment(now, header.payload, header.is_pushed);
             self.buffer.on_segment(now, header.payload, end, body.echo);
         } else {
-            self.on_disorder(body.offset..end);
+            self.on_disorder(now, body.offset..end, body.echo);
         }
         if header.is_joined {
             return false;
@@ -103,7 +103,8 @@ impl Receiver {
             || self.acks.is_due(now, keeps_up, self.next_read == NEVER)
     }
 
-    fn on_disorder(&mut self, bytes: Range<i64>) {
+    fn on_disorder(&mut self, now: Nanos, bytes: Range<i64>, echo: Nanos) {
+        let payload = (bytes.end - bytes.start) as u32;
         let is_duplicate = bytes.end <= self.next || self.beyond.contains(&bytes);
         if is_duplicate {
             self.arrivals.duplicates += 1;
@@ -111,8 +112,10 @@ impl Receiver {
         } else if bytes.start <= self.next {
             self.next = self.beyond.around(bytes.end).map_or(bytes.end, |block| block.end);
             self.beyond.remove_below(self.next);
+            self.buffer.on_segment(now, payload, self.next, echo);
         } else {
             self.beyond.insert(bytes.clone());
+            self.buffer.on_disorder(payload, bytes.end - self.next, self.most_blocks > 0);
         }
         self.is_urgent = true;
         if self.most_blocks > 0 {
