@@ -9,7 +9,6 @@ import csv
 import math
 import random
 import statistics
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path

@@ -6,7 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from causes import CAUSES, PACKET_BYTES, SECOND_CAUSES, Change, Fault, Keys, Setting, UnsuitableError
+from causes import (
+    CAUSES,
+    PACKET_BYTES,
+    SECOND_CAUSES,
+    Change,
+    Fault,
+    Keys,
+    Setting,
+    UnsuitableError,
+)
 from kernel_runs import between
 
 from flowfit.collectors.scenario import Scenario

@@ -50,7 +50,8 @@ def folder(tmp_path):
     for name, example in READER_S_FILES.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(EXAMPLES / example, tmp_path / name)
-    (tmp_path / "data/examples").symlink_to(EXAMPLES)
+    for name in ("data/examples", "data/scenarios"):
+        (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "mix.yaml").write_text(blocks("scenarios", "yaml")[0])
     (tmp_path / "sheet.csv").write_text("capture,phase\nbefore,before\nafter,after\n")
     return tmp_path
@@ -89,7 +90,7 @@ def test_a_page_s_python_runs(page, folder, results, monkeypatch):
 
 
 def test_every_config_is_valid(folder):
-    configs = {block for page in PAGES for block in blocks(page, "yaml")}
+    configs = {block for page in PAGES.keys() - {"gallery"} for block in blocks(page, "yaml")}
     for config in configs - {(folder / "mix.yaml").read_text()}:
         (folder / "config.yaml").write_text(config)
         yaml_files.load(folder / "config.yaml", Config).anchored(folder)

@@ -14,11 +14,13 @@ import sysconfig
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 import pytest
 from product import ROOT, Extracted, call, query
+from simulated import fields
 
 from flowfit.collectors import run_folder
 from flowfit.collectors.lab import archive, recording, settings
@@ -107,13 +109,7 @@ def runs(shared):
 
 @pytest.fixture
 def tshark(program):
-    def fields(capture, wanted, *names):
-        command = [program("tshark"), "-r", capture, "-o", "tcp.check_checksum:TRUE", "-Y", wanted]
-        command += ["-Tfields", *(f"-e{name}" for name in names)]
-        lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        return [line.split("\t") for line in lines.splitlines()]
-
-    return fields
+    return partial(fields, program("tshark"))
 
 
 def test_a_flow_fills_a_link_and_its_queue(runs):
@@ -384,6 +380,7 @@ def test_the_workflow_never_discards_a_recording(tmp_path):
         ({"sack": False, "recovery": "tahoe"}, "recovery"),
         ({"dupthresh": 10}, "dupthresh"),
         ({"undo": False}, "undo"),
+        ({"profile": "kernel", "hystart": False}, "hystart"),
         ({"profile": "classic", "bugfix": False}, "bugfix"),
     ],
 )

@@ -1,7 +1,7 @@
 """The commands with their flags, and the keys of configs and scenarios, are the listed ones.
 
-Nothing may leave released_settings.txt, and a name joins it only for good. To write it anew:
-`python tests/test_released_settings.py > tests/released_settings.txt`.
+Nothing may leave released_settings.txt, and a name joins it only for good. A section's later keys
+go on a line of their own. Run this file to print the names as they are now.
 """
 
 from pathlib import Path
@@ -61,9 +61,18 @@ def surface():
         yield from keys(name, schema, schema["$defs"])
 
 
+def names(lines):
+    """A command's line whole, and of a section each key with each of its choices."""
+    for line in lines:
+        section, _, words = line.partition(": ")
+        yield section
+        for key, _, choices in (word.partition("=") for word in words.split()):
+            yield from (f"{section}.{key}={choice}" for choice in choices.split("|"))
+
+
 def test_the_commands_flags_and_keys_are_the_listed_ones():
     listed = Path(__file__).with_name("released_settings.txt").read_text().splitlines()
-    assert list(surface()) == listed
+    assert set(names(surface())) == set(names(listed))
 
 
 if __name__ == "__main__":

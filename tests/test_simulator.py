@@ -6,28 +6,19 @@ import subprocess
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from product import flowfit, query
+from simulated import link, recorded
 
 from flowfit.collectors.scenario import Scenario
-from flowfit.collectors.simulator import Run, record, simulate
+from flowfit.collectors.simulator import simulate
 
 CLASSIC = {"profile": "classic"}
 
 
-def link(rate_bps, delay_s, **more):
-    return {"link": {"rate_bps": rate_bps, "delay_s": delay_s, **more}}
-
-
 def mean(scenario, column, seeds=3):
     return simulate(scenario, range(seeds)).transfers[column].mean()
-
-
-def recorded(folder, scenario):
-    scenario = Scenario.of(scenario)
-    record(Run(scenario, scenario.seed), folder)
-    return pl.read_parquet(folder / "fates.parquet")
 
 
 ELEMENTS = st.sampled_from(
@@ -44,6 +35,15 @@ ELEMENTS = st.sampled_from(
         {"loss": {"kind": "periodic", "every": 11}},
         {"mix": {"kind": "stop_and_go"}},
         {"mix": {"kind": "timed"}},
+        link(2e6, 0.005, codel={}),
+        link(2e6, 0.005, fq_codel={}, queue_packets=10),
+        link(5e6, 0.005, variation={"sigma": 1}),
+        {"batch": {"thin_acks": True}},
+        {"detour": {"p": 0.1, "delay_s": 0.03}},
+        {"outage": {"start_s": 0.1, "length_s": 0.5, "every_s": 3.7}},
+        {"loss": {"kind": "first", "count": 2, "packets": "syns"}},
+        {"firewall": {"strip": ["sack", "window_scale"]}},
+        {"firewall": {"shift_sequence": True, "shift_sack": False}},
         *(
             {"gateway": {"rate_bps": 2e6, "scheme": scheme, "queue_packets": 8}}
             for scheme in ("cbq", "pfq", "tcr", "postack", "postack_drr")
@@ -97,6 +97,64 @@ def test_every_transfer_delivers_its_bytes(tmp_path_factory, forward, reverse, f
         arrived = own.filter(kind="data", fate="delivered")["offset_bytes"]
         assert set(arrived) == set(range(0, flow["size_bytes"], mss))
         assert len(arrived) - arrived.n_unique() >= transfer["duplicate_segments"]
+
+
+REQUESTS = st.fixed_dictionaries(
+    {"count": st.integers(1, 8), "response_bytes": st.sampled_from([1, 1448, 20_000])},
+    optional={
+        "request_bytes": st.sampled_from([1, 5000]),
+        "in_flight": st.just(3),
+        **dict.fromkeys(("request_writes", "response_writes"), st.just(3)),
+        **dict.fromkeys(("client_time_s", "server_time_s"), st.sampled_from([0.01, 0.5])),
+    },
+)
+PROGRAMS = st.builds(
+    lambda *parts: parts[0] | parts[1] | parts[2],
+    st.fixed_dictionaries({"size_bytes": st.integers(1, 200_000)})
+    | st.fixed_dictionaries({"requests": REQUESTS}),
+    st.sampled_from([{}] * 20 + REPAIRS),
+    st.fixed_dictionaries(
+        {
+            "profile": st.sampled_from(["kernel", "linux", "classic"]),
+            "tcp": st.sampled_from(["cubic", "reno", "bbr", "vegas"]),
+            "mtu_probing": st.just(True),
+        },
+        optional={
+            "direction": st.just("reverse"),
+            "opened_by": st.just("receiver"),
+            "pauses": st.just({"every_bytes": 30_000, "length_s": 0.3}),
+            "application_window_bytes": st.just(2000),
+            "send_buffer_bytes": st.just(4608),
+            "receive_window_bytes": st.just(5000),
+            "write_bytes": st.sampled_from([100, 5000]),
+            "send_jitter_s": st.just(0.001),
+            **dict.fromkeys(("rate_bps", "read_rate_bps", "max_pacing_rate_bps"), st.just(5e5)),
+            **dict.fromkeys(("nagle", "ecn", "pacing", "tso", "gro", "ipv6"), st.booleans()),
+        },
+    ),
+)
+RESIZERS = st.sampled_from(
+    [
+        {"mtu": {"packet_bytes": 1300}},
+        {"mtu": {"packet_bytes": 1400, "icmp": False}},
+        {"firewall": {"strip": ["timestamps"]}},
+    ]
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(ELEMENTS | RESIZERS, max_size=3),
+    st.lists(ELEMENTS | RESIZERS, max_size=2),
+    st.lists(PROGRAMS, min_size=1, max_size=2),
+    st.integers(0, 1000),
+)
+def test_every_program_finishes_on_every_path(forward, reverse, flows, seed):
+    path = {"forward": [*forward, link(None, 0.01)], "reverse": reverse}
+    scenario = Scenario.of({"duration_s": 1e6, "seed": seed, "flows": flows, **path})
+    transfers = simulate(scenario).transfers
+    assert transfers["delivered_bytes"].to_list() == [flow.total_bytes for flow in scenario.flows]
+    assert (transfers["completion_time_s"] >= 0.02).fill_null(False).all()
 
 
 # Each figure is ns-2.35's mean over five seeds.
@@ -341,7 +399,7 @@ sweeps:
     [
         ("flows[0].mss: [500, 5]", "the sweep `s`, flows[0].mss = 5: `flows[0].mss` is `5`"),
         ("forward[3].link.delay_s: [0.1]", "the scenario has no place for `forward[3].link"),
-        ("flows[0].tcp: [reno, bbr]", "only the kernel has"),
+        ("forward[0].link.trace: [gone.csv]", "gone.csv: No such file"),
         ("flows 0: [1]", "should look like"),
     ],
 )

@@ -15,6 +15,8 @@ MAX_PAIRS = 100
 MAX_CROSS_PACKETS_PER_S = 1_000_000
 #: Linux's default for the most that it adapts the reordering threshold to.
 _MAX_REORDERING = 300
+#: Linux's default for a receive buffer before it is tuned, and one that holds a full packet.
+_FIRST_BUFFER_BYTES, _LEAST_BUFFER_BYTES = 131_072, 8192
 #: The keys that a profile's defaults depend on.
 _BASIS = ("profile", "tcp", "sack", "timestamps", "ipv6")
 
@@ -115,7 +117,9 @@ def _pair(flow: Flow) -> Pair:
     # A buffer holds the kernel's overhead too, and must not limit a flow unless it is meant to.
     ample = min(4 * window + (4 << 20), 2**31 - 1)
     send_buffer = flow.send_buffer_bytes or ample
-    receive_buffer = window * 3 // 2 if flow.read_rate_bps else ample
+    holds_the_window = max(_LEAST_BUFFER_BYTES, window * 4 // 3)
+    receive_buffer = holds_the_window if tunes or flow.read_rate_bps else ample
+    first_buffer = min(_FIRST_BUFFER_BYTES, receive_buffer) if tunes else receive_buffer
     sysctls: dict[str, object] = {
         "tcp_sack": int(flow.sack),
         "tcp_dsack": int(flow.dsack),
@@ -124,9 +128,7 @@ def _pair(flow: Flow) -> Pair:
         "tcp_no_metrics_save": 1,
         "tcp_moderate_rcvbuf": int(tunes),
         "tcp_wmem": f"4096 {send_buffer} {send_buffer}",
-        "tcp_rmem": f"4096 {min(131072, window * 4 // 3)} {window * 4 // 3}"
-        if tunes
-        else f"4096 {receive_buffer} {receive_buffer}",
+        "tcp_rmem": f"4096 {first_buffer} {receive_buffer}",
         "tcp_slow_start_after_idle": int(restarts),
         "tcp_mtu_probing": int(flow.mtu_probing),
     }

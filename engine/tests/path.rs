@@ -46,6 +46,21 @@ fn orderly() -> impl Strategy<Value = Value> {
         Just(json!({"mix": {"kind": "simple_proxy", "delay_s": 0.003}})),
         Just(json!({"mix": {"kind": "timed", "interval_s": 0.01, "keep_flow_order": true}})),
         Just(json!({"capture": {}})),
+        (select(vec!["codel", "fq_codel"]), any::<[bool; 2]>(), 0..20).prop_map(|(kind, [ecn, varies], queue)| {
+            let variation = json!({"sigma": 1, "interval_s": 0.01, "correlation": 0.5});
+            json!({"link": {
+                "rate_bps": 1e6, "delay_s": 0.01, "queue_packets": queue, "jitter_s": 0,
+                "jitter_reorders": false, "variation": varies.then_some(variation),
+                kind: {"target_s": 0.002, "interval_s": 0.01, "ecn": ecn},
+            }})
+        }),
+        Just(json!({"link": {
+            "trace": [[0.01, 0], [0.02, 1e7]], "delay_s": 0, "queue_packets": 9, "jitter_s": 0,
+            "jitter_reorders": false,
+        }})),
+        any::<bool>().prop_map(|thins| json!({"batch": {"interval_s": 0.01, "thin_acks": thins}})),
+        Just(json!({"outage": {"start_s": 0.01, "length_s": 0.02, "every_s": 0.1}})),
+        Just(json!({"mtu": {"packet_bytes": 1000, "icmp": false}})),
         vec((select(schemes.to_vec()), any::<bool>(), 1..30u32), 2).prop_map(|classes| {
             let class = |(name, (scheme, borrow, queue)): (&str, (&str, bool, u32))| {
                 json!({
@@ -63,6 +78,7 @@ fn any_element() -> impl Strategy<Value = Value> {
     prop_oneof![
         6 => orderly(),
         1 => link(true),
+        1 => Just(json!({"detour": {"p": 0.2, "delay_s": 0.01}})),
         1 => Just(json!({"mix": {"kind": "stop_and_go", "mean_delay_s": 0.004}})),
         1 => Just(json!({"mix": {"kind": "timed", "interval_s": 0.01, "keep_flow_order": false}})),
     ]
@@ -74,7 +90,7 @@ fn scenario(forward: &[Value], reverse: &[Value], duration_s: f64) -> Scenario {
         json!({
             "count": count, "gateway_class": class, "start_s": 0, "start_gap_s": 0,
             "start_spread_s": 0, "kind": "constant", "direction": "forward", "rate_bps": 1,
-            "packet_bytes": 100, "mean_on_s": 1, "mean_off_s": 1,
+            "packet_bytes": 100, "mean_on_s": 1, "mean_off_s": 1, "captured": true,
         })
     };
     let scenario = json!({
@@ -108,7 +124,7 @@ fn traffic() -> impl Strategy<Value = Vec<Sent>> {
             *time += gap;
             let payload = if kind == Kind::Data { size } else { 0 };
             let (seq, ack, bytes) = (Seq(seq), Seq(ack), 40 + payload);
-            let header = Header { flow, kind, bytes, payload, seq, ack, window: 60_000 };
+            let header = Header { payload, ..Header::new(flow, kind, bytes, seq, ack, 60_000) };
             Some(Sent {
                 time: *time,
                 direction: if is_forward { Forward } else { Reverse },
@@ -134,6 +150,10 @@ impl Observer<usize> for Outcome {
     }
 
     fn captured(&mut self, _: Nanos, _: Direction, _: &mut Packet<usize>) {}
+
+    fn too_big(&mut self, _: Nanos, _: &mut Packet<usize>, _: u32) -> Packet<usize> {
+        unreachable!("no element here sends ICMP")
+    }
 }
 
 fn drive(scenario: &Scenario, seed: u64, sent: &[Sent]) -> Outcome {

@@ -172,6 +172,9 @@ impl<'a> Sender<'a> {
         if state.outbox.deadline <= now {
             state.outbox.deadline = NEVER;
         }
+        if let Some(transmitter) = self.transmitter.as_mut().filter(|each| each.deadline <= now) {
+            transmitter.deadline = NEVER;
+        }
         if self.recovery.deadline() <= now {
             self.recovery.on_timer(now, state);
         }
