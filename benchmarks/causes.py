@@ -76,8 +76,8 @@ def require(condition: bool) -> None:
 def link_full(rng: random.Random, path: Setting, _share: float) -> Fault:
     require(path.pipe_bytes <= MOST_PIPE_BYTES)
     # CoDel's target must be longer than a packet's time.
-    managed = [{"codel": {}}, {"fq_codel": {}}] if path.rate_bps > 4e6 else []
-    flow = {"ecn": rng.random() < 0.3}
+    managed: list[Keys] = [{"codel": {}}, {"fq_codel": {}}] if path.rate_bps > 4e6 else []
+    flow: Keys = {"ecn": rng.random() < 0.3}
     if rng.random() < 0.25:
         flow |= {"count": rng.randint(2, 6), "parallel": True}
     workload = Change(flow=flow, down_link=rng.choice([{}, {}, *managed]))

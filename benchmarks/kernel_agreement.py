@@ -91,12 +91,8 @@ def main() -> None:
         abs(error(again.kernel_s, miss.kernel_s)) > TOLERANCE
         for miss, again in zip(misses, repeats, strict=True)
     )
-    print(
-        f"\nIn {unsteady} of the {len(misses)} misses, the kernel's second run also misses its first."
-    )
-    print(
-        f"{sum(each.is_spoiled for each in outcomes)} runs are flagged as spoiled, and count too."
-    )
+    print(f"\nIn {unsteady} of the {len(misses)} misses, the kernel also misses its own first run.")
+    print(f"{sum(each.is_spoiled for each in outcomes)} runs are spoiled, and count too.")
 
 
 if __name__ == "__main__":

@@ -117,7 +117,7 @@ def _access(rng: random.Random, setting: Setting) -> Change:
 
 
 def _sized(situation: Situation, rng: random.Random) -> Situation:
-    """A bulk transfer gets about the size that it reaches in its time, by a trial with another seed."""
+    """A bulk transfer gets about the size that it reaches in its time with another seed."""
     flow = situation.scenario().flows[0]
     if flow.requests:
         return situation

@@ -98,7 +98,7 @@ def test_a_run_of_hours_or_of_a_whole_disk_says_so_first(
         keep,
     ]
     said = CliRunner().invoke(main, arguments).stderr
-    assert [word for word in ("hours", "free") if word in said] == warned
+    assert [word for word in ("hours", "free") if f" {word}" in said] == warned
 
 
 def test_a_lab_sweep_counts_its_real_time(tmp_path):

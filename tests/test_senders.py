@@ -73,7 +73,7 @@ def test_hystart_ends_slow_start_near_the_pipe_with_no_loss(profile):
     path = [link(RATE_BPS, RTT_S / 2, queue_packets=200)]
     ssthresh = windows(2, path, profile=profile, hystart=True)["ssthresh_segments"].drop_nulls()
     assert 50 <= ssthresh[0] <= 200
-    early, late = (transfer(path, duration_s=2, profile=profile, hystart=h) for h in (True, False))
+    early, late = (transfer(path, duration_s=1, profile=profile, hystart=h) for h in (True, False))
     assert early["dropped_packets"] == 0 < 100 < late["dropped_packets"]
 
 

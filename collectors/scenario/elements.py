@@ -212,9 +212,7 @@ class Outage(Section):
     @model_validator(mode="after")
     def _ends_before_the_next(self) -> Self:
         if self.every_s and not (self.length_s and self.length_s < self.every_s):
-            raise ValueError(
-                "`every_s` is from one start to the next, and needs a shorter `length_s`"
-            )
+            raise ValueError("`every_s` is from start to start, and needs a shorter `length_s`")
         return self
 
 

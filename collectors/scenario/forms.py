@@ -17,7 +17,7 @@ _LATER_FLOW_KEYS = (
     *("max_pacing_rate_bps", "tso", "gro", "mtu_probing"),
 )
 #: The keys that the first release did not have, with their defaults. A new key must be listed.
-_LATER = {
+_LATER: dict[type, dict[str, Any]] = {
     type(usual): usual.model_dump(mode="json", include=set(keys))
     for usual, keys in (
         (Scenario(), ["captures"]),

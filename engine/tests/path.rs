@@ -46,14 +46,16 @@ fn orderly() -> impl Strategy<Value = Value> {
         Just(json!({"mix": {"kind": "simple_proxy", "delay_s": 0.003}})),
         Just(json!({"mix": {"kind": "timed", "interval_s": 0.01, "keep_flow_order": true}})),
         Just(json!({"capture": {}})),
-        (select(vec!["codel", "fq_codel"]), any::<[bool; 2]>(), 0..20).prop_map(|(kind, [ecn, varies], queue)| {
-            let variation = json!({"sigma": 1, "interval_s": 0.01, "correlation": 0.5});
-            json!({"link": {
-                "rate_bps": 1e6, "delay_s": 0.01, "queue_packets": queue, "jitter_s": 0,
-                "jitter_reorders": false, "variation": varies.then_some(variation),
-                kind: {"target_s": 0.002, "interval_s": 0.01, "ecn": ecn},
-            }})
-        }),
+        (select(vec!["codel", "fq_codel"]), any::<[bool; 2]>(), 0..20).prop_map(
+            |(kind, [ecn, varies], queue)| {
+                let variation = json!({"sigma": 1, "interval_s": 0.01, "correlation": 0.5});
+                json!({"link": {
+                    "rate_bps": 1e6, "delay_s": 0.01, "queue_packets": queue, "jitter_s": 0,
+                    "jitter_reorders": false, "variation": varies.then_some(variation),
+                    kind: {"target_s": 0.002, "interval_s": 0.01, "ecn": ecn},
+                }})
+            }
+        ),
         Just(json!({"link": {
             "trace": [[0.01, 0], [0.02, 1e7]], "delay_s": 0, "queue_packets": 9, "jitter_s": 0,
             "jitter_reorders": false,

@@ -9,7 +9,7 @@ const FIRST_CAPACITY: i64 = 88_000;
 pub struct Buffer {
     capacity: i64,
     mss: i64,
-    /// The window's field counts in units of this many bytes.
+    /// The window is a multiple of this: of its field's unit, or in Linux without one of the MSS.
     unit: i64,
     /// The bytes that the application has read.
     pub read: i64,
@@ -34,7 +34,10 @@ struct Tuning {
 
 impl Buffer {
     pub fn new(settings: &Flow) -> Self {
-        let (most, mss) = (i64::from(settings.largest_window()), i64::from(settings.mss));
+        let (mss, scale) = (i64::from(settings.mss), settings.window_scale());
+        let unit = if scale == 0 && settings.is_like_the_kernel() { mss } else { 1 << scale };
+        let most = i64::from(settings.largest_window());
+        let most = if scale == 0 { most / unit * unit } else { most };
         let tuning = settings.window_autotuning.then(|| {
             let limit = (i64::from(u16::MAX) / mss).max(1) * mss;
             let timed_window = (!settings.timestamps).then_some((0, NEVER));
@@ -48,7 +51,7 @@ impl Buffer {
             })
         });
         let capacity = if tuning.is_some() { most.min(FIRST_CAPACITY.max(4 * mss)) } else { most };
-        Self { capacity, mss, unit: 1 << settings.window_scale(), read: 0, edge: 0, tuning }
+        Self { capacity, mss, unit, read: 0, edge: 0, tuning }
     }
 
     /// All before `next` has come, the last of it in a segment that echoes the time `echo`.

@@ -182,11 +182,13 @@ impl<'a> Sender<'a> {
             self.on_timeout(now);
         }
         self.state.stats.on_cwnd(now, self.state.window.cwnd);
-        let probes = self.persist.0 <= now;
-        if probes {
-            self.persist = (self.state.rto.expiry(now, self.persist.1 + 1), self.persist.1 + 1);
+        if self.persist.0 > now {
+            return false;
         }
-        probes
+        self.persist = (self.state.rto.expiry(now, self.persist.1 + 1), self.persist.1 + 1);
+        // A window that is too small for a segment is probed with as much as it takes.
+        self.state.fills_window = self.state.window_room() > 0;
+        !self.state.fills_window
     }
 
     fn on_timeout(&mut self, now: Nanos) {
@@ -270,7 +272,7 @@ impl<'a> Sender<'a> {
             state.high += 1;
             state.rto.timed.get_or_insert((number, now));
             if end - offset < state.mss.into() {
-                state.outbox.short_end = end;
+                (state.outbox.short_end, state.fills_window) = (end, false);
             }
             self.persist = (NEVER, 0);
         }

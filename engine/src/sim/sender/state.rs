@@ -33,6 +33,8 @@ pub struct State<'a> {
     pub peak_flight: i64,
     /// The size of the new segment that may go.
     pub next_payload: i64,
+    /// The next new segment that the receiver's window has no room for may be cut to fit.
+    pub fills_window: bool,
     /// The next new segment says that the window has been reduced (RFC 3168 section 6.1.2).
     pub owes_cwr: bool,
     pub needs_rtts: bool,
@@ -63,6 +65,7 @@ impl<'a> State<'a> {
             full_at: 0,
             peak_flight: 0,
             next_payload: 0,
+            fills_window: false,
             owes_cwr: false,
             needs_rtts: congestion::needs_rtts(settings),
             segments: Segments::new(settings.mss),
@@ -102,8 +105,13 @@ impl<'a> State<'a> {
     #[inline(always)]
     pub fn has_new_data(&mut self, now: Nanos, source: &mut Application) -> bool {
         let room = self.window_room();
-        if room < self.mss.into() && self.una < self.high {
-            return false;
+        if room < self.mss.into() {
+            if self.fills_window && room > 0 {
+                self.next_payload = self.ready(now, self.mss.into(), source).min(room);
+                return self.next_payload > 0;
+            } else if self.una < self.high {
+                return false;
+            }
         }
         self.next_payload = self.ready(now, self.mss.into(), source);
         0 < self.next_payload && self.next_payload <= room

@@ -123,7 +123,11 @@ impl Transmitter {
             }
             return false;
         }
-        self.left = ready.min(limit).min((cwnd / 2).max(1));
+        let wanted = ready.min(room.segments).min((cwnd / 2).max(1));
+        // A burst that the receiver's window ends takes up all of that (tcp_mss_split_point).
+        state.fills_window =
+            limit < wanted && state.window_room() % mss > 0 && !state.settings.nagle;
+        self.left = wanted.min(limit + i64::from(state.fills_window));
         true
     }
 
