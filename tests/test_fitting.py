@@ -261,6 +261,18 @@ def test_the_t_quantile_is_scipy_s():
     assert ours == pytest.approx(stats.t.ppf(0.975, clusters["n"] - 1), rel=0.01)
 
 
+@pytest.mark.parametrize("flow", [{"tcp": "bbr"}, {"tcp": "reno", "sack": False}])
+def test_the_scenario_of_any_sender_runs_in_the_simulator(tmp_path, flow):
+    link = {"link": {"rate_bps": 1e7, "delay_s": 0.02, "queue_packets": 60}}
+    keys = {"forward": [link, {"loss": {"p": 0.005}}], "flows": [{"profile": "kernel"} | flow]}
+    original = record(Run(Scenario.of(keys), 1), tmp_path)["goodput_bps"][0]
+    call("explain", tmp_path / "sender.pcap", "--scenario", tmp_path / "fitted.yaml")
+    fitted = Scenario.load(tmp_path / "fitted.yaml")
+    assert fitted.flows[0].tcp == flow["tcp"]
+    goodput_bps = simulate(fitted, range(10)).transfers["goodput_bps"].median()
+    assert goodput_bps == pytest.approx(original, rel=0.25)
+
+
 def test_explain_writes_a_scenario_that_behaves_like_the_flow(tmp_path):
     capture, path = EXAMPLES / "cubic-random-loss-ipv6.pcapng.xz", tmp_path / "fitted.yaml"
     (flow,) = json.loads(call("explain", capture, "--format", "json", "--scenario", path).stdout)

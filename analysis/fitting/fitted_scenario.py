@@ -86,7 +86,7 @@ def _sender(flow: Profile, notes: list[str]) -> dict[str, Any]:
     sender |= {"mss": min(65_000, max(48, flow["mss"]))}
     sender |= {"sack": flow["sack"] is not False, "timestamps": bool(flow["timestamps"])}
     if flow["dupthresh"] and not sender["sack"]:
-        sender["dupthresh"] = flow["dupthresh"]
+        sender["dupthresh"] = round(flow["dupthresh"])
     if flow["clamp_bytes"]:
         sender["receive_window_bytes"] = round(flow["clamp_bytes"])
     if flow["limited_by"] == "application":

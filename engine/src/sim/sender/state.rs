@@ -80,6 +80,11 @@ impl<'a> State<'a> {
         }
     }
 
+    /// See [`congestion::is_model_based`].
+    pub fn has_model(&self) -> bool {
+        self.sampler.is_some()
+    }
+
     pub fn offer(&mut self, bytes: u32) {
         (self.offered_bytes, self.offered) = (bytes, (bytes / self.mss).max(1).into());
     }
@@ -166,8 +171,8 @@ impl<'a> State<'a> {
 
     /// An ACK echoes a mark. Says whether that reduced the window, which it does once a round.
     pub fn on_mark(&mut self) -> bool {
-        self.owes_cwr |= self.sampler.is_some();
-        let reduces = self.una > self.recover && self.sampler.is_none();
+        self.owes_cwr |= self.has_model();
+        let reduces = self.una > self.recover && !self.has_model();
         if reduces {
             (self.undo, self.recover) = (None, self.high);
             self.reduce();

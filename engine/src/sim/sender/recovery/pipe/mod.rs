@@ -1,22 +1,22 @@
 //! Loss recovery by counting the segments in the network (RFC 6675). Losses are found by RACK, by
 //! counting SACKed segments, or without SACK from duplicate ACKs.
 
+mod deliveries;
+
 use std::collections::VecDeque;
 
 use super::newreno::NewReno;
 use super::probe::Probe;
 use super::prr::Prr;
 use super::rack::Rack;
-use super::scoreboard::{Scoreboard, Slot};
+use super::scoreboard::Scoreboard;
 use super::{Ack, Room};
 use crate::application::Application;
 use crate::scenario::{Dupthresh, Flow};
 use crate::sim::sender::congestion::{is_model_based, needs_rtts};
-use crate::sim::sender::delivery::{Delivery, Episode};
 use crate::sim::sender::state::State;
 use crate::time::{NEVER, Nanos};
 
-const MOST_DOUBTS: usize = 256;
 /// F-RTO (RFC 5682) judges a timeout by the two ACKs that follow it.
 const FRTO_ACKS: u32 = 2;
 
@@ -44,14 +44,6 @@ pub struct Pipe {
     frto_acks: u32,
     /// Retransmissions that have arrived, and by how many each was overtaken if a DSACK follows.
     doubts: VecDeque<(i64, i64)>,
-}
-
-/// The segments that an ACK is the first to report.
-#[derive(Default)]
-struct Reported {
-    count: i64,
-    /// When the first and the last of those left that were sent only once.
-    sent: Option<(Nanos, Nanos)>,
 }
 
 impl Pipe {
@@ -103,25 +95,22 @@ impl Pipe {
 
     #[inline(never)]
     fn on_any_ack(&mut self, now: Nanos, ack: &Ack, state: &mut State) {
-        let (before, flight_before, losses) = (state.una, self.flight(), self.board.losses);
+        let before = state.una;
         state.una = before.max(ack.number);
         let (is_new, has_duplicate) = (state.una > before, !ack.duplicates.is_empty());
         let reported = self.note_deliveries(now, ack, state);
-        let delivered = match &mut self.newreno {
-            Some(reno) => reno.on_ack(ack, reported.count, self.phase == Phase::Recovery, state),
-            None => reported.count,
-        };
+        let delivered = reported.count;
         if state.needs_rtts {
-            time(now, &reported, is_new.then_some(ack.echo), state);
+            deliveries::time(now, &reported, is_new.then_some(ack.echo), state);
         }
         if has_duplicate {
             self.on_duplicate(ack.duplicates.start, state);
         }
-        let was_needless =
+        let was_spurious =
             self.frto_acks > 0 && reported.sent.is_some() && state.una <= state.recover;
         self.frto_acks = self.frto_acks.saturating_sub(is_new.into());
         if state.undoes(is_new.then_some(ack.echo), ack.duplicates.clone())
-            || (was_needless && state.revert())
+            || (was_spurious && state.revert())
         {
             self.forgive();
         }
@@ -150,70 +139,7 @@ impl Pipe {
         {
             self.schedule_probe(now, state);
         }
-        if state.sampler.is_some() {
-            let rtt = reported.sent.map(|(_, last)| now - last);
-            self.tell_the_model(
-                now,
-                ack,
-                [delivered, self.board.losses - losses, flight_before],
-                rtt,
-                state,
-            );
-        }
-    }
-
-    #[inline]
-    fn note_deliveries(&mut self, now: Nanos, ack: &Ack, state: &mut State) -> Reported {
-        let (mut reported, mut lowest, mut has_repair) = (Reported::default(), None, false);
-        let (top, min_rtt) = (self.board.sacked.top().unwrap_or(0), state.rto.min_rtt);
-        let (rack, sampler) = (&mut self.rack, &mut state.sampler);
-        let mut delivered = |number, slot: Slot| {
-            reported.count += 1;
-            if !slot.was_retransmitted {
-                let (first, last) = reported.sent.unwrap_or((slot.sent, slot.sent));
-                reported.sent = Some((first.min(slot.sent), last.max(slot.sent)));
-            }
-            has_repair |= slot.was_retransmitted;
-            lowest = lowest.or((number < top).then_some((number, slot.was_retransmitted)));
-            if let Some(rack) = rack {
-                rack.on_delivered(now, number, slot, min_rtt);
-            }
-            if let Some(sampler) = sampler {
-                sampler.on_delivered(number);
-            }
-        };
-        self.board.acknowledge(state.una, &mut delivered);
-        for block in ack.sack.iter().flat_map(|sack| sack.blocks()) {
-            let segments = &state.segments;
-            self.board.sack(
-                segments.holding(block.start - 1) + 1..segments.holding(block.end),
-                &mut delivered,
-            );
-        }
-        let (una, sacked) = (state.una, &self.board.sacked);
-        state.sample_rtt(now, |timed| timed < una || sacked.around(timed).is_some());
-        match lowest.filter(|_| state.threshold.adapts()) {
-            Some((number, false)) => state.threshold.on_reordering(top - number - 1, false),
-            Some((number, true)) => {
-                self.doubts.truncate(MOST_DOUBTS);
-                self.doubts.push_front((number, top - number - 1));
-            }
-            None => {}
-        }
-        // Without SACK, the segments behind a repaired hole arrived long before this ACK left.
-        Reported {
-            sent: reported.sent.filter(|_| !has_repair || self.newreno.is_none()),
-            ..reported
-        }
-    }
-
-    fn on_duplicate(&mut self, number: i64, state: &mut State) {
-        if let Some(&(_, length)) = self.doubts.iter().find(|doubt| doubt.0 == number) {
-            state.threshold.on_reordering(length, true);
-        }
-        if let Some(rack) = &mut self.rack {
-            rack.on_duplicate(state);
-        }
+        self.tell_the_model(now, ack, &reported, state);
     }
 
     /// A reduction has been taken back, and so is what was taken for lost.
@@ -227,7 +153,7 @@ impl Pipe {
     }
 
     fn begin_reduction(&mut self, phase: Phase, cwnd: i64, state: &State) {
-        let is_gradual = state.settings.prr && state.sampler.is_none();
+        let is_gradual = state.settings.prr && !state.has_model();
         (self.phase, self.prr) = (phase, is_gradual.then(|| Prr::new(cwnd)));
     }
 
@@ -246,7 +172,7 @@ impl Pipe {
             _ => self.board.mark_overtaken(state.threshold.value),
         }
         // For Linux, a loss that the last recovery has repaired but not seen arrive begins another.
-        let counts_repairs = state.settings.is_like_the_kernel() || state.sampler.is_some();
+        let counts_repairs = state.settings.is_like_the_kernel() || state.has_model();
         if is_open
             && (self.board.first_lost().is_some() || (counts_repairs && self.board.missing > 0))
         {
@@ -266,45 +192,6 @@ impl Pipe {
                 (self.flight(), is_safe || !state.settings.is_like_the_kernel());
             let goal = state.window.segments();
             self.prr.iter_mut().for_each(|prr| prr.on_ack(delivered, flight, goal, may_grow));
-        }
-    }
-
-    fn tell_the_model(
-        &self,
-        now: Nanos,
-        ack: &Ack,
-        counts: [i64; 3],
-        rtt: Option<Nanos>,
-        state: &mut State,
-    ) {
-        let Some(sampler) = &mut state.sampler else { return };
-        let ([acked, lost, flight_before], flight) = (counts, self.flight());
-        let (srtt, min_rtt) = (state.rto.srtt, state.rto.min_rtt);
-        let rate = sampler.sample(now, acked, state.una, min_rtt);
-        sampler.totals.lost = self.board.losses;
-        let episode = match self.phase {
-            Phase::Recovery => Episode::Recovery,
-            _ if state.una < state.recover => Episode::Timeout,
-            _ => Episode::None,
-        };
-        let (totals, pacing_wait) = (sampler.totals, ack.pacing_wait);
-        let delivery = Delivery {
-            now,
-            acked,
-            lost,
-            flight_before,
-            flight,
-            totals,
-            rate,
-            rtt,
-            srtt,
-            min_rtt,
-            pacing_wait,
-            episode,
-        };
-        state.controller.on_delivery(&delivery, &mut state.window);
-        if state.controller.holds_back() {
-            sampler.on_application_limit(flight);
         }
     }
 
@@ -424,14 +311,5 @@ impl Pipe {
                 self.schedule_probe(now, state);
             }
         }
-    }
-}
-
-/// Give an ACK's RTT to those that take one from each. A timestamp times a retransmission too.
-fn time(now: Nanos, reported: &Reported, echo_if_new: Option<Nanos>, state: &mut State) {
-    let echo = echo_if_new.filter(|_| state.settings.timestamps).map(|echo| (echo, echo));
-    if let Some((first, last)) = reported.sent.or(echo) {
-        state.rto.on_every_ack(now - first, now - last, state.una, state.high);
-        state.on_rtt(now, now - last);
     }
 }
