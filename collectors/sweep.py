@@ -26,8 +26,9 @@ def cases(
     base: Mapping[str, Any], vary: Mapping[str, Sequence[Any]], source: str
 ) -> Iterator[Case]:
     """Every combination of the values, the last key's changing fastest."""
+    traces: dict[str, int] = {}
     for values in itertools.product(*vary.values()):
-        chosen = dict(zip(vary, map(_typed, values), strict=True))
+        chosen = {key: _typed(value, traces) for key, value in zip(vary, values, strict=True)}
         settings = copy.deepcopy({"flows": [{}], **base})
         where = ", ".join([source, *(f"{key} = {value}" for key, value in chosen.items())])
         for key, value in zip(vary, values, strict=True):
@@ -56,14 +57,17 @@ def _assign(settings: Any, key: str, value: Any, source: str) -> None:
         raise UsageError(f"{source}: the scenario has no place for `{key}`") from error
 
 
-def _typed(value: Any) -> Any:
-    """YAML's scalars arrive as text, and a query wants numbers. A trace goes by its name."""
+def _typed(value: Any, traces: dict[str, int]) -> Any:
+    """YAML's scalars arrive as text, and a query wants numbers.
+
+    A trace's name may be private, so it goes by its number among the sweep's `traces`.
+    """
     if isinstance(value, dict) and value.keys() == RateTrace.model_fields.keys():
-        return Path(value["file"]).name
+        return f"trace {traces.setdefault(value['sha256'], len(traces) + 1)}"
     if isinstance(value, list):
-        return list(map(_typed, value))
+        return [_typed(inner, traces) for inner in value]
     if isinstance(value, dict):
-        return {key: _typed(inner) for key, inner in value.items()}
+        return {key: _typed(inner, traces) for key, inner in value.items()}
     try:
         return json.loads(value, parse_constant=str) if isinstance(value, str) else value
     except ValueError:

@@ -47,6 +47,7 @@ def test_a_table_as_people_save_it_gives_the_same_steps(content):
         ("0,2e6\n1,3e6\n", "the columns `time_s` and `rate_bps`"),
         ("time_s,rate_bps\n0,2e6\n", "at least two rows"),
         ("time_s,rate_bps\n0,2e6\n0,3e6\n", "line 3: `time_s` should rise"),
+        ("time_s,rate_bps\n1.7e12,2e6\n1.7e12,3e6\n", "line 3: `time_s` should rise"),
         ("time_s,rate_bps\n0,2e6\n1,fast\n", "line 3: `rate_bps` is `fast`"),
         ("time_s,rate_bps\n0,20\n1,30\n", "not in Mbit/s"),
         ("time_s,rate_bps\n0,0\n1,0\n", "always 0"),
@@ -91,5 +92,6 @@ def test_an_edit_of_a_trace_redoes_its_sweep_and_its_path_stays_private(tmp_path
         rows = query(results, "from runs join transfers using (run_id) order by name")
         rates_bps = [row["goodput_bps"] * 1500 / 1448 for row in rows]
         assert rates_bps == pytest.approx([mean_bps, 3e6], rel=0.03)
-    assert "secret" not in json.dumps([rows, query(results, "from meta")])
-    assert json.loads(rows[1]["parameters"]) == {"forward[0].link.trace": "steady.mm"}
+    stored = json.dumps([rows, query(results, "from meta")])
+    assert ("secret" in stored, "steady" in stored) == (False, False)
+    assert json.loads(rows[1]["parameters"]) == {"forward[0].link.trace": "trace 1"}

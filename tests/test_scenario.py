@@ -47,6 +47,11 @@ from flowfit.workflow.schema import Config
         ("forward: [outage: {length_s: 2, every_s: 1}]", "needs a shorter `length_s`"),
         ("forward: [firewall: {strip: [mss]}]", "'window_scale', 'sack' or 'timestamps'"),
         ("{reverse: [mtu: {packet_bytes: 1000}], flows: [ipv6: true]}", "at least 1280"),
+        (
+            "{reverse: [policer: {rate_bps: 1e6, burst_bytes: 999}], flows: [direction: reverse]}",
+            "less than one packet of 1500 bytes",
+        ),
+        ("flows: [{send_buffer_bytes: 1e9, write_bytes: 1}]", "at most 1,000,000 writes"),
         ("captures: {start_s: 20}", "`captures.start_s` should be less"),
         ("flows: [{gateway_class: gold}]", "no gateway has the class `gold`"),
         ("flows: [{count: 20001}]", "`flows[0].count`"),
@@ -77,6 +82,11 @@ FAST = {"forward": [{"link": {"rate_bps": 1e10, "delay_s": 1e-4}}]}
         (FAST | {"duration_s": 60}, "captures", ["free"]),
         (FAST | {"duration_s": 86_400, "flows": [{"size_bytes": 10**8}]}, "captures", []),
         (FAST | {"duration_s": 86_400, "flows": [{"rate_bps": 1e4}]}, "captures", []),
+        (
+            FAST | {"duration_s": 1e5, "flows": [{"requests": {"request_bytes": 10**10}}]},
+            "captures",
+            ["free"],
+        ),
         ({"duration_s": 1e6, "cross_traffic": [{"rate_bps": 1e9}]}, "summaries", ["hours"]),
     ],
 )

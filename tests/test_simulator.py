@@ -125,7 +125,7 @@ PROGRAMS = st.builds(
             "pauses": st.just({"every_bytes": 30_000, "length_s": 0.3}),
             "application_window_bytes": st.just(2000),
             "send_buffer_bytes": st.just(4608),
-            "receive_window_bytes": st.just(5000),
+            "receive_window_bytes": st.sampled_from([1460, 5000]),
             "write_bytes": st.sampled_from([100, 5000]),
             "send_jitter_s": st.just(0.001),
             **dict.fromkeys(("rate_bps", "read_rate_bps", "max_pacing_rate_bps"), st.just(5e5)),
@@ -400,6 +400,7 @@ sweeps:
         ("flows[0].mss: [500, 5]", "the sweep `s`, flows[0].mss = 5: `flows[0].mss` is `5`"),
         ("forward[3].link.delay_s: [0.1]", "the scenario has no place for `forward[3].link"),
         ("forward[0].link.trace: [gone.csv]", "gone.csv: No such file"),
+        ("forward[0].link.trace.file: [a.csv]", "vary `trace` itself"),
         ("flows 0: [1]", "should look like"),
     ],
 )

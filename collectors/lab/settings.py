@@ -17,6 +17,8 @@ MAX_CROSS_PACKETS_PER_S = 1_000_000
 _MAX_REORDERING = 300
 #: Linux's default for a receive buffer before it is tuned, and one that holds a full packet.
 _FIRST_BUFFER_BYTES, _LEAST_BUFFER_BYTES = 131_072, 8192
+#: Outside the `kernel` profile, their defaults stand for whatever Linux usually does.
+_AS_USUAL = ("hystart", "window_autotuning", "slow_start_after_idle")
 #: The keys that a profile's defaults depend on.
 _BASIS = ("profile", "tcp", "sack", "timestamps", "ipv6")
 
@@ -39,7 +41,7 @@ def differences(scenario: Scenario) -> Iterator[Difference]:
         for key, kernels in _fixed(flow).items():
             if (asked := getattr(flow, key)) != kernels:
                 default = 0.0 if key == "rto_margin_s" else getattr(usual, key)
-                is_default = (flow.profile == "classic" or key == "hystart") and asked == default
+                is_default = (flow.profile == "classic" or key in _AS_USUAL) and asked == default
                 yield Difference(entry, key, asked, kernels, is_default)
 
 
@@ -106,14 +108,16 @@ def _fixed(flow: Flow) -> dict[str, object]:
         "rto_margin_s": flow.min_rto_s,
         "send_jitter_s": 0.0,
         "hystart": flow.tcp == "cubic",
+        "window_autotuning": flow.window_autotuning
+        or (flow.profile != "kernel" and flow.receive_window_bytes == USUAL_WINDOW_BYTES),
+        "slow_start_after_idle": flow.slow_start_after_idle
+        or not (flow.profile == "kernel" or flow.requests or flow.pauses),
     }
 
 
 def _pair(flow: Flow) -> Pair:
-    window, is_exact = flow.receive_window_bytes, flow.profile == "kernel"
-    # The other profiles' defaults stand for whatever Linux usually does.
-    tunes = flow.window_autotuning or (not is_exact and window == USUAL_WINDOW_BYTES)
-    restarts = flow.slow_start_after_idle or not (is_exact or flow.requests or flow.pauses)
+    window, kernels = flow.receive_window_bytes, _fixed(flow)
+    tunes = bool(kernels["window_autotuning"])
     # A buffer holds the kernel's overhead too, and must not limit a flow unless it is meant to.
     ample = min(4 * window + (4 << 20), 2**31 - 1)
     send_buffer = flow.send_buffer_bytes or ample
@@ -129,7 +133,7 @@ def _pair(flow: Flow) -> Pair:
         "tcp_moderate_rcvbuf": int(tunes),
         "tcp_wmem": f"4096 {send_buffer} {send_buffer}",
         "tcp_rmem": f"4096 {first_buffer} {receive_buffer}",
-        "tcp_slow_start_after_idle": int(restarts),
+        "tcp_slow_start_after_idle": int(bool(kernels["slow_start_after_idle"])),
         "tcp_mtu_probing": int(flow.mtu_probing),
     }
     if not flow.sack:

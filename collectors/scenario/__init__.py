@@ -95,9 +95,11 @@ class Scenario(Section):
         if unknown := {source.gateway_class for source in sources} - {None, *names}:
             raise ValueError(f"no gateway has the class `{min(map(str, unknown))}`")
         largest = max(source.packet_bytes for source in sources)
-        buckets = [bucket for e in self.forward if (bucket := e.shaper or e.policer)]
-        if any(bucket.burst_bytes < largest for bucket in buckets):
-            raise ValueError(f"a `burst_bytes` is less than one packet of {largest} bytes")
+        back = max((flow.reverse_packet_bytes for flow in self.flows), default=0)
+        for elements, size in ((self.forward, largest), (self.reverse, back)):
+            buckets = [bucket for e in elements if (bucket := e.shaper or e.policer)]
+            if any(bucket.burst_bytes < size for bucket in buckets):
+                raise ValueError(f"a `burst_bytes` is less than one packet of {size} bytes")
         least_mtu = min((e.mtu.packet_bytes for e in path if e.mtu), default=IPV6_LEAST_MTU)
         if least_mtu < IPV6_LEAST_MTU and any(flow.ipv6 for flow in self.flows):
             raise ValueError(f"IPv6 needs an `mtu` of at least {IPV6_LEAST_MTU} bytes")

@@ -59,14 +59,22 @@ class Cost:
             )
 
 
+class _Stream(NamedTuple):
+    """What the copies of one flow would send one way, if they had the path to themselves."""
+
+    direction: str
+    packets: float
+    packet_bytes: int
+
+
 def traffic(scenario: Scenario) -> Traffic:
     limits_bps = {
         name: min(filter(None, (element.rate_bps for element in elements)), default=math.inf)
         for name, elements in (("forward", scenario.forward), ("reverse", scenario.reverse))
     }
-    alone = [(flow, _alone(scenario, flow, limits_bps[flow.direction])) for flow in scenario.flows]
-    awaited = [each for flow, each in alone if flow.captured] or [each for _, each in alone]
-    end_s = max((each.duration_s for each in awaited), default=scenario.duration_s)
+    alone = [(flow, *_alone(scenario, flow, limits_bps)) for flow in scenario.flows]
+    ends_s = [end_s for flow, end_s, _ in alone if flow.captured] or [each[1] for each in alone]
+    end_s = max(ends_s, default=scenario.duration_s)
     # Rivals and cross traffic are taken to leave a flow an equal share.
     if scenario.cross_traffic or len(scenario.flows) > 1:
         end_s = min(scenario.duration_s, end_s * (len(scenario.each_flow()) + 1))
@@ -75,32 +83,43 @@ def traffic(scenario: Scenario) -> Traffic:
         for cross in scenario.cross_traffic
     )
     for direction, limit_bps in limits_bps.items():
-        if own := [(flow, each) for flow, each in alone if flow.direction == direction]:
-            smallest = min(_packet_bytes(flow) for flow, _ in own)
-            packets += min(sum(each.packets for _, each in own), end_s * limit_bps / 8 / smallest)
+        if own := [
+            each for *_, streams in alone for each in streams if each.direction == direction
+        ]:
+            most = end_s * limit_bps / 8 / min(each.packet_bytes for each in own)
+            packets += min(sum(each.packets for each in own), most)
     return Traffic(packets, end_s)
 
 
-def _packet_bytes(flow: Flow) -> int:
-    size = min(flow.mss, flow.requests.response_bytes) if flow.requests else flow.mss
-    return size + flow.packet_bytes - flow.mss
-
-
-def _alone(scenario: Scenario, flow: Flow, limit_bps: float) -> Traffic:
-    """The copies of one flow, if they had the path to themselves."""
+def _alone(
+    scenario: Scenario, flow: Flow, limits_bps: dict[str, float]
+) -> tuple[float, list[_Stream]]:
+    """When its last copy would end, and what they all would send."""
     rtt_s, requests = scenario.base_rtt_s(flow), flow.requests
+    (back,) = limits_bps.keys() - {flow.direction}
     windows = (flow.receive_window_bytes, flow.send_buffer_bytes, flow.application_window_bytes)
-    rates_bps = [limit_bps / flow.count, flow.access_rate_bps, flow.rate_bps, flow.read_rate_bps]
-    rates_bps += [flow.max_pacing_rate_bps, 8 * min(filter(None, windows)) / rtt_s]
+    own_bps = min(flow.access_rate_bps, 8 * min(filter(None, windows)) / rtt_s)
+    rates_bps = [limits_bps[flow.direction] / flow.count, own_bps]
+    rates_bps += filter(None, (flow.rate_bps, flow.read_rate_bps, flow.max_pacing_rate_bps))
+    # For each direction: the bytes that go for each of the sender's, and the size of a write.
+    sent = {flow.direction: (1.0, flow.rate_bps and flow.write_bytes)}
     if requests:
+        share = requests.request_bytes / requests.response_bytes
         exchange_s = rtt_s + requests.client_time_s + requests.server_time_s
         rates_bps.append(8 * requests.in_flight * requests.response_bytes / exchange_s)
+        rates_bps.append(min(own_bps, limits_bps[back] / flow.count) / share)
+        sent[flow.direction] = (1, requests.response_bytes / requests.response_writes)
+        sent[back] = (share, requests.request_bytes / requests.request_writes)
     if flow.pauses:
         rates_bps.append(8 * flow.pauses.every_bytes / flow.pauses.length_s)
-    rate_bps = min(filter(None, rates_bps))
     available_s = min(scenario.duration_s, flow.stop_s or math.inf) - flow.start_s
-    active_s = min(available_s, 8 * (flow.total_bytes or math.inf) / rate_bps)
-    payload = _packet_bytes(flow) - (flow.packet_bytes - flow.mss)
+    active_s = min(available_s, 8 * (flow.total_bytes or math.inf) / min(rates_bps))
+    all_bytes = flow.count * active_s * min(rates_bps) / 8
+    streams = []
+    for direction, (share, write_bytes) in sent.items():
+        payload = math.ceil(min(flow.mss, write_bytes or flow.mss))
+        streams.append(
+            _Stream(direction, share * all_bytes / payload, flow.packet_bytes_for(payload))
+        )
     last_start_s = flow.start_s + (flow.count - 1) * flow.start_gap_s + flow.start_spread_s
-    end_s = min(scenario.duration_s, last_start_s + active_s)
-    return Traffic(flow.count * active_s * rate_bps / (8 * payload), end_s)
+    return min(scenario.duration_s, last_start_s + active_s), streams

@@ -135,7 +135,9 @@ def _table(lines: dict[int, str]) -> list[Step]:
     for number, row in zip(list(lines)[1:], rows, strict=False):
         cells = dict(zip(names, row, strict=False))
         time_s, rate_bps = (_number(cells, name, number, delimiter) for name in _COLUMNS)
-        if times and not times[-1] + _LEAST_STEP_S <= time_s <= times[0] + MAX_SECONDS:
+        if times and time_s - times[0] > MAX_SECONDS:
+            raise ValueError(f"line {number}: a trace can last {MAX_SECONDS:,} seconds at most")
+        if times and round(time_s - times[-1], 9) < _LEAST_STEP_S:
             raise ValueError(f"line {number}: `time_s` should rise from row to row")
         if rate_bps > MAX_RATE_BPS:
             raise ValueError(f"line {number}: `rate_bps` is over {MAX_RATE_BPS:.0e}")
@@ -146,8 +148,9 @@ def _table(lines: dict[int, str]) -> list[Step]:
     if max(rates) <= 1000 and any(rates):
         raise ValueError("no rate is over 1000 bit/s; `rate_bps` is in bit/s, not in Mbit/s")
     # The last row lasts as long as the one before it.
-    ends = [*times[1:], 2 * times[-1] - times[-2]]
-    return [Step(round(end - times[0], 9), rate) for end, rate in zip(ends, rates, strict=True)]
+    ends = [time_s - times[0] for time_s in times[1:]]
+    ends.append(ends[-1] + (times[-1] - times[-2]))
+    return [Step(round(end, 9), rate) for end, rate in zip(ends, rates, strict=True)]
 
 
 def _number(cells: dict[str, str], name: str, line: int, delimiter: str) -> float:

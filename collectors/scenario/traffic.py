@@ -18,6 +18,7 @@ from flowfit.collectors.scenario.values import (
 
 MTU = 1500
 MAX_DUPTHRESH = 100_000
+MAX_WAITING_WRITES = 1_000_000
 #: A timer's tick in each profile. Debian's and many other kernels have 250 a second.
 TICKS_S = {"linux": 0.001, "kernel": 0.004, "classic": 0.01}
 #: The largest window that TCP can offer (RFC 7323 section 2.3).
@@ -206,6 +207,10 @@ class Flow(Source):
                 self.requests and self.opened_by == "sender",
                 "with `requests`, the receiver is the client and opens the connection",
             ),
+            (
+                (self.send_buffer_bytes or 0) > MAX_WAITING_WRITES * (self.write_bytes or 2**30),
+                f"`send_buffer_bytes` should hold at most {MAX_WAITING_WRITES:,} writes",
+            ),
             (self.min_rto_s > self.max_rto_s, "`min_rto_s` is over `max_rto_s`"),
         ):
             if is_wrong:
@@ -216,6 +221,17 @@ class Flow(Source):
     def packet_bytes(self) -> int:
         """The size of a full IP packet."""
         return self.mss + _header_bytes(dict(self))
+
+    def packet_bytes_for(self, message_bytes: int) -> int:
+        """The size of the largest IP packet of a message."""
+        return self.packet_bytes - max(0, self.mss - message_bytes)
+
+    @property
+    def reverse_packet_bytes(self) -> int:
+        """The size of the largest IP packet that carries its data in reverse, or 0."""
+        if self.direction == "reverse":
+            return self.packet_bytes
+        return self.packet_bytes_for(self.requests.request_bytes) if self.requests else 0
 
     @property
     def total_bytes(self) -> int | None:

@@ -38,6 +38,8 @@ class Sweep(Section):
     def _within_limits(self) -> Self:
         if wrong := [key for key in self.vary if not sweep.KEY.fullmatch(key)]:
             raise ValueError(f"`{wrong[0]}` should look like `forward[0].link.delay_s`")
+        if inner := [key for key in self.vary if ".trace." in key]:
+            raise ValueError(f"`{inner[0]}` cannot be varied; vary `trace` itself")
         count = math.prod(map(len, self.vary.values()))
         if count > MAX_CASES or count * self.seeds > MAX_RUNS:
             raise ValueError(

@@ -223,9 +223,10 @@ mod tests {
         packet(0, 0, &headers.segment, scale, frame, length)
     }
 
-    fn whole(mut packet: Packet) -> Vec<u8> {
-        packet.body.conform(&packet.header);
-        [packet.body.head, vec![0; packet.header.payload as usize]].concat()
+    fn whole(packet: &Packet) -> Vec<u8> {
+        let mut body = packet.body.clone();
+        body.conform(&packet.header);
+        [body.head, vec![0; packet.header.payload as usize]].concat()
     }
 
     fn fields() -> impl Strategy<Value = Fields> {
@@ -260,7 +261,7 @@ mod tests {
                 window: (f64::from(header.window) / f64::from(1u32 << scale)).ceil() as u16,
                 ..old
             };
-            prop_assert_eq!(whole(packet), build(new));
+            prop_assert_eq!(whole(&packet), build(new));
         }
 
         #[test]
@@ -269,10 +270,10 @@ mod tests {
             let pieces: Vec<_> = split(&taken(given, 0), mss).collect();
             for (piece, from) in split(&taken(given, 0), mss).zip((0..given.payload).step_by(mss as usize)) {
                 let (seq, payload) = (given.seq.wrapping_add(from as u32), (given.payload - from).min(mss as usize));
-                prop_assert_eq!(whole(piece), build(Fields { seq, payload, ..given }));
+                prop_assert_eq!(whole(&piece), build(Fields { seq, payload, ..given }));
             }
             let joined = pieces.into_iter().reduce(|mut all, next| { join(&mut all, &next); all });
-            prop_assert_eq!(whole(joined.unwrap()), build(given));
+            prop_assert_eq!(whole(&joined.unwrap()), build(given));
         }
     }
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::random::normal;
 use crate::scenario::{Link, Variation};
-use crate::time::{LATEST, Nanos, Pace, SECOND, from_seconds};
+use crate::time::{Nanos, Pace, SECOND, from_seconds};
 
 pub enum Capacity {
     Steady(Pace),
@@ -12,8 +12,8 @@ pub enum Capacity {
 }
 
 impl Capacity {
-    /// None if the link has no limit.
-    pub fn of(settings: &Link, rng: &mut Rng) -> Option<Self> {
+    /// None if the link has no limit. Nothing is worked out beyond `end`.
+    pub fn of(settings: &Link, end: Nanos, rng: &mut Rng) -> Option<Self> {
         let steps = match (&settings.trace, settings.rate_bps, settings.variation) {
             (Some(trace), ..) => Steps::Trace {
                 steps: trace.iter().map(|&(end_s, rate)| (from_seconds(end_s), rate)).collect(),
@@ -24,7 +24,7 @@ impl Capacity {
             }
             (None, rate_bps, _) => return rate_bps.map(|rate| Self::Steady(Pace::of(rate))),
         };
-        Some(Self::Varying(Box::new(Varying { steps, until: 0, rate_bps: 0.0 })))
+        Some(Self::Varying(Box::new(Varying { steps, end, until: 0, rate_bps: 0.0 })))
     }
 
     /// When a packet has been sent that begins at `start`, which is after the one before it.
@@ -47,6 +47,7 @@ impl Capacity {
 
 pub struct Varying {
     steps: Steps,
+    end: Nanos,
     /// The current step.
     until: Nanos,
     rate_bps: f64,
@@ -62,7 +63,7 @@ enum Steps {
 impl Varying {
     fn finish(&mut self, mut time: Nanos, bytes: u32) -> Nanos {
         let mut bits = 8.0 * f64::from(bytes);
-        while time < LATEST {
+        while time < self.end {
             self.reach(time);
             let room = self.rate_bps * (self.until - time) as f64 / SECOND as f64;
             if bits <= room {
@@ -70,7 +71,7 @@ impl Varying {
             }
             (bits, time) = (bits - room, self.until);
         }
-        LATEST
+        time
     }
 
     /// Move on to the step that holds `time`.

@@ -59,7 +59,7 @@ impl<B> CodelLink<B> {
             old: VecDeque::new(),
             most_packets: link.queue_packets as i64,
             most_bytes: link.queue_bytes.unwrap_or(i64::MAX),
-            capacity: Capacity::of(link, &mut rng)?,
+            capacity: Capacity::of(link, period.end, &mut rng)?,
             propagation: Propagation::new(link),
             rng,
             busy_until: 0,

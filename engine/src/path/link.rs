@@ -54,7 +54,7 @@ pub struct Link {
 impl Link {
     pub fn new(settings: &scenario::Link, mut rng: Rng, period: Range<Nanos>) -> Self {
         Self {
-            capacity: Capacity::of(settings, &mut rng),
+            capacity: Capacity::of(settings, period.end, &mut rng),
             most_packets: settings.queue_packets,
             most_bytes: settings.queue_bytes.unwrap_or(i64::MAX),
             red: settings.red.clone().map(Red::new),

@@ -280,7 +280,7 @@ impl Flow {
     pub(super) fn lose(&mut self, options: Options) {
         self.stripped = self.options() & options;
         if self.stripped.has(Options::TIMESTAMPS) {
-            (self.timestamps, self.mss) = (false, self.mss + 12);
+            (self.timestamps, self.mss) = (false, self.receive_window_bytes.min(self.mss + 12));
         }
         if self.stripped.has(Options::SACK) {
             (self.sack, self.dsack) = (false, false);

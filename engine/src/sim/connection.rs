@@ -71,7 +71,7 @@ impl<'a> Connection<'a> {
         TransferRow {
             start_s: (*began != NEVER).then(|| seconds(*began)),
             transfer_time_s: since(*began),
-            completion_time_s: since(self.start),
+            completion_time_s: since(self.start).filter(|_| sender.progress().1 > 0),
             delivered_retransmissions: Some(arrivals.retransmissions),
             duplicate_segments: Some(arrivals.duplicates),
             reordered_segments: Some(arrivals.reordered),

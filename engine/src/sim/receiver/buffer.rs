@@ -37,7 +37,7 @@ impl Buffer {
         let (mss, scale) = (i64::from(settings.mss), settings.window_scale());
         let unit = if scale == 0 && settings.is_like_the_kernel() { mss } else { 1 << scale };
         let most = i64::from(settings.largest_window());
-        let most = if scale == 0 { (most / unit).max(1) * unit } else { most };
+        let most = if scale == 0 { most / unit * unit } else { most };
         let tuning = settings.window_autotuning.then(|| {
             let limit = (i64::from(u16::MAX) / mss).max(1) * mss;
             let timed_window = (!settings.timestamps).then_some((0, NEVER));
