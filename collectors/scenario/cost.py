@@ -102,7 +102,8 @@ def _alone(
     rates_bps = [limits_bps[flow.direction] / flow.count, own_bps]
     rates_bps += filter(None, (flow.rate_bps, flow.read_rate_bps, flow.max_pacing_rate_bps))
     # For each direction: the bytes that go for each of the sender's, and the size of a write.
-    sent = {flow.direction: (1.0, flow.rate_bps and flow.write_bytes)}
+    sent: dict[str, tuple[float, float | None]] = {}
+    sent[flow.direction] = (1, flow.rate_bps and flow.write_bytes)
     if requests:
         share = requests.request_bytes / requests.response_bytes
         exchange_s = rtt_s + requests.client_time_s + requests.server_time_s
