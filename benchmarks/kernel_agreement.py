@@ -2,8 +2,11 @@
 
     uv run python benchmarks/kernel_agreement.py FOLDER [--count N] [--seed S]
 
-Each scenario runs once on each, with the same seed, and none is left out. Those that miss run once
-more on the kernel, which shows whether the kernel agrees with itself. Recordings stay in FOLDER.
+Each scenario runs once on each, with the same seed, and none is left out. Recordings stay in FOLDER.
+
+Two more figures tell a wrong model from an outcome that no model could foresee. The misses run once
+more on the kernel. And every scenario is simulated again with its RTT longer by about what the lab
+itself adds.
 """
 
 import argparse
@@ -20,7 +23,10 @@ from generate import recorded_s, simulated_s
 from kernel_runs import obtain_unspoiled, truth_of
 from situations import Situation
 
+from flowfit.collectors.scenario import Scenario
+
 TOLERANCE = 0.15
+NUDGES_S = (20e-6, 40e-6, 60e-6, 80e-6, 100e-6)
 
 
 class Outcome(NamedTuple):
@@ -28,6 +34,7 @@ class Outcome(NamedTuple):
     simulated_s: float | None
     kernel_s: float | None
     is_spoiled: bool
+    nudged_s: list[float | None]
 
     @property
     def error(self) -> float:
@@ -37,10 +44,25 @@ class Outcome(NamedTuple):
     def agrees(self) -> bool:
         return abs(self.error) <= TOLERANCE
 
+    @property
+    def steadiness(self) -> float:
+        """The share of the nudged simulations that agree with the first."""
+        errors = (error(time_s, self.simulated_s) for time_s in self.nudged_s)
+        return statistics.fmean(abs(each) <= TOLERANCE for each in errors)
+
 
 def error(time_s: float | None, true_s: float | None) -> float:
     """A transfer that did not finish is a miss."""
     return time_s / true_s - 1 if time_s and true_s else math.inf
+
+
+def nudged_s(situation: Situation) -> list[float | None]:
+    times_s = []
+    for nudge_s in NUDGES_S:
+        keys = situation.scenario().model_dump()
+        keys["reverse"][-1]["link"]["delay_s"] += nudge_s
+        times_s.append(simulated_s(Scenario.of(keys)))
+    return times_s
 
 
 def on_the_kernel(drawn: Sequence[Situation], folder: Path) -> list[Outcome]:
@@ -52,17 +74,25 @@ def on_the_kernel(drawn: Sequence[Situation], folder: Path) -> list[Outcome]:
             simulated_s(scenario),
             recorded_s(scenario, run),
             bool(truth_of(run)["health"]["spoiled"]),
+            nudged_s(each),
         )
         for each, scenario, run in zip(drawn, scenarios, runs, strict=True)
     ]
 
 
 def print_table(title: str, outcomes: Sequence[Outcome], key: Callable[[Situation], str]) -> None:
-    print(f"\n| {title} | Scenarios | Within {TOLERANCE:.0%} | Median error |\n|---|---|---|---|")
+    columns = [title, "Scenarios", f"Within {TOLERANCE:.0%}", "Median error", "Mean bias", "Nudged"]
+    print("\n|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     for name in dict.fromkeys(key(each.situation) for each in outcomes):
         group = [each for each in outcomes if key(each.situation) == name]
-        count, median = sum(e.agrees for e in group), statistics.median(abs(e.error) for e in group)
-        print(f"| {name} | {len(group)} | {count} ({count / len(group):.0%}) | {median:.1%} |")
+        ratios = [1 + each.error for each in group if math.isfinite(each.error)]
+        cells = [
+            f"{statistics.fmean(each.agrees for each in group):.0%}",
+            f"{statistics.median(abs(each.error) for each in group):.1%}",
+            f"{statistics.geometric_mean(ratios) - 1:+.0%}" if ratios else "",
+            f"{statistics.fmean(each.steadiness for each in group):.0%}",
+        ]
+        print(f"| {name} | {len(group)} |", " | ".join(cells), "|")
 
 
 def main() -> None:
@@ -75,13 +105,14 @@ def main() -> None:
     outcomes = on_the_kernel(drawn, options.folder)
     misses = [each for each in outcomes if not each.agrees]
     repeats = on_the_kernel([each.situation for each in misses], options.folder / "again")
-    print("| Miss | Sender | Mbit/s | RTT, ms | Simulator, s | Kernel, s | Again, s |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Miss | Sender | Mbit/s | RTT, ms | Simulator, s | Kernel, s | Again, s | Nudged, s |")
+    print("|---" * 8 + "|")
     for miss, again in zip(misses, repeats, strict=True):
         setting, times = miss.situation.setting, (miss.simulated_s, miss.kernel_s, again.kernel_s)
         sender = setting.tcp + ("" if miss.situation.scenario().flows[0].sack else ", no SACK")
         cells = [miss.situation.name, sender, f"{setting.rate_bps / 1e6:.3g}"]
         cells += [f"{setting.rtt_s * 1e3:.3g}", *(f"{t:.3g}" if t else "never" for t in times)]
+        cells.append(" ".join(f"{t:.3g}" if t else "never" for t in miss.nudged_s))
         print("|", " | ".join(cells), "|")
     print_table("Cause", outcomes, lambda each: each.cause)
     print_table("Sender", outcomes, lambda each: each.setting.tcp)
