@@ -130,7 +130,7 @@ impl Sampler {
         self.delivered_sent = then.sent;
         // ACKs that come in a batch must not show a rate above that of the sending.
         let interval = (then.sent - then.delivered_sent).max(now - then.delivered_at);
-        (interval >= min_rtt).then(|| RateSample {
+        (interval >= min_rtt.max(1)).then(|| RateSample {
             rate: (self.totals.delivered - then.delivered) as f64 / seconds(interval),
             delivered_before: then.delivered,
             is_application_limited: then.is_application_limited,

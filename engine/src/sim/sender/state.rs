@@ -11,7 +11,7 @@ use super::segments::Segments;
 use super::stats::SenderStats;
 use crate::application::Application;
 use crate::scenario::{Flow, Role};
-use crate::time::{NEVER, Nanos};
+use crate::time::{MICROSECOND, NEVER, Nanos};
 
 pub struct State<'a> {
     pub settings: &'a Flow,
@@ -83,6 +83,12 @@ impl<'a> State<'a> {
     /// See [`congestion::is_model_based`].
     pub fn has_model(&self) -> bool {
         self.sampler.is_some()
+    }
+
+    /// What no true sample of the RTT is shorter than. Linux counts in microseconds.
+    pub fn least_true_rtt(&self) -> Nanos {
+        let is_coarse = self.settings.is_like_the_kernel() || self.has_model();
+        self.rto.min_rtt - if is_coarse { MICROSECOND } else { 0 }
     }
 
     pub fn offer(&mut self, bytes: u32) {

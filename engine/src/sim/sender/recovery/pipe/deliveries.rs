@@ -25,7 +25,7 @@ impl Pipe {
         let (flight_before, losses_before) = (self.flight(), self.board.losses);
         let mut reported = Reported { count: 0, sent: None, flight_before, losses_before };
         let (mut lowest, mut has_repair) = (None, false);
-        let (top, min_rtt) = (self.board.sacked.top().unwrap_or(0), state.rto.min_rtt);
+        let (top, min_rtt) = (self.board.sacked.top().unwrap_or(0), state.least_true_rtt());
         let (rack, sampler) = (&mut self.rack, &mut state.sampler);
         let mut delivered = |number, slot: Slot| {
             reported.count += 1;
@@ -85,12 +85,13 @@ impl Pipe {
         reported: &Reported,
         state: &mut State,
     ) {
+        let least = state.least_true_rtt();
         let Some(sampler) = &mut state.sampler else { return };
         let &Reported { count: acked, sent, flight_before, losses_before } = reported;
         let (lost, flight) = (self.board.losses - losses_before, self.flight());
         let rtt = sent.map(|(_, last)| now - last);
         let (srtt, min_rtt) = (state.rto.srtt, state.rto.min_rtt);
-        let rate = sampler.sample(now, acked, state.una, min_rtt);
+        let rate = sampler.sample(now, acked, state.una, least);
         sampler.totals.lost = self.board.losses;
         let episode = match self.phase {
             Phase::Recovery => Episode::Recovery,
