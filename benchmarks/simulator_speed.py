@@ -2,8 +2,8 @@
 
     uv run python benchmarks/simulator_speed.py
 
-It needs ns-2 and GNU time. Each program is timed as a whole process, at two lengths of simulated
-time, and the difference leaves out its start-up.
+It needs ns-2 and GNU time. Neither program's start-up counts. A shared machine's speed changes from
+one second to the next, so the two take turns in many runs of about half a second.
 """
 
 import json
@@ -12,15 +12,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+import time
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from speed import measure
 
-PAIRS = 3
-SHORT_S = 2
+from flowfit.collectors.scenario import Scenario
+from flowfit.collectors.simulator import simulate
+
+PAIRS = 21
+#: Simulated seconds. ns-2's short run measures its start-up.
+FLOWFIT_S, NS2_S, NS2_SHORT_S = 300, 60, 2
 
 
 class Dumbbell(NamedTuple):
@@ -38,13 +42,7 @@ DUMBBELLS = [
 ]
 
 
-class Work(NamedTuple):
-    packets: int
-    cpu_s: float
-    peak_mb: float
-
-
-def flowfit(dumbbell: Dumbbell, duration_s: int, keep: str = "summaries") -> Work:
+def scenario(dumbbell: Dumbbell, duration_s: int) -> dict[str, Any]:
     flows, rate_bps, queue_packets, sack = dumbbell
     path = [
         {"link": {"rate_bps": rate_bps, "delay_s": 0.01, "queue_packets": queue_packets}},
@@ -52,34 +50,35 @@ def flowfit(dumbbell: Dumbbell, duration_s: int, keep: str = "summaries") -> Wor
     ]
     senders = {"profile": "classic", "sack": sack, "count": flows, "start_gap_s": 1 / flows}
     senders |= {"access_rate_bps": 1e9, "access_delay_s": 0.005, "min_rto_s": 0.2}
-    scenario = {
-        "duration_s": duration_s,
-        "forward": path,
-        "reverse": path[::-1],
-        "flows": [senders],
-    }
+    return {"duration_s": duration_s, "forward": path, "reverse": path[::-1], "flows": [senders]}
+
+
+def flowfit_packets_per_s(dumbbell: Dumbbell) -> float:
+    started_s = time.process_time()
+    transfers = simulate(Scenario.of(scenario(dumbbell, FLOWFIT_S))).transfers
+    return float(transfers["sent_packets"].sum()) / (time.process_time() - started_s)
+
+
+def ns2_packets_per_s(dumbbell: Dumbbell, scheduler: str) -> float:
+    def work(duration_s: int) -> tuple[int, float]:
+        settings = (*dumbbell[:3], duration_s, "Sack1" if dumbbell.sack else "Reno", scheduler)
+        script = Path(__file__).with_name("ns2") / "dumbbell.tcl"
+        command = ["time", "--format", "%U %S", "ns", *map(str, (script, *settings))]
+        done = subprocess.run(command, check=True, capture_output=True, text=True)
+        return int(done.stdout.split()[-1]), sum(map(float, done.stderr.split()[-2:]))
+
+    (few, short_s), (many, long_s) = work(NS2_SHORT_S), work(NS2_S)
+    return (many - few) / (long_s - short_s)
+
+
+def packets_and_peak_mb(dumbbell: Dumbbell, duration_s: int, keep: str) -> tuple[int, float]:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "dumbbell.yaml")
-        file.write_text(json.dumps(scenario))
+        file.write_text(json.dumps(scenario(dumbbell, duration_s)))
         command = (sys.executable, "-m", "flowfit", "simulate", file, "-o", scratch, "--keep", keep)
         cost = measure(*command)
         transfers = json.loads(Path(scratch, "truth.json").read_text())["transfers"]
-    return Work(sum(row["sent_packets"] for row in transfers), cost.cpu_s, cost.peak_mb)
-
-
-def ns2(dumbbell: Dumbbell, scheduler: str, duration_s: int) -> Work:
-    settings = (*dumbbell[:3], duration_s, "Sack1" if dumbbell.sack else "Reno", scheduler)
-    command = ["ns", str(Path(__file__).with_name("ns2") / "dumbbell.tcl"), *map(str, settings)]
-    done = subprocess.run(
-        ["time", "--format", "%U %S %M", *command], check=True, capture_output=True, text=True
-    )
-    user_s, system_s, peak_kb = map(float, done.stderr.split()[-3:])
-    return Work(int(done.stdout.split()[-1]), user_s + system_s, peak_kb / 1024)
-
-
-def packets_per_s(program: Callable[[int], Work], long_s: int) -> float:
-    short, long = program(SHORT_S), program(long_s)
-    return (long.packets - short.packets) / (long.cpu_s - short.cpu_s)
+    return sum(row["sent_packets"] for row in transfers), cost.peak_mb
 
 
 def main() -> None:
@@ -87,14 +86,9 @@ def main() -> None:
         sys.exit("this benchmark needs ns-2 and GNU time")
     print("| Flows | Recovery | flowfit, packets/s | ns-2 | Ratio (range) |\n|---|---|---|---|---|")
     for dumbbell in DUMBBELLS:
-        peers = [partial(ns2, dumbbell, scheduler) for scheduler in ("Heap", "Calendar")]
-        pairs = [
-            (
-                packets_per_s(partial(flowfit, dumbbell), 1000),
-                max(packets_per_s(peer, 50) for peer in peers),
-            )
-            for _ in range(PAIRS)
-        ]
+        peer = partial(ns2_packets_per_s, dumbbell)
+        scheduler = max(("Heap", "Calendar") * 3, key=peer)
+        pairs = [(flowfit_packets_per_s(dumbbell), peer(scheduler)) for _ in range(PAIRS)]
         ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
         ratios = [mine / peer for mine, peer in pairs]
         spread = f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
@@ -105,7 +99,7 @@ def main() -> None:
     many = Dumbbell(1000, 1_000_000_000, 3000, sack=True)
     for keep, durations in (("summaries", (20, 200)), ("captures", (3, 30))):
         for duration_s in durations:
-            packets, _, peak_mb = flowfit(many, duration_s, keep)
+            packets, peak_mb = packets_and_peak_mb(many, duration_s, keep)
             print(f"| {many.flows:,} | {keep} | {duration_s} s | {packets:,} | {peak_mb:.0f} MB |")
 
 

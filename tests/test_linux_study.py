@@ -28,13 +28,14 @@ def test_the_recordings_are_of_today_s_scenarios_and_unspoiled():
     assert not any(settings.refusal(case.scenario) for case, _ in scenarios.planned("paper"))
 
 
-def test_the_simulator_and_the_kernel_agree_on_the_gateway_s_buffer(monkeypatch):
+@pytest.mark.parametrize("stack", ["CUBIC", "BBR"])
+def test_the_simulator_and_the_kernel_agree_on_the_gateway_s_buffer(monkeypatch, stack):
     monkeypatch.setattr(Run, "read", lambda _, table: store.frame(table, []))
     sides = _sides.load(Run(), "buffer")
     assert "come with flowfit" in sides.provenance
     for scheme in ("PFQ", "PostACK", "scalable PostACK"):
         simulated, measured = (
-            sides.values("mean_buffer_bytes", origin=origin, stack="CUBIC", scheme=scheme)
+            sides.values("mean_buffer_bytes", origin=origin, stack=stack, scheme=scheme)
             for origin in _sides.ORIGINS
         )
         assert simulated == pytest.approx(measured, rel=0.2)

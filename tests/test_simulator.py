@@ -12,7 +12,7 @@ from product import flowfit, query
 from simulated import link, recorded
 
 from flowfit.collectors.scenario import Scenario
-from flowfit.collectors.simulator import simulate
+from flowfit.collectors.simulator import Run, record, simulate
 
 CLASSIC = {"profile": "classic"}
 
@@ -149,10 +149,10 @@ RESIZERS = st.sampled_from(
     st.lists(PROGRAMS, min_size=1, max_size=2),
     st.integers(0, 1000),
 )
-def test_every_program_finishes_on_every_path(forward, reverse, flows, seed):
+def test_every_program_finishes_on_every_path(tmp_path_factory, forward, reverse, flows, seed):
     path = {"forward": [*forward, link(None, 0.01)], "reverse": reverse}
     scenario = Scenario.of({"duration_s": 1e6, "seed": seed, "flows": flows, **path})
-    transfers = simulate(scenario).transfers
+    transfers = record(Run(scenario, seed), tmp_path_factory.mktemp("run"))
     assert transfers["delivered_bytes"].to_list() == [flow.total_bytes for flow in scenario.flows]
     assert (transfers["completion_time_s"] >= 0.02).fill_null(False).all()
 

@@ -96,9 +96,9 @@ def wan_loss(run: Run) -> Findings:
         )
         return rate_bps * MSS / PACKET_BYTES / 8000
 
-    def gain(origin: Origin, stack: str, kind: str = "PostACK") -> Estimate | None:
+    def gain(origin: Origin, stack: str, kind: str = "PostACK") -> Estimate:
         ours, theirs = (kb_per_s(origin, stack, scheme, 0.01) for scheme in (kind, "TCR"))
-        return estimates.ratio(ours, theirs) if ours.size else None
+        return estimates.ratio(ours, theirs)
 
     for stack in SHAPED_STACKS:
         yield Claim(
@@ -111,7 +111,7 @@ def wan_loss(run: Run) -> Findings:
             measured=gain("measured", stack),
             origin="measured",
             tolerance=at_least(1.05),
-            other_settings=_scalable(gain("measured", stack, _SCALABLE)),
+            other_settings={_SCALABLE: gain("measured", stack, _SCALABLE)},
         )
 
     def curve(origin: Origin, stack: str, scheme: str) -> Series:

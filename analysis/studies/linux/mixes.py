@@ -41,13 +41,11 @@ def collapse(run: Run) -> Findings:
     models = {dupthresh: _model(dupthresh) for dupthresh in THRESHOLDS}
     modelled = {d: 100 * each.packets_per_s / LINK_PACKETS_PER_S for d, each in models.items()}
 
-    def share(origin: Origin, stack: str, dupthresh: int = usual) -> Estimate | None:
+    def share(origin: Origin, stack: str, dupthresh: int = usual) -> Estimate:
         chosen = {"dupthresh": dupthresh} if stack == CLASSIC else {}
         rates = sides.values("goodput_bps", origin=origin, stack=stack, **chosen)
         packet_bytes = MIX_MSS + HEADER_BYTES + (0 if stack == CLASSIC else TIMESTAMP_BYTES)
-        return (
-            estimates.mean(100 * rates * packet_bytes / MIX_MSS / LINK_BPS) if rates.size else None
-        )
+        return estimates.mean(100 * rates * packet_bytes / MIX_MSS / LINK_BPS)
 
     def peak(origin: Origin) -> Estimate:
         return estimates.mean(

@@ -124,6 +124,7 @@ impl<'a> Recorder<'a> {
         }
         let Header { payload, is_pushed, is_joined, .. } = packet.header;
         if let Some(Contents { header, .. }) = &mut self.joined {
+            assert!(header.seq + header.payload == packet.header.seq, "a joined segment is next");
             (header.bytes, header.payload) = (header.bytes + payload, header.payload + payload);
             header.is_pushed = is_pushed;
         } else if is_joined {

@@ -51,7 +51,9 @@ impl Transmitter {
         let most_bps = settings.max_pacing_rate_bps;
         let is_paced = settings.pacing || most_bps.is_some() || is_model_based(settings);
         // Linux makes bursts even for a card that cannot, and splits them before they leave.
-        let makes_bursts = settings.tso || settings.is_like_the_kernel();
+        // BBR's windows count on them.
+        let makes_bursts =
+            settings.tso || settings.is_like_the_kernel() || is_model_based(settings);
         (is_paced || makes_bursts).then(|| {
             Box::new(Self {
                 is_paced,
