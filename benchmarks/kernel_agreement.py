@@ -2,7 +2,7 @@
 
     uv run python benchmarks/kernel_agreement.py FOLDER [--count N] [--seed S]
 
-Each scenario runs once on each, with the same seed, and none is left out. Recordings stay in FOLDER.
+Each scenario runs on both, with the same seed, and none is left out. Recordings stay in FOLDER.
 
 Two more figures tell a wrong model from an outcome that no model could foresee. The misses run once
 more on the kernel. And every scenario is simulated again with its RTT longer by about what the lab
@@ -81,7 +81,7 @@ def on_the_kernel(drawn: Sequence[Situation], folder: Path) -> list[Outcome]:
 
 
 def print_table(title: str, outcomes: Sequence[Outcome], key: Callable[[Situation], str]) -> None:
-    columns = [title, "Scenarios", f"Within {TOLERANCE:.0%}", "Median error", "Mean bias", "Nudged"]
+    columns = [title, "Scenarios", f"Within {TOLERANCE:.0%}", "Median error", "Bias", "Steady"]
     print("\n|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     for name in dict.fromkeys(key(each.situation) for each in outcomes):
         group = [each for each in outcomes if key(each.situation) == name]
