@@ -30,6 +30,7 @@ def test_each_line_of_a_mahimahi_trace_is_worth_1500_bytes(times_ms):
     "content",
     [
         TABLE,
+        "sep=,\nOn a train, northbound\n,\nTime (s),Rate (bps)\n0,2e6\n#0.2,1e6\n0.5,6e6\n",
         "Time_s;Rate_bps\r\n10;2000000\r\n10,5;6000000\r\n;\r\n",
         '# measured on a train\nplace\trate_bps\ttime_s\n"a b"\t2e6\t0\n\nc\t6e6\t0.5',
     ],
@@ -49,6 +50,8 @@ def test_a_table_as_people_save_it_gives_the_same_steps(content):
         ("time_s,rate_bps\n0,2e6\n0,3e6\n", "line 3: `time_s` should rise"),
         ("time_s,rate_bps\n1.7e12,2e6\n1.7e12,3e6\n", "line 3: `time_s` should rise"),
         ("time_s,rate_bps\n0,2e6\n1,fast\n", "line 3: `rate_bps` is `fast`"),
+        ("time_s,rate_bps\n0,2e6\n#N/A,1e6\n2,3e6\n", "line 3: `time_s` is `#N/A`"),
+        ("Time (ms),Rate (bps)\n0,2e6\n1,3e6\n", "the columns `time_s` and `rate_bps`"),
         ("time_s,rate_bps\n0,20\n1,30\n", "not in Mbit/s"),
         ("time_s,rate_bps\n0,0\n1,0\n", "always 0"),
     ],

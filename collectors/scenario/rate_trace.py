@@ -3,7 +3,9 @@
 import csv
 import hashlib
 import io
+import itertools
 import math
+import re
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
@@ -22,6 +24,9 @@ MAX_BYTES = 64 << 20
 _BPS_A_LINE = 1500 * 8 * 1000
 _COLUMNS = ("time_s", "rate_bps")
 _LEAST_STEP_S = 1e-6
+_MOST_LINES_ABOVE = 20
+#: A row that starts with a spreadsheet's error, such as `#N/A`, is no comment.
+_COMMENT = re.compile(r"#(?![#A-Z/0!?]+[,;\t])")
 
 
 class Step(NamedTuple):
@@ -87,7 +92,7 @@ def parse(content: str) -> tuple[Step, ...]:
     lines = {
         number: line
         for number, raw in enumerate(io.StringIO(content, newline=None), 1)
-        if (line := raw.strip()).strip(",;") and not line.startswith("#")
+        if (line := raw.strip()).strip(",;") and not _COMMENT.match(line)
     }
     if not lines:
         raise ValueError("the trace is empty")
@@ -121,18 +126,27 @@ def _mahimahi(lines: dict[int, str]) -> list[Step]:
     return steps
 
 
+def _header(lines: dict[int, str]) -> tuple[int, str, list[str]]:
+    """The line that names the columns, its delimiter, and the names."""
+    for number, line in itertools.islice(lines.items(), _MOST_LINES_ABOVE + 1):
+        delimiter = max(",;\t", key=line.count)
+        titles = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        names = ["_".join(re.findall(r"[^\W_]+", title.lower())) for title in titles]
+        if set(_COLUMNS) <= set(names):
+            return number, delimiter, names
+    raise ValueError(
+        "it should be CSV with the columns `time_s` and `rate_bps`, "
+        "or Mahimahi's format, with one time in milliseconds on each line"
+    )
+
+
 def _table(lines: dict[int, str]) -> list[Step]:
-    delimiter = max(",;\t", key=next(iter(lines.values())).count)
-    header, *rows = csv.reader(lines.values(), delimiter=delimiter, skipinitialspace=True)
-    names = [name.strip().lower() for name in header]
-    if not set(_COLUMNS) <= set(names):
-        raise ValueError(
-            "it should be CSV with the columns `time_s` and `rate_bps`, "
-            "or Mahimahi's format, with one time in milliseconds on each line"
-        )
+    header_line, delimiter, names = _header(lines)
+    below = {number: line for number, line in lines.items() if number > header_line}
+    rows = csv.reader(below.values(), delimiter=delimiter, skipinitialspace=True)
     times: list[float] = []
     rates = []
-    for number, row in zip(list(lines)[1:], rows, strict=False):
+    for number, row in zip(below, rows, strict=False):
         cells = dict(zip(names, row, strict=False))
         time_s, rate_bps = (_number(cells, name, number, delimiter) for name in _COLUMNS)
         if times and time_s - times[0] > MAX_SECONDS:
@@ -161,5 +175,9 @@ def _number(cells: dict[str, str], name: str, line: int, delimiter: str) -> floa
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise ValueError(f"line {line}: `{name}` is `{cell[:40]}`, but should be 0 or more")
+        found = f"`{cell[:40]}`" if cell else "empty"
+        raise ValueError(
+            f"line {line}: `{name}` is {found}, but should be a number of 0 or more, "
+            "with no unit or thousands separator"
+        )
     return value
