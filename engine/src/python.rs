@@ -12,7 +12,7 @@ use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
 use crate::capture::{self, source};
-use crate::extract::{Control, Input};
+use crate::extract::{Control, Input, Optional};
 use crate::tables;
 
 /// It uses huge pages, which the many buffers of a busy capture need.
@@ -33,6 +33,7 @@ enum Capture {
 
 /// Write the tables of the captures to a folder, calling `progress` with the bytes read so far.
 #[pyfunction]
+#[pyo3(signature = (inputs, folder, packets, even_if_unusable, progress, evidence = true))]
 fn extract(
     py: Python,
     inputs: Vec<Capture>,
@@ -40,17 +41,18 @@ fn extract(
     packets: bool,
     even_if_unusable: bool,
     progress: Bound<PyAny>,
+    evidence: bool,
 ) -> PyResult<(Vec<Outcome>, Totals)> {
     let files = |capture| match capture {
         Capture::File(file) => vec![file],
         Capture::Rotated(files) => files,
     };
     let inputs: Vec<_> = inputs.into_iter().map(files).collect();
-    let control = Arc::new(Control::default());
+    let (optional, control) = (Optional { packets, evidence }, Arc::new(Control::default()));
     let (sender, mut receiver) = mpsc::channel();
     let shared = Arc::clone(&control);
     std::thread::spawn(move || {
-        sender.send(crate::extract::extract(&inputs, &folder, packets, even_if_unusable, &shared))
+        sender.send(crate::extract::extract(&inputs, &folder, optional, even_if_unusable, &shared))
     });
     let mut wait = |patience| {
         let receiver = &mut receiver;

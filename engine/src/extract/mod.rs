@@ -13,7 +13,7 @@ use crate::capture::writer::{LAB_MAC, SIMULATED_MAC};
 use crate::capture::{Description, Reader};
 use crate::decode::knows_link_type;
 use crate::tables::{CaptureRow, InputRow, Rows};
-pub use output::Folder;
+pub use output::{Folder, Optional};
 
 /// Shared with whoever watches an extraction.
 #[derive(Default)]
@@ -55,11 +55,11 @@ pub type Input = (String, Option<PathBuf>);
 pub fn extract(
     captures: &[Vec<Input>],
     folder: &Path,
-    packets: bool,
+    optional: Optional,
     even_if_unusable: bool,
     control: &Control,
 ) -> io::Result<(Vec<InputRow>, Vec<CaptureRow>)> {
-    let (mut output, mut rows) = (Folder::create(folder, packets)?, Rows::default());
+    let (mut output, mut rows) = (Folder::create(folder, optional)?, Rows::default());
     for files in captures {
         let opened = files.iter().map(|(name, path)| (name.as_str(), open(path.as_deref())));
         analyze_series(opened, &mut rows, &mut output, control)?;

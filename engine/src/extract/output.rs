@@ -7,8 +7,9 @@ use std::path::Path;
 use super::Sink;
 use crate::tables::parquet::{GROUP_ROWS, Writer};
 use crate::tables::{
-    CaptureRow, DensityRow, EventRow, FlowRow, InputRow, LossRow, PacketRow, ReductionRow,
-    RoundRow, Rows,
+    CaptureRow, ConnectionRow, DensityRow, EventRow, EvidenceRows, ExchangeRow, FlowRow, HoleRow,
+    InputRow, IntervalRow, LossRow, PacketRow, ReductionRow, RoundRow, Rows, SpacingRow, StallRow,
+    WaitRow,
 };
 
 pub struct Folder {
@@ -22,13 +23,24 @@ pub struct Folder {
     losses: Writer<LossRow>,
     densities: Writer<DensityRow>,
     packets: Writer<PacketRow>,
+    connections: Writer<ConnectionRow>,
+    exchanges: Writer<ExchangeRow>,
+    evidence: Option<Evidence>,
+}
+
+/// The tables that are written only if they are asked for.
+#[derive(Clone, Copy)]
+pub struct Optional {
+    pub packets: bool,
+    /// The internal tables that the diagnosis reads.
+    pub evidence: bool,
 }
 
 impl Folder {
-    pub fn create(path: &Path, wants_packets: bool) -> io::Result<Self> {
+    pub fn create(path: &Path, optional: Optional) -> io::Result<Self> {
         fs::create_dir_all(path)?;
         Ok(Self {
-            wants_packets,
+            wants_packets: optional.packets,
             inputs: Writer::create(path)?,
             captures: Writer::create(path)?,
             flows: Writer::create(path)?,
@@ -38,11 +50,17 @@ impl Folder {
             losses: Writer::create(path)?,
             densities: Writer::create(path)?,
             packets: Writer::create(path)?,
+            connections: Writer::create(path)?,
+            exchanges: Writer::create(path)?,
+            evidence: optional.evidence.then(|| Evidence::create(path)).transpose()?,
         })
     }
 
     /// Write the remaining rows and give the files their names, `inputs` last.
     pub fn finish(self, rows: &mut Rows) -> io::Result<()> {
+        self.evidence.map(|evidence| evidence.finish(&mut rows.evidence)).transpose()?;
+        self.exchanges.finish(&mut rows.exchanges)?;
+        self.connections.finish(&mut rows.connections)?;
         self.packets.finish(&mut rows.packets)?;
         self.densities.finish(&mut rows.densities)?;
         self.losses.finish(&mut rows.losses)?;
@@ -67,6 +85,48 @@ impl Sink for Folder {
         self.reductions.drain(&mut rows.reductions, GROUP_ROWS)?;
         self.losses.drain(&mut rows.losses, GROUP_ROWS)?;
         self.densities.drain(&mut rows.densities, GROUP_ROWS)?;
+        self.connections.drain(&mut rows.connections, GROUP_ROWS)?;
+        self.exchanges.drain(&mut rows.exchanges, GROUP_ROWS)?;
+        match &mut self.evidence {
+            Some(evidence) => evidence.take(&mut rows.evidence)?,
+            None => rows.evidence = EvidenceRows::default(),
+        }
         self.packets.drain(&mut rows.packets, GROUP_ROWS)
+    }
+}
+
+struct Evidence {
+    intervals: Writer<IntervalRow>,
+    waits: Writer<WaitRow>,
+    stalls: Writer<StallRow>,
+    holes: Writer<HoleRow>,
+    spacings: Writer<SpacingRow>,
+}
+
+impl Evidence {
+    fn create(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            intervals: Writer::create(path)?,
+            waits: Writer::create(path)?,
+            stalls: Writer::create(path)?,
+            holes: Writer::create(path)?,
+            spacings: Writer::create(path)?,
+        })
+    }
+
+    fn take(&mut self, rows: &mut EvidenceRows) -> io::Result<()> {
+        self.intervals.drain(&mut rows.intervals, GROUP_ROWS)?;
+        self.waits.drain(&mut rows.waits, GROUP_ROWS)?;
+        self.stalls.drain(&mut rows.stalls, GROUP_ROWS)?;
+        self.holes.drain(&mut rows.holes, GROUP_ROWS)?;
+        self.spacings.drain(&mut rows.spacings, GROUP_ROWS)
+    }
+
+    fn finish(self, rows: &mut EvidenceRows) -> io::Result<()> {
+        self.intervals.finish(&mut rows.intervals)?;
+        self.waits.finish(&mut rows.waits)?;
+        self.stalls.finish(&mut rows.stalls)?;
+        self.holes.finish(&mut rows.holes)?;
+        self.spacings.finish(&mut rows.spacings)
     }
 }

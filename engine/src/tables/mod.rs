@@ -1,5 +1,7 @@
 //! The tables that the engine writes. Their doc comments become the database's comments.
 
+mod connections;
+mod evidence;
 mod files;
 mod flows;
 mod kernel;
@@ -7,6 +9,8 @@ pub mod parquet;
 pub mod schema;
 mod truth;
 
+pub use connections::{ConnectionRow, ExchangeRow};
+pub use evidence::{HoleRow, IntervalRow, SpacingRow, StallRow, WaitRow};
 pub use files::{CaptureRow, InputRow, PacketRow};
 pub use flows::{DensityRow, EventRow, FlowRow, LossRow, ReductionRow, RoundRow};
 pub use kernel::InfoRow;
@@ -17,7 +21,7 @@ pub use truth::{ElementRow, FateRow, TransferRow, WindowRow};
 pub const TRUTH: [Table; 5] =
     [TransferRow::TABLE, ElementRow::TABLE, WindowRow::TABLE, FateRow::TABLE, InfoRow::TABLE];
 
-pub const ALL: [Table; 9] = [
+pub const ALL: [Table; 11] = [
     InputRow::TABLE,
     CaptureRow::TABLE,
     FlowRow::TABLE,
@@ -27,6 +31,8 @@ pub const ALL: [Table; 9] = [
     LossRow::TABLE,
     DensityRow::TABLE,
     PacketRow::TABLE,
+    ConnectionRow::TABLE,
+    ExchangeRow::TABLE,
 ];
 
 /// Rows that are not yet written.
@@ -41,6 +47,19 @@ pub struct Rows {
     pub losses: Vec<LossRow>,
     pub densities: Vec<DensityRow>,
     pub packets: Vec<PacketRow>,
+    pub connections: Vec<ConnectionRow>,
+    pub exchanges: Vec<ExchangeRow>,
+    pub evidence: EvidenceRows,
+}
+
+/// Rows of the internal tables.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct EvidenceRows {
+    pub intervals: Vec<IntervalRow>,
+    pub waits: Vec<WaitRow>,
+    pub stalls: Vec<StallRow>,
+    pub holes: Vec<HoleRow>,
+    pub spacings: Vec<SpacingRow>,
 }
 
 impl Rows {
@@ -54,5 +73,12 @@ impl Rows {
         self.losses.extend(other.losses);
         self.densities.extend(other.densities);
         self.packets.extend(other.packets);
+        self.connections.extend(other.connections);
+        self.exchanges.extend(other.exchanges);
+        self.evidence.intervals.extend(other.evidence.intervals);
+        self.evidence.waits.extend(other.evidence.waits);
+        self.evidence.stalls.extend(other.evidence.stalls);
+        self.evidence.holes.extend(other.evidence.holes);
+        self.evidence.spacings.extend(other.evidence.spacings);
     }
 }

@@ -61,7 +61,7 @@ impl Pipeline {
         rows: &mut Rows,
         capture: &mut CaptureRow,
     ) {
-        self.summary.count_in(capture, spans.contains(&None));
+        self.summary.finish(self.observer.context(0).path, spans.contains(&None), rows, capture);
         for (side, span) in spans.into_iter().enumerate() {
             let Some((first_time_ns, last_time_ns)) = span else { continue };
             let (observer, mut later) = self.stages(side, rows);

@@ -1,25 +1,24 @@
 //! Summarises both directions of a connection.
 
+use super::account::Account;
 use super::flow::FlowSummary;
 use super::round::Round;
 use crate::connections::Identity;
-use crate::segment::{ACK, SYN, Segment};
 use crate::tables::{CaptureRow, FlowRow, Rows};
-use crate::tcp::observe::{Context, Observation, StreamTotals};
+use crate::tcp::observe::{Context, Observation, Path, StreamTotals};
 use crate::tcp::replay::{SenderEvent, SenderState};
 use crate::time::Nanos;
 
 pub struct Summary {
     identity: Identity,
     flows: [FlowSummary; 2],
-    syns: [u64; 2],
-    is_established: bool,
+    account: Account,
 }
 
 impl Summary {
     pub fn new(identity: Identity) -> Self {
         let flows = [FlowSummary::new(identity.flow_id(0)), FlowSummary::new(identity.flow_id(1))];
-        Self { identity, flows, syns: [0; 2], is_established: false }
+        Self { identity, flows, account: Account::new(identity) }
     }
 
     /// The RTT of the latest round of `side` that had one.
@@ -35,9 +34,7 @@ impl Summary {
         context: &Context,
         rows: &mut Rows,
     ) {
-        if let Observation::Packet(segment) = observation {
-            self.on_packet(segment, context.side);
-        }
+        self.account.on_observation(observation, context, rows);
         self.flows[context.side & 1].on_observation(observation, context, rows);
     }
 
@@ -51,6 +48,7 @@ impl Summary {
         rows: &mut Rows,
         on_round: impl FnOnce(Round, &mut Rows),
     ) {
+        self.account.on_sender_event(event, context);
         self.flows[context.side & 1].on_sender_event(event, state, context, rows, on_round);
     }
 
@@ -74,20 +72,19 @@ impl Summary {
         self.flows[context.side].row(&self.identity, stream, context, capture)
     }
 
-    /// Count the connection in its capture's row.
-    pub fn count_in(&self, capture: &mut CaptureRow, is_one_way: bool) {
+    /// Write the connection's own rows, and count it in its capture's.
+    pub fn finish(
+        &mut self,
+        path: &Path,
+        is_one_way: bool,
+        rows: &mut Rows,
+        capture: &mut CaptureRow,
+    ) {
+        let (syns, is_established) = self.account.handshake();
         capture.connections += 1;
-        capture.no_handshake_connections += i64::from(self.syns == [0, 0]);
-        capture.repeated_syn_connections += i64::from(self.syns.iter().any(|&syns| syns > 1));
-        capture.one_direction_connections += i64::from(is_one_way && self.is_established);
-    }
-
-    #[inline(always)]
-    fn on_packet(&mut self, segment: &Segment, side: usize) {
-        if segment.has(SYN) {
-            self.syns[side] += 1;
-        } else {
-            self.is_established |= segment.has(ACK);
-        }
+        capture.no_handshake_connections += i64::from(syns == [0, 0]);
+        capture.repeated_syn_connections += i64::from(syns.iter().any(|&syns| syns > 1));
+        capture.one_direction_connections += i64::from(is_one_way && is_established);
+        self.account.finish(path, &capture.capture, rows);
     }
 }

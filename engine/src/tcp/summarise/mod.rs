@@ -2,7 +2,10 @@
 //!
 //! The [`Summary`] hears both directions of a connection in the order of its packets, so what
 //! concerns them together belongs in `connection`. What concerns one belongs in `flow`.
+//! `account` says what each instant was spent waiting for, and `signs` keeps what tells the
+//! causes of those waits apart.
 
+mod account;
 mod ack_timing;
 mod connection;
 mod events;
@@ -11,6 +14,7 @@ mod losses;
 mod reordering;
 mod round;
 mod rounds;
+mod signs;
 
 pub use connection::Summary;
 pub use round::{LowerBound, Round};

@@ -1,0 +1,286 @@
+//! Says what one end waited for before a data packet, from what ended the wait.
+//!
+//! Times are those at the capture point. What passes it on the way to the sender can be answered
+//! one upstream half later, which is its "due" time.
+
+use std::collections::VecDeque;
+
+use super::wait::{Gap, Wait};
+use crate::segment::{PSH, Segment};
+use crate::seq::{Offset, Seq};
+use crate::tcp::observe::{Ack, Context, MIN_RTO};
+use crate::time::{MICROSECOND, MILLISECOND, Nanos};
+
+/// A host answers a packet within about this time, so a shorter gap shows nothing.
+const RESPONSE_TIME: Nanos = 200 * MICROSECOND;
+/// No common stack delays an ACK for longer: Linux's TCP_DELACK_MAX, and Windows's timer.
+const LONGEST_ACK_DELAY: Nanos = 205 * MILLISECOND;
+/// A gap is a wait for something if it lasts this part of the RTT.
+const GAPS_PER_RTT: i64 = 8;
+/// An arrival ended a gap if it was due in this last part of it.
+const PROMPT_PART: i64 = 8;
+/// Bounds the memory. Past it the oldest is taken to have arrived.
+const MOST_ON_THE_WAY: usize = 1 << 12;
+
+#[derive(Clone, Copy, Default)]
+struct LastSent {
+    time: Nanos,
+    is_short: bool,
+    is_pushed: bool,
+    fills_window: bool,
+}
+
+#[derive(Default)]
+pub struct WaitingSender {
+    last: LastSent,
+    /// The end of its data, as an offset and as a sequence number.
+    high: Offset,
+    high_seq: Option<Seq>,
+    /// The end of its latest short segment, and `una` when it last sent.
+    short_end: Option<Offset>,
+    una_at_last: Offset,
+    /// The ACKs that changed something, and the peer's data, by the time that each passed.
+    acks: VecDeque<(Nanos, Offset)>,
+    messages: VecDeque<(Nanos, Seq)>,
+    /// The latest of those ACKs to have reached it.
+    arrived: (Nanos, Offset),
+    /// The rest is as the ACKs showed it when they passed.
+    ack: Option<Ack>,
+    largest_window: u16,
+    /// Until when the window was zero.
+    closed_until: Option<Nanos>,
+    /// When an ACK last reported new data, and the last that cannot have been a delayed one.
+    progress: Nanos,
+    prompt_progress: Nanos,
+    /// When it last sent with nothing outstanding.
+    busy_since: Nanos,
+}
+
+impl WaitingSender {
+    pub fn high(&self) -> Offset {
+        self.high
+    }
+
+    pub fn last_time(&self) -> Nanos {
+        self.last.time
+    }
+
+    pub fn progress(&self) -> Nanos {
+        self.progress
+    }
+
+    /// Since when the data that is outstanding has waited with no progress.
+    pub fn waiting_since(&self) -> Nanos {
+        self.progress.max(self.busy_since)
+    }
+
+    /// What has passed and is not acknowledged, if any ACK has been captured.
+    pub fn outstanding(&self) -> i64 {
+        self.ack.map_or(0, |ack| (self.high - ack.una).max(0))
+    }
+
+    pub fn is_window_closed(&self) -> bool {
+        self.high_seq.is_some() && self.ack.is_some_and(|ack| ack.window == 0)
+    }
+
+    /// Whether its last packet left a write unfinished.
+    pub fn is_within_write(&self) -> bool {
+        self.high_seq.is_some() && !self.last.is_short && !self.last.is_pushed
+    }
+
+    /// Whether the peer had all of this end's data when it sent `segment`.
+    #[inline(always)]
+    pub fn is_answered_by(&self, segment: &Segment) -> bool {
+        self.high_seq.is_none_or(|high| !high.is_after(segment.ack))
+    }
+
+    #[inline(always)]
+    pub fn on_ack(&mut self, segment: &Segment, ack: &Ack, context: &Context) {
+        let old = self.ack.replace(*ack);
+        let delivered = |ack: &Ack| ack.una + ack.sacked_bytes;
+        let gained = delivered(ack) - old.as_ref().map_or(0, delivered);
+        if gained > 0 {
+            self.progress = ack.time;
+            if segment.len == 0 && (gained > context.mss || ack.una < self.high) {
+                self.prompt_progress = ack.time;
+            }
+        }
+        if ack.window == 0 || old.is_some_and(|old| old.window == 0) {
+            self.closed_until = Some(ack.time);
+        }
+        self.largest_window = self.largest_window.max(ack.window);
+        if gained > 0 || old.is_some_and(|old| old.window != ack.window) {
+            if self.acks.len() == MOST_ON_THE_WAY {
+                self.acks.pop_front();
+            }
+            self.acks.push_back((ack.time, ack.una));
+        }
+    }
+
+    /// New data from the peer passes.
+    #[inline(always)]
+    pub fn on_message(&mut self, segment: &Segment) {
+        // Of a stream of data, the start is enough.
+        if self.messages.len() < 64 {
+            self.messages.push_back((segment.time, segment.end_seq()));
+        }
+    }
+
+    pub fn on_window_filled(&mut self, is_filled: bool) {
+        self.last.fills_window = is_filled;
+    }
+
+    /// Note a data packet, once its gap is known.
+    #[inline(always)]
+    pub fn on_sent(&mut self, segment: &Segment, end: Offset, context: &Context) {
+        self.catch_up(segment.time, context);
+        while self.messages.front().is_some_and(|&(_, end)| !end.is_after(segment.ack)) {
+            self.messages.pop_front();
+        }
+        if self.outstanding() == 0 {
+            self.busy_since = segment.time;
+        }
+        let mut last = LastSent { time: segment.time, ..self.last };
+        if end > self.high || self.high_seq.is_none() {
+            (self.high, self.high_seq) = (end, Some(segment.data_seq() + segment.len));
+            (last.is_short, last.is_pushed) = (is_short(segment, context), segment.has(PSH));
+            self.short_end = if last.is_short { Some(end) } else { self.short_end };
+        }
+        (self.last, self.una_at_last) = (last, self.arrived.1);
+    }
+
+    /// How much of a gap from `since` its earlier data still took to be delivered.
+    pub fn drain(&self, since: Nanos, half: Option<Nanos>) -> Nanos {
+        (self.prompt_progress - half.unwrap_or(0) - since).max(0)
+    }
+
+    /// The gap before the packet with which this end answers `peer`.
+    pub fn gap_at_turn(&self, peer: &Self, since: Nanos, now: Nanos, context: &Context) -> Gap {
+        let drain = peer.drain(since, context.upstream()).min(now - since);
+        // With no other measure of it, the peer's data and its ACK show the way there and back.
+        let way = context.upstream().unwrap_or((peer.progress - since).max(0));
+        let turn = way.min(now - since - drain);
+        let rest = now - since - drain - turn;
+        let was_unacked = peer.progress == now && peer.high_seq.is_some();
+        let wait =
+            if was_unacked && rest > LONGEST_ACK_DELAY { Wait::Unacked } else { Wait::Think };
+        Gap { drain, first: (Wait::Turn, turn), last: (wait, rest) }
+    }
+
+    /// The gap before a packet that follows this end's own data.
+    #[inline(always)]
+    pub fn gap(
+        &mut self,
+        segment: &Segment,
+        is_retransmission: bool,
+        since: Nanos,
+        context: &Context,
+    ) -> Gap {
+        match segment.time - since {
+            ..=0 => Gap::default(),
+            gap @ ..=RESPONSE_TIME if !self.last.is_short => Gap::of(Wait::Stream, gap),
+            _ => self.longer_gap(segment, is_retransmission, since, context),
+        }
+    }
+
+    fn longer_gap(
+        &mut self,
+        segment: &Segment,
+        is_retransmission: bool,
+        since: Nanos,
+        context: &Context,
+    ) -> Gap {
+        let (now, rtt) = (segment.time, context.current_rtt());
+        let (gap, half) = (now - since, context.upstream().unwrap_or(0));
+        self.catch_up(now, context);
+        let is_repairing = self.ack.is_some_and(|ack| ack.is_duplicate || ack.sacked_bytes > 0);
+        if self.closed_until.is_some_and(|until| until + half > since) {
+            return self.window_gap(Wait::ZeroWindow, since, now, context);
+        } else if is_retransmission {
+            return Gap::of(if is_timer(gap, context) { Wait::Timer } else { Wait::Repair }, gap);
+        } else if is_repairing && !self.last.is_short && gap < longest_wait(rtt) {
+            return Gap::of(Wait::Repair, gap);
+        } else if self.last.fills_window {
+            return self.window_gap(Wait::Window, since, now, context);
+        }
+        let is_prompt = |passed: Nanos| {
+            let due = passed + half;
+            due > since && now - due <= (gap / PROMPT_PART).min(rtt / 4).max(RESPONSE_TIME / 2)
+        };
+        let is_long = gap > longest_wait(rtt);
+        let is_drained = self.ack.is_some() && self.arrived.1 >= self.high;
+        // A write may also end on a full segment.
+        if !(self.last.is_short || is_long && self.last.is_pushed && is_drained) {
+            let wait = match () {
+                _ if is_long => Wait::Silence,
+                _ if gap * GAPS_PER_RTT < rtt => Wait::Stream,
+                _ if is_prompt(self.arrived.0) => Wait::Ack,
+                _ => Wait::Pace,
+            };
+            return Gap::of(wait, gap);
+        }
+        let drain = self.drain(since, context.downstream()).min(gap);
+        let rest = |wait: Wait| Gap { drain, ..Gap::of(wait, gap - drain) };
+        let answered = self.messages.iter().take_while(|(_, end)| !end.is_after(segment.ack));
+        if let Some(&(passed, _)) = answered.last().filter(|(passed, _)| passed + half > since) {
+            let think =
+                if is_prompt(passed) { 0 } else { (now - passed - half).clamp(0, gap - drain) };
+            let first = (Wait::Message, gap - drain - think);
+            return Gap { drain, first, last: (Wait::Think, think) };
+        }
+        if !is_prompt(self.arrived.0) {
+            return rest(Wait::Pause);
+        }
+        // RFC 1122 section 4.2.3.4, with Minshall's change: only short segments hold others back.
+        let freed = self.una_at_last + 1..=self.arrived.1;
+        let was_held = i64::from(segment.len) < context.mss
+            && self.short_end.is_some_and(|end| freed.contains(&end))
+            && self.arrived.1 >= self.high;
+        rest(if was_held { Wait::Nagle } else { Wait::Refill })
+    }
+
+    /// A sender that stays silent once the window is open again had nothing to send.
+    fn window_gap(&self, wait: Wait, since: Nanos, now: Nanos, context: &Context) -> Gap {
+        let is_open = self.ack.is_some_and(|ack| ack.window > self.largest_window / 4);
+        let due = self.arrived.0 + context.upstream().unwrap_or(0);
+        let idle = (now - due).min(now - since);
+        if is_open && self.arrived.1 >= self.high && idle > longest_wait(context.current_rtt()) {
+            Gap { drain: 0, first: (wait, now - since - idle), last: (Wait::Pause, idle) }
+        } else {
+            Gap::of(wait, now - since)
+        }
+    }
+
+    /// Let the ACKs arrive that are due. The half is the least that was seen, give or take jitter.
+    #[inline(always)]
+    fn catch_up(&mut self, now: Nanos, context: &Context) {
+        let half = context.upstream().unwrap_or(0);
+        while let Some(&ack) = self.acks.front().filter(|ack| ack.0 + half - half / 16 <= now) {
+            self.arrived = ack;
+            self.acks.pop_front();
+        }
+    }
+}
+
+#[inline(always)]
+pub fn is_short(segment: &Segment, context: &Context) -> bool {
+    let len = i64::from(segment.len);
+    // A sender marks the end of what was written, so an unmarked packet is short for another reason.
+    len != context.mss && (segment.has(PSH) || len < context.mss / 4) && len % context.mss != 0
+}
+
+/// Whether a retransmission came later than any report would have set it off. The first timer is
+/// that of a tail loss probe, at two RTTs (RFC 8985 section 7.2).
+pub fn is_timer(gap: Nanos, context: &Context) -> bool {
+    let rtt = context.current_rtt();
+    gap > if context.path.rtt().is_some() {
+        (rtt + rtt / 2).max(MILLISECOND)
+    } else {
+        MIN_RTO.max(rtt)
+    }
+}
+
+/// A sender that has data hears an ACK or times out within this (RFC 6298 section 2.2).
+pub fn longest_wait(rtt: Nanos) -> Nanos {
+    MIN_RTO.max(rtt.saturating_mul(3))
+}
