@@ -1,4 +1,4 @@
 """Raw data to tables, the models applied to them, and the database."""
 
-#: By default, a flow with less data gets no fits, predictions or remedies.
+#: By default, a flow with less data gets no fits or predictions.
 BULK_MIN_BYTES = 500_000

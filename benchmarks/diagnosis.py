@@ -70,7 +70,7 @@ def scenarios_of(seed: int) -> dict[str, dict[str, Any]]:
 
 
 def main(folder: Path, seed: int) -> None:
-    from flowfit.analysis import fitting
+    from flowfit.analysis import findings
 
     scenarios = scenarios_of(seed)
     record_all(scenarios, folder)
@@ -79,8 +79,8 @@ def main(folder: Path, seed: int) -> None:
     for name, scenario in scenarios.items():
         limit, truth = name.split("-")[1], truth_of(folder / name)
         for end in ("sender", "receiver"):
-            findings = fitting.examine_capture(folder / name / f"{end}.pcap")
-            flow = findings.profiles.filter(src_port=truth["transfers"][0]["src_port"])
+            found = findings.examine_capture(folder / name / f"{end}.pcap")
+            flow = found.profiles.filter(src_port=truth["transfers"][0]["src_port"])
             row = flow.row(0, named=True)
             right[limit, end].append(row["limited_by"] == limit)
             if row["limited_by"] != limit:

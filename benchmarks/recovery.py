@@ -18,7 +18,8 @@ import polars as pl
 from kernel_runs import between, dumbbell
 
 from flowfit import _engine
-from flowfit.analysis import fitting
+from flowfit.analysis import findings
+from flowfit.analysis.measured import Measured
 from flowfit.base import files
 from flowfit.collectors import simulator
 from flowfit.collectors.scenario import Scenario
@@ -78,8 +79,8 @@ def fit(cases: list[Case], seed: int, scratch: Path) -> pl.DataFrame:
         capture = scratch / ("sender.pcap", "receiver.pcap")[number % 2]
         _engine.extract([(str(number), capture)], tables, False, False, lambda _: None)
     folders = [scratch / str(number) for number in range(len(cases))]
-    measured = fitting.Measured.read(lambda name: [files.table_file(f, name) for f in folders])
-    tables_found = fitting.examine(measured, 100_000).tables
+    measured = Measured.read(lambda name: [files.table_file(f, name) for f in folders])
+    tables_found = findings.examine(measured, 100_000).tables
     flows = tables_found["flows"].select("flow_id", "capture", "loss_episodes")
     return tables_found["fits"].join(flows, on="flow_id")
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from kernel_runs import between, dumbbell, record_all, truth_of
 
-from flowfit.analysis import fitting
+from flowfit.analysis import findings
 
 REMEDIES = ("remove_loss", "enlarge_window", "shape", "halve_rtt", "raise_dupthresh", "shorten_mix")
 PAIRS_EACH = 4
@@ -70,7 +70,7 @@ def main(folder: Path, seed: int) -> None:
     predicted = {}
     for run, (name, number) in zip(firsts, cases, strict=True):
         capture = folder / run / ("sender.pcap", "receiver.pcap")[number // 2]
-        offered = fitting.examine_capture(capture, 100_000).tables["remedies"].filter(remedy=name)
+        offered = findings.examine_capture(capture, 100_000).tables["remedies"].filter(remedy=name)
         predicted[run] = offered.to_dicts()
     seconds = {
         f"{run}-after": after(firsts[run], rows[0]) for run, rows in predicted.items() if rows

@@ -14,8 +14,9 @@ from product import EXAMPLES, call
 from scipy import stats
 
 from flowfit import _engine
-from flowfit.analysis import fitting
+from flowfit.analysis import findings
 from flowfit.analysis.fitting import intervals, profile
+from flowfit.analysis.measured import Measured
 from flowfit.base import files
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record, simulate
@@ -47,12 +48,12 @@ def files_of(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def measured(files_of):
-    return fitting.Measured.read(files_of)
+    return Measured.read(files_of)
 
 
 @pytest.fixture(scope="module")
 def recorded(measured):
-    return fitting.examine(measured).tables
+    return findings.examine(measured).tables
 
 
 def rows(tables, table, run, end="receiver", **equal):
@@ -67,7 +68,7 @@ def settings(run):
 
 def examined(folder, scenario, end="receiver"):
     record(Run(Scenario.of(scenario), 1), folder)
-    tables = fitting.examine_capture(folder / f"{end}.pcap", 100_000).tables
+    tables = findings.examine_capture(folder / f"{end}.pcap", 100_000).tables
     return tables | {"flow": tables["flows"].sort("unique_bytes").row(-1, named=True)}
 
 
@@ -242,13 +243,13 @@ def test_no_gap_or_absurd_value_in_the_tables_stops_the_fitting(measured, value)
             .drop("copy", "spoiled")
         )
 
-    found = fitting.examine(fitting.Measured(*map(spoil, vars(measured).values()))).tables
+    found = findings.examine(Measured(*map(spoil, vars(measured).values()))).tables
     assert found["flows"]["limit_evidence"].count() == len(copies)
     assert found["predictions"]["flow_id"].n_unique() == len(copies)
 
 
 def test_fitting_in_parts_gives_the_same_tables(files_of, recorded):
-    parts = [fitting.examine(part).tables for part in fitting.Measured.in_parts(files_of, 1000)]
+    parts = [findings.examine(part).tables for part in Measured.in_parts(files_of, 1000)]
     assert len(parts) > 1
     for name, whole in recorded.items():
         joined = pl.concat(part[name] for part in parts)

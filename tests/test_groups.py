@@ -7,8 +7,9 @@ from kernel_runs import dumbbell
 from traces import pcap
 
 from flowfit import _engine
-from flowfit.analysis import fitting, store
+from flowfit.analysis import findings, store
 from flowfit.analysis.fitting import groups
+from flowfit.analysis.measured import Measured
 from flowfit.base import files
 from flowfit.base.errors import UsageError
 from flowfit.collectors import sample_sheet
@@ -70,9 +71,9 @@ def test_a_wrong_sheet_is_named_with_its_line(tmp_path, content, message):
 
 def compared(sheet, captures, folder):
     _engine.extract([(str(path), path) for path in captures], folder, False, False, lambda _: None)
-    measured = fitting.Measured.read(lambda table: [files.table_file(folder, table)])
+    measured = Measured.read(lambda table: [files.table_file(folder, table)])
     samples = store.frame("samples", sample_sheet.labels(sheet, captures))
-    found = fitting.examine(measured)
+    found = findings.examine(measured)
     members = groups.Members.of(found.profiles, found.tables["fits"], measured.losses)
     return groups.compare(samples, [members])
 

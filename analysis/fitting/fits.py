@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from flowfit.analysis.fitting import mix_models, transfer
-from flowfit.analysis.fitting.history import FLOW
+from flowfit.analysis.measured import FLOW
 from flowfit.analysis.fitting.profile import NotApplicableError, Profile, attempt
 from flowfit.models import shaping
 

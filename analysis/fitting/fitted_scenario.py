@@ -13,13 +13,13 @@ HEADROOM = 10
 
 def of(flow: Profile) -> str:
     """As YAML, with a comment for each thing that had to be assumed."""
-    if not (flow["rtt_min_s"] and flow["mss"] and flow["top_bps"] and flow["transfer_time_s"]):
+    if not (flow["rtt_min_s"] and flow["mss"] and flow["peak_bps"] and flow["transfer_time_s"]):
         raise NotApplicableError("the flow's RTT, segment size or rate is unknown")
     notes = ["A path fitted to a capture by `flowfit explain`."]
     is_ipv6 = ":" in flow["src_ip"]
     packet_bytes = flow["mss"] + (60 if is_ipv6 else 40) + (12 if flow["timestamps"] else 0)
     on_wire = packet_bytes / flow["mss"]
-    rate_bps = flow["capacity_bps"] or HEADROOM * flow["top_bps"]
+    rate_bps = flow["capacity_bps"] or HEADROOM * flow["peak_bps"]
     if not flow["capacity_bps"]:
         notes.append(f"The link's rate is unknown, and is set to {HEADROOM} times the flow's.")
     queue = flow["buffer_segments"]
@@ -90,5 +90,5 @@ def _sender(flow: Profile, notes: list[str]) -> dict[str, Any]:
     if flow["clamp_bytes"]:
         sender["receive_window_bytes"] = round(flow["clamp_bytes"])
     if flow["limited_by"] == "application":
-        sender["rate_bps"] = _rate(flow["goodput_bps"] or flow["top_bps"])
+        sender["rate_bps"] = _rate(flow["goodput_bps"] or flow["peak_bps"])
     return sender

@@ -14,7 +14,7 @@ from polars import col
 
 from flowfit.analysis import store
 from flowfit.analysis.fitting import loss, transfer
-from flowfit.analysis.fitting.history import FLOW
+from flowfit.analysis.measured import FLOW
 from flowfit.analysis.fitting.profile import attempt
 
 METRICS = ("goodput_bps", "transfer_time_s", "rtt_median_s", "loss_rate", "reorder_ratio")

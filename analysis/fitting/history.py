@@ -1,49 +1,9 @@
 """The engine's tables, joined into each flow's history: its rounds, and the cuts of its window."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-
 import polars as pl
 from polars import col
 
-FLOW = "flow_id"
-_EVENT_COLUMNS = [FLOW, "frame", "time_ns", "kind", "lateness_s", "dupthresh_needed"]
-#: A flow takes about as much memory as four rounds.
-FLOWS_A_PART, ROUNDS_A_FLOW = 300_000, 4
-
-FilesOf = Callable[[str], Sequence[Path]]
-
-
-@dataclass(frozen=True)
-class Measured:
-    flows: pl.DataFrame
-    rounds: pl.DataFrame
-    reductions: pl.DataFrame
-    losses: pl.DataFrame
-    #: Only the late packets and the needless retransmissions.
-    events: pl.DataFrame
-
-    @classmethod
-    def in_parts(cls, files_of: FilesOf, flows_each: int = FLOWS_A_PART) -> Iterator["Measured"]:
-        """Whole flows, so many at a time that memory does not follow their number."""
-        flows, rounds = (
-            pl.scan_parquet(list(files_of(table)), glob=False).select(pl.len()).collect().item()
-            for table in ("flows", "rounds")
-        )
-        count = 1 + (flows + rounds // ROUNDS_A_FLOW) // flows_each
-        return (cls.read(files_of, col(FLOW) // 2 % count == part) for part in range(count))
-
-    @classmethod
-    def read(cls, files_of: FilesOf, chosen: pl.Expr | bool = True) -> "Measured":
-        def scan(table: str) -> pl.LazyFrame:
-            return pl.scan_parquet(list(files_of(table)), glob=False).filter(chosen)
-
-        is_wanted = col("kind").is_in(["reordered", "spurious_retransmission"])
-        events = scan("events").filter(is_wanted).select(_EVENT_COLUMNS)
-        tables = [*map(scan, ("flows", "rounds", "reductions", "losses")), events]
-        # In one order and one piece, so that sums do not depend on how the files divide the rows.
-        return cls(*(t.sort(FLOW, maintain_order=True).collect().rechunk() for t in tables))
+from flowfit.analysis.measured import FLOW, Measured
 
 
 def neighbour(name: str, step: int) -> pl.Expr:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from polars import col
 
 from flowfit.analysis.fitting import intervals
-from flowfit.analysis.fitting.history import FLOW
+from flowfit.analysis.measured import FLOW
 
 Floats = NDArray[np.float64]
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from polars import col
 
 from flowfit.analysis.fitting import intervals
-from flowfit.analysis.fitting.history import FLOW
+from flowfit.analysis.measured import FLOW
 
 FEWEST_LATE = 20
 SHORTEST_DELAY_S = 2e-5

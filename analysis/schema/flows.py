@@ -14,15 +14,47 @@ _METRIC = (
 
 #: The columns that the diagnosis adds to the engine's tables.
 ADDED = {
-    "flows": [("limit_evidence", TEXT, "How `limited_by` shows, in a sentence.")],
+    "flows": [
+        ("limit_evidence", TEXT, "How `limited_by` shows, in a sentence."),
+        (
+            "root_cause",
+            TEXT,
+            "The cause whose cure would save the most time, as in `time_spent`. It is the "
+            "connection's, unless both directions carry a bulk transfer at once. NULL with no data.",
+        ),
+    ],
     "rounds": [("limited_by", TEXT, "What limited the round, as in `flows`.")],
 }
 
 DECLARED: list[Declaration] = [
     (
+        "time_spent",
+        "Each connection's time by cause. The rows add up to its `duration_s`.",
+        [
+            ("connection_id", "BIGINT", "The connection."),
+            ("cause", TEXT, "One of those in docs/causes.md, or `unknown`."),
+            ("duration_s", "DOUBLE", "The time that it took."),
+            ("share", "DOUBLE", "That over the connection's."),
+            ("is_root_cause", "BOOLEAN", "Its cure would save the most time."),
+            (
+                "evidence",
+                TEXT,
+                "How it shows, with figures; NULL for under 2% of the time or no data.",
+            ),
+            ("frames", "BIGINT[]", "Wireshark's numbers for frames that show it."),
+            (
+                "confidence",
+                TEXT,
+                "`measured` if the packets show the cause itself, `inferred` if they fit it and no "
+                "other, or `uncertain`.",
+            ),
+            ("doubt", TEXT, "If it is uncertain, what else fits and how to tell."),
+        ],
+    ),
+    (
         "limits",
-        "How long each flow spent under each limit. A pause counts as the application's, "
-        "unless the receiver's window was full.",
+        "How long each flow spent under each limit: `time_spent` by kind of cause, without the "
+        "handshake.",
         [
             _FLOW,
             ("limited_by", TEXT, "The limit, as in `flows`."),
@@ -78,20 +110,28 @@ DECLARED: list[Declaration] = [
     ),
     (
         "remedies",
-        "The changes that would make each bulk flow faster, and what each is predicted to bring.",
+        "The changes that would make each flow faster, and what each is predicted to bring. They "
+        "are for bulk flows and for connections of 0.1 s or more.",
         [
             _FLOW,
-            ("rank", "BIGINT", "Its place among the flow's remedies, from 1 for the best."),
             (
-                "remedy",
-                TEXT,
-                "`remove_loss`, `use_rack`, `keep_order`, `raise_dupthresh`, `enlarge_window`, "
-                "`shape`, `shorten_mix`, `halve_rtt`, `double_link` or `write_faster`.",
+                "rank",
+                "BIGINT",
+                "Its place among the flow's remedies, from 1 for the root cause's cure.",
             ),
+            ("remedy", TEXT, "One of those in docs/causes.md, such as `remove_loss`."),
             ("change", TEXT, "The remedy in words."),
-            ("value", "DOUBLE", "The new threshold, window in bytes, or delay or RTT in seconds."),
+            (
+                "value",
+                "DOUBLE",
+                "The new threshold or queue in packets, window in bytes, or delay or RTT in seconds.",
+            ),
             _MEASURED,
-            ("predicted_bps", "DOUBLE", "The goodput after the change, or a bound on it."),
+            (
+                "predicted_bps",
+                "DOUBLE",
+                "The goodput after the change, or a bound on it, in a transfer that lasts as long.",
+            ),
             ("ci_low_bps", "DOUBLE", "Low end of its interval."),
             ("ci_high_bps", "DOUBLE", "High end; NULL if the capture shows no next limit."),
             (
@@ -101,6 +141,14 @@ DECLARED: list[Declaration] = [
                 "hides may come before the prediction.",
             ),
             ("next_limit", TEXT, "What would limit the flow then."),
+            (
+                "speedup",
+                "DOUBLE",
+                "How many times sooner the connection would finish. `bound` applies to it too.",
+            ),
+            ("speedup_low", "DOUBLE", "Low end of its interval."),
+            ("speedup_high", "DOUBLE", "High end; NULL if the capture shows no next limit."),
+            ("how", TEXT, "The socket option, sysctl or setting to change, or where to look."),
         ],
     ),
     (

@@ -11,6 +11,7 @@ def extract(
     packets: bool,
     even_if_unusable: bool,
     progress: Callable[[int], object],
+    evidence: bool = True,
 ) -> tuple[list[tuple[str, str, str | None]], tuple[int, int]]: ...
 def simulate(
     scenarios: Sequence[str],

@@ -70,14 +70,15 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
 
     Raises `FlowfitError` if the file is not a capture, and warns if only a part of it is readable.
     """
-    from flowfit.analysis import extraction, fitting
+    from flowfit.analysis import extraction, findings
     from flowfit.analysis.database import catalog
+    from flowfit.analysis.measured import Measured
     from flowfit.analysis.schema import ENGINE_TABLES
 
     with extraction.extracted(Path(path).expanduser(), packets) as tables:
         if tables.damage:
             warnings.warn(f"{tables.name}: {tables.damage}", stacklevel=2)
-        fitted = fitting.examine(fitting.Measured.read(tables.files_of)).tables
+        fitted = findings.examine(Measured.read(tables.files_of)).tables
         connection = catalog.empty_database()
         for table, frame in fitted.items():
             frame.write_parquet(tables.file_of(table))

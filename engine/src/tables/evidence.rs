@@ -46,6 +46,8 @@ table! {
         stream_s: f64,
         /// How much of those is the other direction's time in the connection's account.
         overlap_s: f64,
+        /// Times that the direction turned to this flow.
+        turns: i64,
         /// Data packets.
         packets: i64,
         /// Those that ended on a short segment.

@@ -46,6 +46,7 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
                 packets,
                 even_if_unusable=False,
                 progress=lambda read: show("reading", read, size),
+                evidence=False,
             )
         except OSError as error:
             raise FlowfitError(f"{output}: the tables cannot be written: {error}") from error

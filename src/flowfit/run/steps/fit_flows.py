@@ -1,11 +1,12 @@
-"""Fits the models to each flow of a bundle."""
+"""Diagnoses each connection of a bundle, and fits the models to its flows."""
 
 from pathlib import Path
 
 import polars as pl
 
-from flowfit.analysis import fitting, store
+from flowfit.analysis import findings, store
 from flowfit.analysis.fitting.groups import Members
+from flowfit.analysis.measured import Measured
 from flowfit.base import files
 from flowfit.run import layout
 
@@ -17,14 +18,14 @@ def main(key: str, bulk_min_bytes: str) -> None:
     def files_of(table: str) -> list[Path]:
         return [files.table_file(layout.CAPTURES / key, table)]
 
-    def fit(measured: fitting.Measured, folder: Path) -> None:
-        found = fitting.examine(measured, int(bulk_min_bytes))
+    def fit(measured: Measured, folder: Path) -> None:
+        found = findings.examine(measured, int(bulk_min_bytes))
         members = Members.of(found.profiles, found.tables["fits"], measured.losses)
         for_groups = {f"member_{name}": rows for name, rows in members._asdict().items()}
         for name, rows in (found.tables | for_groups).items():
             store.write(rows, files.table_file(folder, name))
 
-    for number, measured in enumerate(fitting.Measured.in_parts(files_of)):
+    for number, measured in enumerate(Measured.in_parts(files_of)):
         fit(measured, layout.FITTED / key / str(number))
         # Otherwise it would stay in memory while the next part is read.
         del measured

@@ -86,6 +86,7 @@ impl Intervals {
             (row.start_time_ns, row.frame) = (since, entry.to.frame);
         }
         row.end_time_ns = row.end_time_ns.max(entry.to.time);
+        row.turns += i64::from(entry.is_turn);
         row.packets += i64::from(entry.len > 0);
         row.short_packets += i64::from(entry.is_short);
         row.sent_bytes += entry.new_bytes;

@@ -49,7 +49,7 @@ pub struct WaitingSender {
     largest_window: u16,
     /// Until when the window was zero.
     closed_until: Option<Nanos>,
-    /// When an ACK last reported new data, and the last that cannot have been a delayed one.
+    /// When an ACK last reported new data, and the same without any delay of the ACK.
     progress: Nanos,
     prompt_progress: Nanos,
     /// When it last sent with nothing outstanding.
@@ -101,8 +101,10 @@ impl WaitingSender {
         let gained = delivered(ack) - old.as_ref().map_or(0, delivered);
         if gained > 0 {
             self.progress = ack.time;
-            if segment.len == 0 && (gained > context.mss || ack.una < self.high) {
-                self.prompt_progress = ack.time;
+            let may_be_delayed = gained <= context.mss && ack.una >= self.high;
+            let delay = if may_be_delayed { LONGEST_ACK_DELAY } else { 0 };
+            if segment.len == 0 {
+                self.prompt_progress = self.prompt_progress.max(ack.time - delay);
             }
         }
         if ack.window == 0 || old.is_some_and(|old| old.window == 0) {

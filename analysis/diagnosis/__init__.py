@@ -1,0 +1,186 @@
+"""Why each connection took as long as it did, and what would shorten it. See docs/diagnosis.md.
+
+The engine has said what each sender waited for (`evidence`). Each of the `causes` in turn takes the
+waits that it explains from a `side` of the connection, going by what is known of its `path`. The
+`verdict` ranks the causes by what their remedies save.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
+
+import polars as pl
+from polars import col
+
+from flowfit.analysis import store
+from flowfit.analysis.diagnosis import reading, rows, verdict
+from flowfit.analysis.diagnosis.evidence import Flow
+from flowfit.analysis.diagnosis.path import Path
+from flowfit.analysis.diagnosis.path.neighbours import Neighbours
+from flowfit.analysis.diagnosis.rows import Row
+from flowfit.analysis.diagnosis.side import Connection, Side
+from flowfit.analysis.measured import CONNECTION, FLOW, Measured
+
+#: A connection that is not bulk gets remedies if it takes this long: the delay that people notice
+#: (Miller, "Response time in man-computer conversational transactions").
+NOTICEABLE_S = 0.1
+#: The path of a flow with less data is not described to the fits.
+SMALLEST_FITTED_BYTES = 20_000
+
+_VERDICTS = {
+    FLOW: pl.Int64,
+    "root_cause": pl.String,
+    "limited_by": pl.String,
+    "limit_evidence": pl.String,
+}
+_ESTIMATES = [
+    f"{name}{end}"
+    for name in ("capacity_bps", "token_bps", "burst_bytes")
+    for end in ("", "_low", "_high")
+]
+_PARAMETERS = {
+    FLOW: pl.Int64,
+    "steps": pl.Int64,
+    **dict.fromkeys([*_ESTIMATES, "peak_bps"], pl.Float64),
+    **dict.fromkeys(["is_saturated", "is_policed", "is_shared", "overflows"], pl.Boolean),
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    #: Each flow's `root_cause`, `limited_by` and `limit_evidence`.
+    verdicts: pl.DataFrame
+    #: What is known of the larger flows' paths.
+    parameters: pl.DataFrame
+    #: The `limited_by` of each flow from each `start_time_ns` on.
+    intervals: pl.DataFrame
+    #: `time_spent`, `limits` and `remedies`.
+    tables: dict[str, pl.DataFrame]
+
+
+@dataclass
+class _Found:
+    verdicts: list[Row] = field(default_factory=list)
+    parameters: list[Row] = field(default_factory=list)
+    time_spent: list[Row] = field(default_factory=list)
+    limits: list[Row] = field(default_factory=list)
+    remedies: list[Row] = field(default_factory=list)
+    intervals: dict[int, list[str]] = field(default_factory=dict)
+
+
+def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> Diagnosis:
+    """`profiles` are the flows with their algorithm, their mix and whether each `is_bulk`."""
+    flows, found = reading.flows_of(measured, profiles, cuts), _Found()
+    neighbours = Neighbours(flows.values())
+    bulk = set(profiles.filter("is_bulk")[FLOW])
+    places = cache(lambda: {flow_id: at for at, flow_id in enumerate(profiles[FLOW])})
+
+    def fits_of(flow_id: int) -> Mapping[str, Any]:
+        return profiles.row(places()[flow_id], named=True)
+
+    has_data = col("exchanges") > 0
+    for row in measured.connections.filter(has_data).select(Connection._fields).iter_rows():
+        connection = Connection(*row)
+        own = [flows[each] for each in connection[1:3] if each in flows]
+        own.sort(key=lambda flow: -flow.unique_bytes)
+        sides = [
+            Side(connection, flow, Path(flow, neighbours), partial(fits_of, flow.flow_id))
+            for flow in own
+        ]
+        if sides:
+            _judge(sides, bulk, found)
+
+    limits = [limit for _, each in sorted(found.intervals.items()) for limit in each]
+    intervals = measured.intervals.filter(col(FLOW).is_in(list(found.intervals)))
+    tables = {
+        name: store.frame(name, getattr(found, name))
+        for name in ("time_spent", "limits", "remedies")
+    }
+    tables["time_spent"] = pl.concat(
+        [tables["time_spent"], _handshakes(measured.connections.filter(~has_data))], how="diagonal"
+    )
+    return Diagnosis(
+        pl.DataFrame(found.verdicts, _VERDICTS),
+        pl.DataFrame(found.parameters, _PARAMETERS),
+        intervals.select(FLOW, "start_time_ns", limited_by=pl.Series(limits, dtype=pl.String)),
+        tables,
+    )
+
+
+def _judge(sides: list[Side], bulk: set[int], found: _Found) -> None:
+    """The side that sent more comes first."""
+    connection = sides[0].connection
+    if len(sides) == 2:
+        sides[0].peer, sides[1].peer = sides[1], sides[0]
+    waited_s = sum(side.flow.intervals.waits_s.sum(axis=1) @ side.weights for side in sides)
+    if connection.handshake_retries is not None:
+        sides[0].handshake_s = max(0, round(connection.duration_s - float(waited_s), 9))
+    claims = verdict.claims_on(sides)
+    if not (whole := verdict.of(claims)):
+        return
+    found.time_spent += rows.time_spent(connection, claims, whole.root)
+    for side in sides:
+        flow = side.flow
+        found.intervals[flow.flow_id] = rows.interval_limits(side, claims)
+        if flow.unique_bytes >= SMALLEST_FITTED_BYTES or flow.flow_id in bulk:
+            found.parameters.append(rows.parameters(side, claims))
+        own = whole if _shares(side, sides, whole) else verdict.of(list(_own(side, claims)))
+        # A transfer that runs beside the other direction's has a root cause of its own.
+        is_apart = own is not whole and flow.flow_id in bulk and side.weights.mean() < 0.5
+        root = (own if own and is_apart else whole).root
+        row = {FLOW: flow.flow_id, "root_cause": root.cause.name, "limited_by": "application"}
+        if not own:
+            found.verdicts.append(
+                row | {"limit_evidence": "It sent its data at once, as soon as it had any."}
+            )
+            continue
+        found.verdicts.append(
+            row
+            | {"limited_by": rows.limit_of(own), "limit_evidence": own.root.explanation.sentence}
+        )
+        found.limits += rows.limits(side, own.claims)
+        if (own is whole or is_apart) and (
+            flow.flow_id in bulk or connection.duration_s >= NOTICEABLE_S
+        ):
+            found.remedies += rows.remedies(side, own)
+
+
+def _shares(side: Side, sides: list[Side], whole: verdict.Verdict) -> bool:
+    """Whether the connection's verdict is the flow's. A request is not limited by what held its
+    response back."""
+    root = whole.root
+    is_of_both = root.cause.name in (
+        "handshake",
+        "round_trips",
+        "nagle",
+        "server_time",
+        "client_time",
+    )
+    is_dialogue = (
+        side.connection.exchanges > 1 and side.flow.unique_bytes * 20 > sides[0].flow.unique_bytes
+    )
+    return (
+        root.side is side
+        or is_of_both
+        or (side is sides[0] and side.weights.mean() >= 0.5)
+        or (is_dialogue and root.cause.limited_by == "loss")
+    )
+
+
+def _own(side: Side, claims: list[verdict.Claim]) -> Iterator[verdict.Claim]:
+    for claim in claims:
+        if claim.side is side and claim.cause.limited_by:
+            yield replace(claim, time_s=float(claim.taken_s.sum()))
+
+
+def _handshakes(connections: pl.DataFrame) -> pl.DataFrame:
+    """The time of the connections that carried no data."""
+    is_opening = col("handshake_retries").is_not_null()
+    return connections.filter(col("duration_s") > 0).select(
+        CONNECTION,
+        "duration_s",
+        cause=pl.when(is_opening).then(pl.lit("handshake")).otherwise(pl.lit("unknown")),
+        share=pl.lit(1.0),
+        is_root_cause=True,
+    )

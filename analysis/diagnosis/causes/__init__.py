@@ -1,0 +1,56 @@
+"""The causes of slowness, one in each module."""
+
+from flowfit.analysis.diagnosis.causes import (
+    ack_path,
+    application_window,
+    client_time,
+    cross_traffic,
+    handshake,
+    link_full,
+    mtu_black_hole,
+    nagle,
+    no_window_scaling,
+    outage,
+    policer,
+    random_loss,
+    receive_buffer,
+    reordering,
+    round_trips,
+    send_buffer,
+    sender_rate,
+    server_time,
+    shallow_buffer,
+    slow_reader,
+    slow_start,
+    unknown,
+)
+
+#: Each takes its time from what those before it have left. So a cause with a sign of its own comes
+#: before one that would explain the same waits in a more general way.
+CAUSES = [
+    module.CAUSE
+    for module in (
+        handshake,
+        mtu_black_hole,
+        outage,
+        slow_reader,
+        policer,
+        ack_path,
+        link_full,
+        no_window_scaling,
+        receive_buffer,
+        nagle,
+        application_window,
+        send_buffer,
+        server_time,
+        client_time,
+        cross_traffic,
+        sender_rate,
+        slow_start,
+        round_trips,
+        reordering,
+        shallow_buffer,
+        random_loss,
+        unknown,
+    )
+]

@@ -1,0 +1,97 @@
+"""The ACKs wait in a queue on their way back, and the sender waits for them."""
+
+import math
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats, Wait
+from flowfit.analysis.diagnosis.path import link
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+#: The ACKs' wait counts from this share of the RTT, and beyond what batches add.
+LEAST_WAIT, LEAST_WAIT_S = 0.2, 2 * link.BATCH_DELAY_S
+#: With no timestamps: the RTT swells to this multiple of what it was at the losses.
+SWELLS = 3
+
+
+def _waits_s(side: Side) -> tuple[float, float]:
+    """The longer waits of the ACKs and of the data."""
+    delay, busy_s = side.path.delay, side.flow.busy_s
+    return (
+        statistics.quantiles(delay.return_s, busy_s, 0.8)[0],
+        statistics.quantiles(delay.forward_s, busy_s, 0.8)[0],
+    )
+
+
+def _is_timed(side: Side) -> bool:
+    acks_s, data_s = _waits_s(side)
+    return acks_s >= max(
+        LEAST_WAIT * side.path.rtt_s, LEAST_WAIT_S, 2 * side.path.delay.resolution_s, 2 * data_s
+    )
+
+
+def _fits_untimed(side: Side) -> bool:
+    """The link stands idle for long while data is in flight, and is full in between."""
+    path, flow = side.path, side.flow
+    if (
+        math.isfinite(_waits_s(side)[0])
+        or not path.spacing.evenness < link.EVEN
+        or not len(flow.drops.frame)
+    ):
+        return False
+    if flow.vantage == "sender":
+        (longest_s,) = statistics.quantiles(path.delay.standing_s, flow.busy_s, 0.9)
+        return longest_s >= SWELLS * max(path.rtt_s, statistics.median(path.delay.at_drops_s))
+    repair_s = statistics.median(flow.drops.repair_s)
+    return (
+        side.longest_s(Wait.ACK, Wait.PACE, Wait.REPAIR, Wait.SILENCE) >= SWELLS * repair_s
+        and path.spacing.train_segments >= 20
+        and flow.time_in(Wait.TIMER).sum() < 0.1 * flow.busy_s.sum()
+    )
+
+
+def claim(side: Side) -> Floats | None:
+    flow = side.flow
+    # A sender that pauses also answers ACKs late.
+    if len(flow.busy_s) < 4 or side.left(Wait.PAUSE, Wait.THINK).sum() > flow.busy_s.sum():
+        return None
+    if not (_is_timed(side) or _fits_untimed(side)):
+        return None
+    rate = side.path.link.rate_bps
+    if (
+        flow.busy_s[side.path.link.is_full].sum() > 0.8 * flow.busy_s.sum()
+        and rate
+        and side.path.spacing.evenness > 0.9
+    ):
+        return None
+    is_waiting = np.nan_to_num(side.path.delay.return_s) >= side.path.rtt_s
+    return side.take((*SENDING, *STALLED)) + side.take(CAPPED, is_waiting)
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    frames, room = side.frames((*SENDING, *STALLED)), wording.room(side, taken_s)
+    if _is_timed(side):
+        acks, data = (units.duration(max(0, each)) for each in _waits_s(side))
+        said = f"The {side.peer_role}'s ACKs waited up to {acks} longer than usual on their way back, and the data only {data}."
+        return Explanation(said + room, frames, "measured")
+    said = "The data came in long bursts, with gaps that were much longer than the RTT at its losses, as when ACKs are held up."
+    doubt = "Other traffic in the data's direction could do the same. TCP timestamps, or a capture at each end, would tell."
+    return Explanation(said + room, frames, "uncertain", doubt)
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    how = (
+        f"Stop or limit the {side.peer_role}'s uploads, or let ACKs pass them: put `cake` or "
+        "`fq_codel` on that uplink, shaped to just under its rate."
+    )
+    return [
+        Remedy(
+            "clear_ack_path", "clear the ACKs' path", how, savings.lifted(side, CAUSE.name, taken_s)
+        )
+    ]
+
+
+CAUSE = Cause("ack_path", "bottleneck", SENDING, claim, explain, remedies)

@@ -1,0 +1,46 @@
+"""A small write waits until the one before it is acknowledged (RFC 896), often by a delayed ACK."""
+
+from flowfit.analysis.diagnosis import savings, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.side import Side
+
+#: A write may follow an ACK by chance. Up to this share of a program's own pauses end so.
+BY_CHANCE = 0.5
+#: An ACK that is this much later than the RTT was delayed. Linux's least delay is 40 ms.
+DELAYED_S = 0.03
+
+
+def claim(side: Side) -> Floats | None:
+    count, others = side.flow.count_of(Wait.NAGLE), side.flow.count_of(Wait.PAUSE, Wait.REFILL)
+    return side.take([Wait.NAGLE]) if count > BY_CHANCE * others else None
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    count, time_s = side.flow.count_of(Wait.NAGLE), float(taken_s.sum())
+    said = f"The {side.role} held a small write back until its previous one was acknowledged, {wording.waits(count, time_s, side.longest_s(Wait.NAGLE))}."
+    if time_s / count >= side.path.rtt_s + DELAYED_S:
+        said += f" The {side.peer_role} delayed those ACKs."
+    if count > 2:
+        return Explanation(said, side.frames([Wait.NAGLE]), "inferred")
+    doubt = "The program may have written it just then. A capture with more exchanges would tell."
+    return Explanation(said, side.frames([Wait.NAGLE]), "uncertain", doubt)
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    how = f"Set TCP_NODELAY on the {side.role}'s socket, or write each message with one call."
+    # The program may have taken a part of each wait to make its second write.
+    saving = savings.removed(
+        float(taken_s.sum()), side.flow.count_of(Wait.NAGLE) * side.path.rtt_s / 2
+    )
+    return [
+        Remedy(
+            "disable_nagle",
+            f"turn off Nagle's algorithm at the {side.role}",
+            how,
+            saving._replace(is_idle=False),
+        )
+    ]
+
+
+CAUSE = Cause("nagle", "application", [Wait.NAGLE], claim, explain, remedies)

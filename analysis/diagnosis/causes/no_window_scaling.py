@@ -1,0 +1,41 @@
+"""Without the window scale option (RFC 7323), the receiver's window cannot pass 64 KiB."""
+
+from flowfit.analysis.diagnosis import statistics, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.causes import receive_buffer
+from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.side import Side
+
+#: Stacks round the largest window down to whole segments. A smaller one is the buffer's doing.
+NEAR_THE_MOST = 60_000
+
+
+def claim(side: Side) -> Floats | None:
+    flow = side.flow
+    if flow.window_scale != 0 or not statistics.most(flow.intervals.window_max) >= NEAR_THE_MOST:
+        return None
+    return side.cap(CAUSE.name, CAUSE.limited_by, side.take_with_bursts([Wait.WINDOW]))
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    said = (
+        f"The {side.peer_role}'s window is not scaled, so it cannot pass 65,535 bytes. That kept the data "
+        f"in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+    )
+    if side.connection.handshake_retries is None:
+        doubt = (
+            "A receive buffer of that size looks the same. A capture with the handshake would tell."
+        )
+        return Explanation(said, side.frames([Wait.WINDOW]), "uncertain", doubt)
+    return Explanation(said, [side.connection.first_frame, *side.frames([Wait.WINDOW])], "measured")
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    how = (
+        "Set net.ipv4.tcp_window_scaling=1 at both ends, and set any SO_RCVBUF before connecting. If the option "
+        "leaves one end in its SYN and does not reach the other, a firewall strips it."
+    )
+    return receive_buffer.enlarged(side, CAUSE.name, taken_s, how)
+
+
+CAUSE = Cause("no_window_scaling", "receiver_window", [Wait.WINDOW], claim, explain, remedies)

@@ -1,0 +1,102 @@
+"""Packets are lost with no full queue to explain it."""
+
+import math
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats, Wait
+from flowfit.analysis.diagnosis.side import Ceiling, Side
+from flowfit.analysis.fitting.intervals import Z
+from flowfit.base import units
+from flowfit.models import cubic, mathis
+
+#: With fewer, the losses show no rate, and nothing of their kind.
+FEWEST_EPISODES = 3
+#: The half-width of the logarithm of a response function's ratio, from benchmarks/remedies.py.
+MODEL_ERROR = 0.15
+TIMERS = (Wait.TIMER, Wait.UNACKED)
+
+
+def _sawtooth_bps(side: Side, rtt_s: float) -> float:
+    flow = side.flow
+    model = mathis if flow.congestion_control == "reno" else cubic
+    loss_rate = min(1, max(1, len(side.path.episodes)) / max(1, flow.sent_segments))
+    return float(
+        model.throughput_bps(mss_bytes=flow.segment_bytes, rtt_s=rtt_s, loss_rate=loss_rate)
+    )
+
+
+def claim(side: Side) -> Floats | None:
+    flow, path = side.flow, side.path
+    taken_s = side.take([*TIMERS, Wait.REPAIR] if flow.retransmitted_segments else TIMERS)
+    if flow.retransmitted_segments:
+        taken_s = taken_s + side.take(
+            (*SENDING, *STALLED), path.after(~flow.reductions.is_for_mark)
+        )
+    # These losses would go on under any other cure, as often for each segment.
+    is_random = path.drops_met_a_queue is not True and not {"policer", "cross_traffic"} & set(
+        side.ceilings
+    )
+    if (
+        len(path.episodes) >= FEWEST_EPISODES
+        and is_random
+        and path.rtt_s
+        and flow.congestion_control != "bbr"
+        and np.median(path.episodes) <= 2
+    ):
+        side.ceilings[CAUSE.name] = Ceiling(_sawtooth_bps(side, path.rtt_s), CAUSE.limited_by)
+    return taken_s
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    flow, path = side.flow, side.path
+    timers_s = min(float(taken_s.sum()), float(flow.time_in(*TIMERS).sum()))
+    if timers_s >= taken_s.sum() / 2:
+        waits = wording.waits(flow.count_of(*TIMERS), timers_s, side.longest_s(*TIMERS))
+        said = f"Packets were lost with too few behind them to report it, so the {side.role} waited for a retransmission timer {waits}."
+        return Explanation(said, side.frames(TIMERS), "measured")
+    count = len(path.episodes)
+    said = f"The {side.role} {wording.loss(side)}" + (
+        f" in {units.count(count, 'episode')}" if count else ""
+    )
+    said += f", with no sign of a full queue, and got {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+    if count < FEWEST_EPISODES:
+        doubt = "So few losses could also be a short queue's or a policer's. A longer transfer would tell."
+    elif not np.isfinite(path.delay.standing_s).any():
+        doubt = "A queue that other traffic keeps full would not show here. A capture at the sender would show it."
+    else:
+        return Explanation(said, wording.first_drops(side), "inferred")
+    return Explanation(said, wording.first_drops(side), "uncertain", doubt)
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    flow, rtt_s = side.flow, side.path.rtt_s
+    how = "Find the hop that drops with `mtr` and the interfaces' error counters: a bad cable or optic, a duplex mismatch, or weak Wi-Fi."
+    timers_s = np.minimum(taken_s, flow.time_in(*TIMERS))
+    if timers_s.sum() >= 0.8 * taken_s.sum():
+        # Each of those packets would have needed its round trip anyway.
+        saving = savings.removed(
+            float(timers_s.sum()),
+            flow.count_of(*TIMERS) * rtt_s,
+            float(taken_s.sum() - timers_s.sum()) + flow.count_of(*TIMERS) * rtt_s,
+        )
+        return [Remedy("remove_loss", "remove the loss", how, saving._replace(is_idle=False))]
+    if flow.congestion_control != "bbr":
+        how += " Meanwhile, net.ipv4.tcp_congestion_control=bbr at the sender is slowed less by such loss."
+    found = [
+        Remedy("remove_loss", "remove the loss", how, savings.lifted(side, CAUSE.name, taken_s))
+    ]
+    if rtt_s and len(side.path.episodes) >= FEWEST_EPISODES and flow.congestion_control != "bbr":
+        ratio = _sawtooth_bps(side, rtt_s / 2) / _sawtooth_bps(side, rtt_s)
+        # The rate goes with the root of a count of episodes, which chance moves in both transfers.
+        error = math.exp(math.hypot(Z / math.sqrt(2 * len(side.path.episodes)), MODEL_ERROR))
+        saving = savings.scaled(
+            side, CAUSE.name, taken_s - timers_s, (ratio, ratio / error, ratio * error)
+        )
+        found.append(rtt_remedy.saving_so_much(side, saving))
+    return found
+
+
+CAUSE = Cause("random_loss", "loss", (*SENDING, *STALLED, Wait.UNACKED), claim, explain, remedies)

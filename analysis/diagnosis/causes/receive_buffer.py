@@ -1,0 +1,42 @@
+"""The receiver's window is open but small."""
+
+from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+
+def claim(side: Side) -> Floats | None:
+    return side.cap(CAUSE.name, CAUSE.limited_by, side.take_with_bursts([Wait.WINDOW]))
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    largest = side.flow.receiver_window_max_bytes
+    window = f"window of up to {units.size(largest)}" if largest else "window"
+    said = f"The {side.peer_role}'s {window} kept the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+    has_handshake = side.connection.handshake_retries is not None
+    return Explanation(
+        said, side.frames([Wait.WINDOW]), "measured" if has_handshake else "inferred"
+    )
+
+
+def enlarged(side: Side, cause: str, taken_s: Floats, how: str) -> list[Remedy]:
+    needed = wording.needed_window(side)
+    change = "enlarge the receive window" + (f" to {units.size(needed)}" if needed else "")
+    larger = Remedy("enlarge_window", change, how, savings.lifted(side, cause, taken_s), needed)
+    return [larger, rtt_remedy.for_a_window(side, cause, taken_s)]
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    needed = wording.needed_window(side)
+    # Linux counts its overhead against the buffer, which may take half.
+    value = f"{2 * needed} or more" if needed else "several times the window"
+    how = (
+        f"On the {side.peer_role}, remove any SO_RCVBUF, which turns autotuning off, and make the "
+        f"third value of net.ipv4.tcp_rmem {value}. On Windows, set autotuninglevel=normal."
+    )
+    return enlarged(side, CAUSE.name, taken_s, how)
+
+
+CAUSE = Cause("receive_buffer", "receiver_window", [Wait.WINDOW], claim, explain, remedies)

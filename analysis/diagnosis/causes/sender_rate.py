@@ -1,0 +1,81 @@
+"""The sender writes or paces at its own rate."""
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import SENDING, Floats, Mask, Wait
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+#: A timer keeps a rate to within this, and two packets an interval.
+STEADY = 0.03
+#: A rate is the sender's own if it holds for this share of the time, and so many intervals.
+LASTS, FEWEST_STEADY = 0.5, 8
+DRY = (Wait.PAUSE, Wait.REFILL, Wait.NAGLE)
+
+
+def _is_paced(side: Side) -> Mask:
+    """The intervals at a rate that the flow keeps to and does not pass."""
+    flow = side.flow
+    sizes, times_s = flow.intervals.sent_bytes + flow.intervals.retransmitted_bytes, flow.own_s
+    rates, left_s = statistics.ratio(sizes, times_s), side.left(*SENDING, *DRY)
+    usual, top = statistics.quantiles(rates, left_s, 0.6, 0.9)
+    error = STEADY + statistics.ratio(1, flow.intervals.packets).clip(None, 0.1)
+    is_steady = np.abs(rates / usual - 1) <= error if usual > 0 else np.zeros(len(rates), bool)
+    holds = (
+        is_steady.sum() >= FEWEST_STEADY
+        and left_s[is_steady].sum() >= LASTS * flow.own_s.sum()
+        and top <= 1.15 * usual
+    )
+    is_clocked = side.left(Wait.ACK).sum() > left_s.sum() / 2
+    return np.asarray(is_steady & (holds and not is_clocked))
+
+
+def claim(side: Side) -> Floats | None:
+    is_dry = side.left(*DRY) > side.flow.own_s / 2
+    taken_s = side.take_with_bursts(DRY)
+    if len(taken_s) >= FEWEST_STEADY:
+        taken_s = (
+            taken_s + side.take(SENDING, _is_paced(side)) + side.take([Wait.ACK, Wait.PACE], is_dry)
+        )
+    return side.cap(CAUSE.name, CAUSE.limited_by, taken_s)
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    flow, rate = side.flow, units.rate(side.rate_in(taken_s))
+    dry_s = min(float(taken_s.sum()), float(flow.time_in(*DRY).sum()))
+    if dry_s < taken_s.sum() / 2:
+        said = f"The {side.role} spaced its packets at a steady {rate}, with no queue and its windows open.{wording.room(side, taken_s)}"
+        if np.isfinite(side.path.delay.standing_s).any() or side.path.link.rate_bps:
+            return Explanation(said, side.frames_of(taken_s), "inferred")
+        doubt = "A link or shaper of that rate looks the same here. A capture at the sender would show whether there is a queue."
+        return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
+    count = flow.count_of(*DRY)
+    said = (
+        f"The {side.role} had nothing to send {wording.waits(count, dry_s, side.longest_s(*DRY))}."
+    )
+    if count > 2:
+        said += f" It wrote at {rate}.{wording.room(side, taken_s)}"
+    if flow.rtt_min_s or count <= 2:
+        return Explanation(said, side.frames(DRY), "measured")
+    doubt = "It may have been waiting for ACKs with a small send buffer. A capture at the sender would tell."
+    return Explanation(said, side.frames(DRY), "uncertain", doubt)
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    how = (
+        f"Look on the {side.role} for a rate limit, such as nginx's limit_rate, SO_MAX_PACING_RATE or fq's maxrate, "
+        "or for a slow source of the data. A live stream has no more to send."
+    )
+    return [
+        Remedy(
+            "write_faster",
+            f"have the {side.role} send faster",
+            how,
+            savings.lifted(side, CAUSE.name, taken_s),
+        )
+    ]
+
+
+CAUSE = Cause("sender_rate", "application", (*DRY, *SENDING), claim, explain, remedies)

@@ -1,0 +1,64 @@
+"""Bursts overflow a short queue on a link that is not full, so losses lie at the ends of bursts."""
+
+import math
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+#: A random loss has a uniform rank in its burst. The mean rank must be this many of its standard
+#: errors above a half, and this high.
+SURPRISE, LATE = 2.5, 0.75
+#: No queue holds fewer segments than this, so no loss comes earlier in a burst.
+SHORTEST_QUEUE = 4
+
+
+def _queue_segments(side: Side) -> float:
+    """How far into a burst the earliest losses came."""
+    places = side.path.at_episodes(side.flow.drops.burst_bytes)
+    return statistics.quantiles(places, np.ones(len(places)), 0.25)[0] / side.flow.segment_bytes
+
+
+def claim(side: Side) -> Floats | None:
+    if len(side.flow.drops.frame) < 3:
+        return None
+    ranks = side.path.at_episodes(side.flow.drops.burst_rank)
+    ranks = ranks[np.isfinite(ranks)]
+    if len(ranks) < 3 or not _queue_segments(side) >= SHORTEST_QUEUE:
+        return None
+    if ranks.mean() < max(LATE, 0.5 + SURPRISE / math.sqrt(12 * len(ranks))):
+        return None
+    return side.take((*SENDING, *STALLED), side.path.latest_reduction >= 0)
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    said = (
+        f"The {side.role} {wording.loss(side)}, nearly always at the end of a burst of over {_queue_segments(side):.0f} "
+        f"segments, while it averaged only {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+    )
+    doubt = (
+        None
+        if side.path.link.rate_bps
+        else "A policer with a small bucket does the same. A capture at the receiver would show the link's rate."
+    )
+    return Explanation(said, wording.first_drops(side), "uncertain" if doubt else "inferred", doubt)
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    needed = wording.needed_window(side)
+    packets = needed and math.ceil(needed / 2 / side.flow.segment_bytes)
+    change = "enlarge the link's queue" + (f" to {packets:,} packets" if packets else "")
+    how = (
+        "Raise the buffer or queue limit of the port that drops (its output discards count up), or "
+        "have the sender pace its bursts: `tc qdisc replace dev DEVICE root fq`, or BBR."
+    )
+    return [
+        Remedy("enlarge_queue", change, how, savings.lifted(side, CAUSE.name, taken_s), packets)
+    ]
+
+
+CAUSE = Cause("shallow_buffer", "loss", (*SENDING, *STALLED), claim, explain, remedies)

@@ -1,0 +1,66 @@
+"""The receiving program lets its buffer fill, so the window shrinks or closes."""
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import SENDING, Floats, Mask, Wait
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+#: A window below this share of the largest so far has unread data taking its room. Linux changes
+#: its estimate of the overhead by less.
+SHRUNK = 0.55
+WAITS = (Wait.ZERO_WINDOW, Wait.WINDOW)
+
+
+def _is_backed_up(side: Side) -> Mask:
+    """The intervals in which the buffer held unread data."""
+    intervals = side.flow.intervals
+    largest = np.fmax.accumulate(intervals.window_max)
+    # A window in a SYN-ACK is not scaled, and the first interval may have it.
+    largest[1:] = np.fmax.accumulate(intervals.window_max[1:])
+    return np.asarray(intervals.window_min < SHRUNK * largest)
+
+
+def claim(side: Side) -> Floats | None:
+    closed_s = side.take_with_bursts([Wait.ZERO_WINDOW])
+    is_backed_up, held_s = _is_backed_up(side), side.left(Wait.WINDOW) + closed_s
+    if held_s[is_backed_up].sum() > held_s.sum() / 2:
+        closed_s = closed_s + side.take_with_bursts([Wait.WINDOW])
+        closed_s = closed_s + side.take((*SENDING[1:], Wait.REFILL), is_backed_up)
+    return side.cap(CAUSE.name, CAUSE.limited_by, closed_s)
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    flow, reader = side.flow, side.peer_role
+    if flow.zero_window_s:
+        said = f"The {reader} closed its window for {units.duration(flow.zero_window_s)} in all"
+    else:
+        least = statistics.median(flow.intervals.window_min, taken_s) / statistics.most(
+            flow.intervals.window_max
+        )
+        said = f"The {reader}'s window shrank to {units.percent(least)} of its size"
+    if side.connection.stalled_s and flow.intervals.window_min[-1] == 0:
+        said += ", and never opened it again: its program had stopped reading."
+    else:
+        said += f", since its program read at only {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+    return Explanation(said, side.frames(WAITS), "measured" if flow.zero_window_s else "inferred")
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    how = (
+        f"Find what keeps the {side.peer_role}'s program from calling read, such as its disk or "
+        "CPU; `ss -tm` shows the unread data as Recv-Q. A larger buffer would only fill later."
+    )
+    return [
+        Remedy(
+            "read_faster",
+            f"have the {side.peer_role} read faster",
+            how,
+            savings.lifted(side, CAUSE.name, taken_s),
+        )
+    ]
+
+
+CAUSE = Cause("slow_reader", "receiver_window", WAITS, claim, explain, remedies)

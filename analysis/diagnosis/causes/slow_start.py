@@ -1,0 +1,61 @@
+"""The congestion window starts small and doubles each round trip, at first and after a pause."""
+
+from flowfit.analysis.diagnosis import rtt_remedy, wording
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+WAITS = (Wait.ACK, Wait.PACE, Wait.STREAM)
+#: A response's first round trip is a part of its slow start, and so are the one or two of a TLS
+#: handshake before it. That holds if they take no more than so many times the rest.
+TURNS = 4
+
+
+def claim(side: Side) -> Floats | None:
+    flow = side.flow
+    is_opening = flow.is_opening
+    if flow.retransmitted_segments:
+        is_opening = is_opening & ~side.path.after(
+            ~flow.reductions.is_spurious & flow.reductions.is_timeout
+        )
+    waiting_s = side.left(Wait.ACK, Wait.PACE)[is_opening].sum()
+    taken_s = side.take(WAITS, is_opening)
+    sides = [side, side.peer] if side.peer else [side]
+    turning_s = sum(each.left(Wait.TURN) @ each.weights for each in sides)
+    if flow.unique_bytes > 2 * flow.segment_bytes and 0 < turning_s <= TURNS * max(
+        waiting_s, taken_s.sum() / 2
+    ):
+        taken_s = taken_s + side.take([Wait.TURN])
+        if side.peer:
+            taken_s[0] += side.peer.take([Wait.TURN]) @ side.peer.weights
+    return taken_s
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    flow, time_s = side.flow, float(taken_s.sum())
+    size = units.size(int(flow.intervals.sent_bytes[taken_s > 0].sum()))
+    said = f"The {side.role}'s congestion window was still opening, so {size} took {units.duration(time_s)}"
+    if flow.rtt_min_s and time_s >= 1.5 * flow.rtt_min_s:
+        said += (
+            f", about {time_s / flow.rtt_min_s:.0f} round trips of {units.duration(flow.rtt_min_s)}"
+        )
+    return Explanation(f"{said}.{wording.room(side, taken_s)}", side.frames_of(taken_s), "measured")
+
+
+def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
+    link = side.path.link.rate_bps if len(taken_s) > 1 else None
+    # The last rounds may take as long as the link needs.
+    sending_s = (
+        min(float(taken_s.sum()), 8 * side.bytes_in(taken_s) / link.value)
+        if link and link.value
+        else 0
+    )
+    also = (
+        "Or need fewer round trips: reuse connections, raise initcwnd with `ip route change`, and "
+        "set net.ipv4.tcp_slow_start_after_idle=0."
+    )
+    return [rtt_remedy.for_round_trips(side, float(taken_s.sum()) - sending_s / 2, also)]
+
+
+CAUSE = Cause("slow_start", "slow_start", WAITS, claim, explain, remedies)

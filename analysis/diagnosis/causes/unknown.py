@@ -1,0 +1,49 @@
+"""The time that no cause explains."""
+
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+
+def claim(side: Side) -> Floats | None:
+    return side.take(list(Wait))
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    flow, frames = side.flow, side.frames_of(taken_s)
+    flights = flow.intervals.flight_bytes[taken_s > 0]
+    if not flow.has_acks:
+        doubt = "A capture with both directions would."
+        return Explanation(
+            "With no ACKs, the capture does not show what the sender waited for.",
+            frames,
+            "uncertain",
+            doubt,
+        )
+    if (
+        flow.rtt_min_s
+        and len(flights) > 3
+        and flights[-1:].max() > flights[0]
+        and not flow.retransmitted_segments
+    ):
+        said = (
+            f"The {side.role} had left slow start without a loss, and its data in flight grew only slowly, from "
+            f"{units.size(int(flights[0]))} to {units.size(int(flights.max()))}."
+        )
+        doubt = "HyStart, a threshold kept from an earlier connection, or a delay-based algorithm can do that. `ss -ti` at the sender would tell."
+        return Explanation(said, frames, "uncertain", doubt)
+    said = f"The {side.role} sent at {units.rate(side.rate_in(taken_s))}, and the capture does not show what held it back."
+    doubt = (
+        None
+        if flow.vantage == "sender"
+        else "A capture at the sender, with the handshake, shows the most."
+    )
+    return Explanation(said, frames, "uncertain", doubt)
+
+
+def remedies(_side: Side, _taken_s: Floats) -> list[Remedy]:
+    return []
+
+
+CAUSE = Cause("unknown", "unknown", list(Wait), claim, explain, remedies)

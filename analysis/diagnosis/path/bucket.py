@@ -1,0 +1,85 @@
+"""Fits a token bucket to a flow's losses.
+
+A policer's bucket is empty at each loss, so what passes between two is what it gained in that
+time, or less if it overflowed meanwhile (Flach et al., "An Internet-Wide Analysis of Traffic
+Policing"). Under random loss, the rate between two losses can be anything.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import statistics
+from flowfit.analysis.diagnosis.evidence import Floats, Flow
+from flowfit.analysis.diagnosis.statistics import Estimate
+
+#: A step from one loss to another lasts so many RTTs, so that a round's burst does not blur it.
+STEP_RTTS = 3
+#: And it carries so many segments.
+STEP_SEGMENTS = 16
+#: A step fits a rate to within this share, and so many segments that were in the air.
+STEP_ERROR, SEGMENTS_ERROR = 0.05, 2
+#: Up to this share of the steps may be too fast, since holes can be reported late.
+STRAY_STEPS = 0.15
+#: Where the bucket mostly overflows, the fastest steps agree to within this.
+LOOSE_ERROR = 0.2
+
+
+class Bucket(NamedTuple):
+    rate_bps: Estimate
+    burst_bytes: Estimate
+    steps: int
+    #: The steps that ran at that rate, and those that ran faster, which a policer would not allow.
+    fitting: int
+    faster: int
+
+
+def of(flow: Flow, rtt_s: float) -> Bucket | None:
+    sizes, times_s = _steps(flow, rtt_s)
+    if len(sizes) < 2:
+        return None
+    rates = 8 * sizes / times_s
+    errors = STEP_ERROR + SEGMENTS_ERROR * flow.segment_bytes / sizes
+    # Each step's rate is a candidate. The best fits many steps and is exceeded by few.
+    excess = (rates[None, :] / rates[:200, None] - 1) / errors[None, :]
+    fits, is_faster = np.abs(excess) <= 1, excess > 1
+    best = (fits.sum(axis=1) - is_faster.sum(axis=1)).argmax()
+    chosen, fitting, faster = fits[best], int(fits[best].sum()), int(is_faster[best].sum())
+    if fitting < len(sizes) / 2:
+        chosen = rates >= (1 - LOOSE_ERROR) * np.quantile(rates, 1 - STRAY_STEPS)
+    rate = float(8 * sizes[chosen].sum() / times_s[chosen].sum())
+    scatter = np.std(rates[chosen]) / math.sqrt(chosen.sum())
+    ends = 8 * SEGMENTS_ERROR * flow.segment_bytes * math.sqrt(chosen.sum()) / times_s[chosen].sum()
+    error = math.hypot(2 * scatter, ends)
+    # Tokens that a full bucket wasted are not seen, so the fastest steps may be the true ones.
+    high = max(rate + error, float(np.quantile(rates[chosen], 0.9)))
+    estimate = Estimate(rate, max(0, rate - error), high)
+    return Bucket(estimate, _burst(flow, rate), len(sizes), fitting, faster)
+
+
+def _steps(flow: Flow, rtt_s: float) -> tuple[Floats, Floats]:
+    times_s = (flow.drops.time_ns - flow.intervals.start_time_ns[0]) / 1e9
+    delivered, at, chosen = flow.drops.delivered_bytes, 0, []
+    while at < len(times_s):
+        chosen.append(at)
+        at = max(
+            at + 1,
+            int(times_s.searchsorted(times_s[at] + STEP_RTTS * rtt_s, "right")),
+            int(delivered.searchsorted(delivered[at] + STEP_SEGMENTS * flow.segment_bytes)),
+        )
+    sizes, lengths_s = np.diff(delivered[chosen]).astype(float), np.diff(times_s[chosen])
+    is_whole = (sizes > 0) & (lengths_s > 0)
+    return sizes[is_whole], lengths_s[is_whole]
+
+
+def _burst(flow: Flow, rate_bps: float) -> Estimate:
+    """The most by which any stretch of the flow outran the rate. An interval's packets may have
+    come at once or spread over it, which makes the range."""
+    intervals = flow.intervals
+    ends_s = (intervals.end_time_ns - intervals.start_time_ns[0]) / 1e9
+    gained = rate_bps / 8 * np.diff(ends_s, prepend=0)
+    surplus = (intervals.delivered_bytes - gained).cumsum()
+    least = float((surplus - np.minimum.accumulate(surplus).clip(None, 0))[:100].max())
+    blur = statistics.median(gained[:20]) + SEGMENTS_ERROR * flow.segment_bytes
+    return Estimate(least + blur / 2, max(0, least - blur / 2), least + blur)

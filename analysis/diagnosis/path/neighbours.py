@@ -1,0 +1,75 @@
+"""The other flows of a capture that may share a link with a flow."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from flowfit.analysis.diagnosis.evidence import Floats, Flow
+
+#: A flow with less cannot keep a link busy.
+SMALLEST_BYTES = 50_000
+
+
+class Group:
+    """Flows that have a host in common, or that pass the capture point the same way."""
+
+    def __init__(self) -> None:
+        self.flows: list[Flow] = []
+
+    @cached_property
+    def _totals(self) -> tuple[int, Floats, Floats, Floats]:
+        """From a first time on: the seconds at which their rate changes, and by then the bytes
+        that they have delivered and the seconds that they have spent, summed."""
+        starts, ends, sizes = (
+            np.concatenate([getattr(flow.intervals, name) for flow in self.flows])
+            for name in ("start_time_ns", "end_time_ns", "delivered_bytes")
+        )
+        first = int(starts.min())
+        times_s = (np.concatenate([starts, np.maximum(ends, starts + 1000)]) - first) / 1e9
+        rates = sizes / (times_s[len(starts) :] - times_s[: len(starts)])
+        order = times_s.argsort(kind="stable")
+
+        def summed(slopes: Floats) -> Floats:
+            levels = np.concatenate([slopes, -slopes])[order].cumsum()
+            return np.append(0, (levels[:-1] * np.diff(times_s[order])).cumsum())
+
+        return first, times_s[order], summed(rates), summed(np.ones(len(rates)))
+
+    def during(self, flow: Flow) -> tuple[Floats, Floats]:
+        """In each of a flow's intervals, the group's rate and its mean number of flows."""
+        first, times_s, sizes, spent_s = self._totals
+        starts_s, ends_s = ((times - first) / 1e9 for times in flow.intervals[1:3])
+        lengths_s = (ends_s - starts_s).clip(1e-6)
+        rates, counts = (
+            (np.interp(ends_s, times_s, each) - np.interp(starts_s, times_s, each)) / lengths_s
+            for each in (8 * sizes, spent_s)
+        )
+        return rates, counts
+
+
+class Neighbours:
+    def __init__(self, flows: Iterable[Flow]) -> None:
+        self._groups: dict[Hashable, Group] = defaultdict(Group)
+        for flow in flows:
+            if flow.unique_bytes >= SMALLEST_BYTES:
+                for key in _keys(flow):
+                    self._groups[key].flows.append(flow)
+
+    def groups_of(self, flow: Flow) -> Iterator[Group]:
+        """The likeliest first, and only those that add a flow."""
+        seen = [flow]
+        for key in _keys(flow):
+            if (group := self._groups.get(key)) and group.flows != seen:
+                seen = group.flows
+                yield group
+
+
+def _keys(flow: Flow) -> list[Hashable]:
+    return [
+        (flow.capture, flow.src_ip, flow.dst_ip),
+        (flow.capture, None, flow.dst_ip),
+        (flow.capture, flow.src_ip, None),
+        (flow.capture, flow.vantage),
+    ]

@@ -1,0 +1,47 @@
+"""From the engine's tables to the typed evidence."""
+
+from dataclasses import fields
+
+import polars as pl
+from polars import col
+
+from flowfit.analysis.diagnosis import evidence
+from flowfit.analysis.diagnosis.evidence import WAIT_COLUMNS, ByFlow, Flow, Wait
+from flowfit.analysis.measured import FLOW, Measured
+
+
+def flows_of(measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame) -> dict[int, Flow]:
+    """Those of `flows` that have intervals. `cuts` are the reductions with their history."""
+    waits = col("kind").replace_strict(
+        {w.name.lower(): int(w) for w in Wait}, return_dtype=pl.Int64
+    )
+    reductions = cuts.with_columns(
+        is_spurious="is_false",
+        is_timeout=col("cause") == "timeout",
+        is_for_mark=col("cause") == "ecn",
+    )
+    scales = {f"is_{scale}": col("scale") == scale for scale in ("first", "long")}
+    rounds = measured.rounds.with_columns(is_slow_start=col("phase").eq_missing("slow_start"))
+    tables = evidence.Tables(
+        ByFlow(
+            evidence.Intervals, measured.intervals.with_columns(waits_s=pl.concat_arr(WAIT_COLUMNS))
+        ),
+        ByFlow(evidence.Waits, measured.waits.with_columns(wait=waits, number="count")),
+        ByFlow(evidence.Stalls, measured.stalls),
+        ByFlow(evidence.Drops, _drops(measured)),
+        ByFlow(evidence.Reductions, reductions),
+        ByFlow(evidence.Spacings, measured.spacings.with_columns(**scales)),
+        ByFlow(evidence.Rounds, rounds),
+    )
+    names = [field.name for field in fields(Flow)[1:]]
+    rows = flows.join(measured.intervals, on=FLOW, how="semi", maintain_order="left").select(names)
+    return {row[0]: Flow(tables, *row) for row in rows.iter_rows()}
+
+
+def _drops(measured: Measured) -> pl.DataFrame:
+    repairs = measured.losses.select(
+        FLOW, "offset_bytes", "frame", "burst_segments", repaired_ns="time_ns"
+    ).unique([FLOW, "offset_bytes"], keep="first", maintain_order=True)
+    return measured.holes.join(
+        repairs, on=[FLOW, "offset_bytes"], maintain_order="left"
+    ).with_columns(repair_s=(col("repaired_ns") - col("time_ns")) / 1e9)

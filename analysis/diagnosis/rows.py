@@ -1,0 +1,162 @@
+"""A verdict as rows of the tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from flowfit.analysis.diagnosis.cause import Remedy
+from flowfit.analysis.diagnosis.causes import handshake, link_full
+from flowfit.analysis.diagnosis.side import Connection, Side
+from flowfit.analysis.diagnosis.verdict import LEAST_SHARE, Claim, Verdict
+from flowfit.analysis.measured import CONNECTION, FLOW
+
+Row = dict[str, Any]
+
+#: A change is not worth making for less.
+LEAST_SPEEDUP = 1.02
+#: No cure is promised to leave less of a connection's time than this.
+LEAST_LEFT = 1e-4
+
+
+def time_spent(connection: Connection, claims: Sequence[Claim], root: Claim) -> Iterator[Row]:
+    by_cause: dict[str, list[Claim]] = defaultdict(list)
+    for claim in claims:
+        by_cause[claim.cause.name].append(claim)
+    whole_s = sum(claim.time_s for claim in claims)
+    for name, parts in by_cause.items():
+        time_s, is_root = sum(part.time_s for part in parts), name == root.cause.name
+        if time_s <= 0:
+            continue
+        main = root if is_root else max(parts, key=lambda part: part.time_s)
+        row = {CONNECTION: connection.connection_id, "cause": name, "duration_s": time_s}
+        row |= {"share": time_s / whole_s, "is_root_cause": is_root}
+        if is_root or time_s >= LEAST_SHARE * whole_s:
+            sentence, frames, confidence, doubt = main.explanation
+            row |= {
+                "evidence": sentence,
+                "frames": list(frames),
+                "confidence": confidence,
+                "doubt": doubt,
+            }
+        yield row
+
+
+def limit_of(verdict: Verdict) -> str:
+    """A handshake has none of its own, so the flow has that of its data."""
+    if verdict.root.cause is not handshake.CAUSE:
+        return verdict.root.cause.limited_by
+    others = [claim for claim in verdict.claims if claim.cause is not handshake.CAUSE]
+    of_network = [claim for claim in others if claim.cause.limited_by != "application"]
+    main = max(of_network or others, key=lambda claim: claim.time_s, default=None)
+    return main.cause.limited_by if main else "unknown"
+
+
+def limits(side: Side, claims: Sequence[Claim]) -> Iterator[Row]:
+    times_s: dict[str, float] = defaultdict(float)
+    for claim in claims:
+        if claim.cause is not handshake.CAUSE and claim.time_s > 0:
+            times_s[claim.cause.limited_by] += claim.time_s
+    whole_s = sum(times_s.values())
+    for limit, time_s in times_s.items():
+        yield {
+            FLOW: side.flow.flow_id,
+            "limited_by": limit,
+            "duration_s": time_s,
+            "share": time_s / whole_s,
+        }
+
+
+def interval_limits(side: Side, claims: Sequence[Claim]) -> list[str]:
+    own = [c for c in claims if c.side is side and c.cause is not handshake.CAUSE]
+    if not own:
+        return ["unknown"] * len(side.weights)
+    return [own[at].cause.limited_by for at in np.argmax([c.taken_s for c in own], axis=0).tolist()]
+
+
+def remedies(side: Side, verdict: Verdict) -> Iterator[Row]:
+    whole_s = sum(claim.time_s for claim in verdict.claims)
+    rows = (_remedy(side, remedy, whole_s, limit_of(verdict)) for remedy in verdict.remedies)
+    worthwhile = (
+        row
+        for row in rows
+        if row["speedup"] >= LEAST_SPEEDUP
+        or (row["bound"] == "at_least" and row["speedup_high"] is None)
+    )
+    for rank, row in enumerate(worthwhile, 1):
+        yield row | {"rank": rank}
+
+
+def _remedy(side: Side, remedy: Remedy, whole_s: float, limit: str) -> Row:
+    flow, saving = side.flow, remedy.saving
+
+    def speedup(saved_s: float | None) -> float | None:
+        return None if saved_s is None else whole_s / max(LEAST_LEFT * whole_s, whole_s - saved_s)
+
+    def goodput_bps(saved_s: float | None) -> float | None:
+        """Of a transfer that lasts as long, of which slow start takes a smaller part."""
+        if saved_s is None or not flow.goodput_bps or not (time_s := flow.transfer_time_s):
+            return None
+        before_s = max(0, whole_s - time_s)
+        saved_s = (
+            max(0, saved_s - before_s)
+            if saving.is_idle
+            else saved_s * min(1, time_s / whole_s + (saving.ramp_s > 0))
+        )
+        ramp_s = min(saving.ramp_s, time_s / 2, max(0, time_s - saved_s) * 0.8)
+        left_s = max(
+            time_s - saved_s - ramp_s,
+            time_s / (4 * (speedup(saving.high_s) or speedup(saving.time_s) or 1)),
+        )
+        return max(flow.goodput_bps, flow.goodput_bps * (time_s - ramp_s) / left_s)
+
+    return {
+        FLOW: flow.flow_id,
+        "remedy": remedy.name,
+        "change": remedy.change,
+        "how": remedy.how,
+        "value": remedy.value,
+        "measured_bps": flow.goodput_bps,
+        "predicted_bps": goodput_bps(saving.time_s),
+        "ci_low_bps": goodput_bps(saving.low_s),
+        "ci_high_bps": goodput_bps(saving.high_s),
+        "bound": saving.bound,
+        "next_limit": saving.next_limit or ("unknown" if saving.bound or saving.is_idle else limit),
+        "speedup": speedup(saving.time_s),
+        "speedup_low": speedup(saving.low_s),
+        "speedup_high": speedup(saving.high_s),
+    }
+
+
+def parameters(side: Side, claims: Sequence[Claim]) -> Row:
+    """What the fits take from the diagnosis."""
+    path, found = (
+        side.path,
+        {
+            claim.cause.name
+            for claim in claims
+            if claim.side is side and claim.time_s >= 0.1 * side.connection.duration_s
+        },
+    )
+    bucket = path.bucket if "policer" in side.ceilings else None
+    link = path.link.rate_bps if not bucket or path.link.method == "packet_train" else None
+    estimates = {
+        "capacity_bps": link,
+        "token_bps": bucket and bucket.rate_bps,
+        "burst_bytes": bucket and bucket.burst_bytes,
+    }
+    row: Row = {FLOW: side.flow.flow_id}
+    for name, estimate in estimates.items():
+        row |= dict(
+            zip((name, f"{name}_low", f"{name}_high"), estimate or (None,) * 3, strict=True)
+        )
+    overflows = link_full.overflows(side)
+    return row | {
+        "is_saturated": bool(link) and path.link.method == "plateau",
+        "is_policed": bool(bucket),
+        "is_shared": "cross_traffic" in found or path.link.flows >= 1.5,
+        "overflows": bool(len(overflows) and overflows.mean() >= 0.7),
+        "steps": bucket and bucket.steps,
+        "peak_bps": path.link.peak_bps,
+    }

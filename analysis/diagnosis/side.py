@@ -1,0 +1,134 @@
+"""One direction of a connection as a cause sees it, with the time that no cause has taken yet."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import statistics
+from flowfit.analysis.diagnosis.evidence import Floats, Flow, Mask, Wait
+from flowfit.analysis.diagnosis.path import Path
+
+#: A cause that holds for this share of the time would hold the flow back if the others did not.
+LASTING = 0.1
+
+
+class Connection(NamedTuple):
+    """Columns of `connections`."""
+
+    connection_id: int
+    client_flow_id: int
+    server_flow_id: int
+    first_frame: int
+    handshake_retries: int | None
+    duration_s: float
+    stalled_s: float
+    exchanges: int
+    outcome: str
+
+
+@dataclass(eq=False)
+class Side:
+    connection: Connection
+    flow: Flow
+    path: Path
+    #: The flow's row of the fits that come before the diagnosis.
+    fits: Callable[[], Mapping[str, Any]]
+    peer: "Side | None" = None
+    #: The time before the connection's first interval, on the side that sent more.
+    handshake_s: float = 0
+    #: The rates that the causes found so far would hold the flow to, by their names.
+    ceilings: dict[str, "Ceiling"] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._left_s = self.flow.intervals.waits_s.copy()
+        intervals = self.flow.intervals
+        #: For each interval, the share of its time that is the connection's.
+        self.weights = 1 - intervals.overlap_s / self._left_s.sum(axis=1).clip(1e-12)
+        #: The kinds of wait of which some may be left.
+        self.waits = {
+            wait for wait, time_s in enumerate(self._left_s.sum(axis=0).tolist()) if time_s
+        }
+
+    @property
+    def is_client(self) -> bool:
+        return self.flow.flow_id == self.connection.client_flow_id
+
+    @property
+    def role(self) -> str:
+        return "client" if self.is_client else "server"
+
+    @property
+    def peer_role(self) -> str:
+        return "server" if self.is_client else "client"
+
+    def left(self, *waits: Wait) -> Floats:
+        """For each interval, the time in these waits that no cause has taken."""
+        return np.asarray(self._left_s[:, waits].sum(axis=1))
+
+    def take(self, waits: Sequence[Wait], where: Mask | Floats | None = None) -> Floats:
+        """Claim these waits, in the chosen intervals or by a share of each."""
+        taken_s = self._left_s[:, waits]
+        if where is None:
+            self.waits.difference_update(waits)
+        else:
+            taken_s *= where[:, None]
+        self._left_s[:, waits] -= taken_s
+        return np.asarray(taken_s.sum(axis=1))
+
+    def take_with_bursts(self, waits: Sequence[Wait], where: Mask | None = None) -> Floats:
+        """With the sending between them, in the intervals in which these waits set the rate."""
+        taken_s = self.take(waits, where)
+        sets_rate = (
+            taken_s > self.left(Wait.ACK, Wait.PACE, Wait.REPAIR) + self.left(Wait.STREAM) / 8
+        )
+        return taken_s + self.take([Wait.STREAM], sets_rate)
+
+    def cap(self, cause: str, limit: str, taken_s: Floats) -> Floats:
+        """Note the rate to which a cause held the flow, if it did so for long. Returns `taken_s`."""
+        if taken_s.sum() >= LASTING * self.connection.duration_s and len(taken_s) > 1:
+            rates = statistics.ratio(8 * self.flow.intervals.sent_bytes, self.flow.own_s)
+            (rate_bps,) = statistics.quantiles(rates, taken_s, 0.75)
+            if rate_bps > 0:
+                self.ceilings[cause] = Ceiling(rate_bps, limit)
+        return taken_s
+
+    def bytes_in(self, taken_s: Floats) -> float:
+        """The new data that was sent in that time."""
+        shares = np.nan_to_num(statistics.ratio(taken_s, self.flow.own_s)).clip(0, 1)
+        return float(shares @ self.flow.intervals.sent_bytes)
+
+    def rate_in(self, taken_s: Floats) -> float:
+        return statistics.share(8 * self.bytes_in(taken_s), taken_s.sum())
+
+    def flight_in(self, taken_s: Floats) -> int:
+        """The usual data in flight."""
+        return round(
+            np.nan_to_num(
+                statistics.median(self.flow.intervals.flight_bytes.astype(float), taken_s)
+            )
+        )
+
+    def frames_of(self, taken_s: Floats) -> list[int]:
+        """The first frames of the first and last intervals in which it has much of the time."""
+        at = np.flatnonzero(taken_s >= taken_s.max() / 8)
+        return sorted(set(self.flow.intervals.frame[at[[0, -1]]].tolist()))
+
+    def frames(self, waits: Iterable[Wait]) -> list[int]:
+        """Those at the two ends of the longest of these waits."""
+        rows = self.flow.waits
+        longest = np.where(np.isin(rows.wait, list(waits)), rows.longest_s, -1)
+        if not len(longest) or longest.max() < 0:
+            return []
+        at = longest.argmax()
+        return sorted({int(rows.from_frame[at]), int(rows.to_frame[at])})
+
+    def longest_s(self, *waits: Wait) -> float:
+        rows = self.flow.waits
+        return float(rows.longest_s[np.isin(rows.wait, waits)].max(initial=0))
+
+
+class Ceiling(NamedTuple):
+    rate_bps: float
+    limit: str

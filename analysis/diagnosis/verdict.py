@@ -1,0 +1,95 @@
+"""Divides a connection's time among the causes, and ranks their remedies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.causes import CAUSES, handshake, unknown
+from flowfit.analysis.diagnosis.evidence import Floats
+from flowfit.analysis.diagnosis.side import Side
+
+#: A cause with less of the time than this gets no remedy.
+LEAST_SHARE = 0.02
+
+
+@dataclass(eq=False)
+class Claim:
+    """The time that one cause took from one side."""
+
+    cause: Cause
+    side: Side
+    taken_s: Floats
+    #: Without what passed during the other direction's time.
+    time_s: float
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        return self.cause.explain(self.side, self.taken_s)
+
+    @cached_property
+    def remedies(self) -> list[Remedy]:
+        return self.cause.remedies(self.side, self.taken_s)
+
+
+@dataclass
+class Verdict:
+    #: The claim that stands for the root cause.
+    root: Claim
+    #: The root cause's cure comes first, and then the others by what they save.
+    remedies: list[Remedy]
+    claims: list[Claim] = field(default_factory=list)
+
+
+def claims_on(sides: Sequence[Side]) -> list[Claim]:
+    found = []
+    for cause in CAUSES:
+        for side in sides:
+            if cause.waits and side.waits.isdisjoint(cause.waits):
+                continue
+            taken_s = cause.claim(side)
+            if taken_s is not None and taken_s.any():
+                time_s = taken_s.sum() if cause is handshake.CAUSE else taken_s @ side.weights
+                found.append(Claim(cause, side, taken_s, float(time_s)))
+    return found
+
+
+def of(claims: Sequence[Claim]) -> Verdict | None:
+    """The root cause is the one whose cure saves the most. Causes with one cure count together."""
+    whole_s = sum(claim.time_s for claim in claims)
+    if whole_s <= 0:
+        return None
+    chosen = [claim for claim in claims if claim.time_s >= LEAST_SHARE * whole_s]
+    chosen.sort(key=lambda claim: -claim.time_s)
+    remedies: dict[str, Remedy] = {}
+    worth_s: dict[str, float] = defaultdict(float)
+    cured: dict[str, list[Claim]] = defaultdict(list)
+    for claim in chosen:
+        for remedy in claim.remedies:
+            first = remedies.setdefault(remedy.name, remedy)
+            if first is not remedy:
+                remedies[remedy.name] = first._replace(saving=first.saving.plus(remedy.saving))
+        cure = claim.remedies[0].name if claim.remedies else unknown.CAUSE.name
+        worth_s[cure] += _worth_s(claim)
+        cured[cure].append(claim)
+    best = max(worth_s, key=worth_s.__getitem__)
+    ranked = sorted(remedies.values(), key=lambda r: (r.name != best, -r.saving.time_s))
+    return Verdict(_main(cured[best]), ranked, list(claims))
+
+
+def _worth_s(claim: Claim) -> float:
+    """Where the capture hides the next limit, a cure is taken to halve the time, as doubling the
+    link or halving the RTT would."""
+    if not claim.remedies:
+        return claim.time_s / 2
+    saving = claim.remedies[0].saving
+    return max(saving.time_s, claim.time_s / 2) if saving.bound == "at_least" else saving.time_s
+
+
+def _main(claims: Sequence[Claim]) -> Claim:
+    """Of those with one cure, the cause with the most time. An ordinary handshake is no cause."""
+    times_s: dict[str, float] = defaultdict(float)
+    for claim in claims:
+        times_s[claim.cause.name] += claim.time_s * (claim.cause is not handshake.CAUSE)
+    return max(claims, key=lambda claim: (times_s[claim.cause.name], claim.time_s))

@@ -1,0 +1,49 @@
+"""Phrases that several causes use."""
+
+from flowfit.analysis.diagnosis.evidence import Floats
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+
+def room(side: Side, taken_s: Floats) -> str:
+    """A sentence on the link, if that is known to be faster than the flow was in this time."""
+    link = side.path.link.rate_bps
+    if link and link.low > side.rate_in(taken_s):
+        return f" The link could carry {units.rate(link.value)}."
+    return ""
+
+
+def waits(count: int, time_s: float, longest_s: float) -> str:
+    """As in "3 times, for 2.10 s in all and 900 ms at most"."""
+    if count <= 1:
+        return f"for {units.duration(time_s)}"
+    most = units.duration(min(time_s, longest_s))
+    return f"{units.count(count, 'time')}, for {units.duration(time_s)} in all and {most} at most"
+
+
+def flight(side: Side, taken_s: Floats) -> str:
+    """As in "at 64.0 kB, which allowed 5.00 Mbit/s at an RTT of 100 ms"."""
+    size, rate_bps, rtt_s = side.flight_in(taken_s), side.rate_in(taken_s), side.flow.rtt_min_s
+    if not rtt_s or 8 * size / rtt_s < rate_bps:
+        return f", and the rate at {units.rate(rate_bps)}"
+    return f" at {units.size(size)}, which gave {units.rate(rate_bps)} at an RTT of {units.duration(rtt_s)}"
+
+
+def needed_window(side: Side) -> int | None:
+    """Twice the pipe, which leaves room for a recovery."""
+    link, rtt_s = side.path.link.rate_bps, side.flow.rtt_min_s
+    return int(float(f"{2 * link.value * rtt_s / 8:.2g}")) if link and rtt_s else None
+
+
+def loss(side: Side) -> str:
+    """As in "lost 1.20% of its data"."""
+    flow = side.flow
+    if not flow.lost_segments:
+        return "had to retransmit"
+    return f"lost {units.percent(flow.lost_segments / max(flow.lost_segments, flow.sent_segments))} of its data"
+
+
+def first_drops(side: Side) -> list[int]:
+    """The frames that repaired the first losses."""
+    frames = side.flow.drops.frame if len(side.flow.drops.frame) else side.flow.stalls.to_frame
+    return sorted(set(frames[:3].tolist()))

@@ -1,0 +1,75 @@
+"""From the engine's tables to the diagnosis and the fits: docs/diagnosis.md has the methods."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+from polars import col
+
+from flowfit.analysis import BULK_MIN_BYTES, diagnosis, extraction, fitting, store
+from flowfit.analysis.measured import FLOW, Measured
+
+
+@dataclass(frozen=True)
+class Findings:
+    #: The flows that sent data, with all that was fitted to them.
+    profiles: pl.DataFrame
+    #: By name, with `flows` and `rounds` as the database has them.
+    tables: dict[str, pl.DataFrame]
+    #: For one capture, its `inputs.origin`, and its message if it is damaged.
+    origin: str | None = None
+    warning: str | None = None
+
+
+def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Findings:
+    course = fitting.History.of(measured)
+    flows = fitting.of_senders(measured, course, bulk_min_bytes)
+    found = diagnosis.diagnose(measured, flows, course.cuts)
+    flows = (
+        flows.drop("limited_by")
+        .join(found.verdicts, on=FLOW, how="left")
+        .join(found.parameters, on=FLOW, how="left")
+        .with_columns(col("limited_by", "root_cause").fill_null("unknown"))
+    )
+    profiles = fitting.of_paths(flows, course, found.tables["limits"])
+    added = ["limited_by", "congestion_control", "limit_evidence", "root_cause"]
+    every_flow = measured.flows.with_columns(
+        pl.lit(None, pl.String).alias(name) for name in added[2:]
+    )
+    tables = {
+        "flows": every_flow.update(profiles.select(FLOW, *added), on=FLOW),
+        "rounds": _with_limits(course.rounds, found.intervals),
+        **found.tables,
+        **fitting.tables(profiles),
+    }
+    return Findings(profiles, {name: t.select(*store.types_of(name)) for name, t in tables.items()})
+
+
+def examine_capture(capture: Path, bulk_min_bytes: int = BULK_MIN_BYTES) -> Findings:
+    """Its tables also have `connections`."""
+    with extraction.extracted(capture) as tables:
+        measured = Measured.read(tables.files_of)
+        origin = pl.read_parquet(tables.file_of("inputs"), glob=False)["origin"][0]
+    found = examine(measured, bulk_min_bytes)
+    every_table = found.tables | {"connections": measured.connections}
+    return replace(found, tables=every_table, origin=origin, warning=tables.damage)
+
+
+def _with_limits(rounds: pl.DataFrame, intervals: pl.DataFrame) -> pl.DataFrame:
+    """A round has the limit of the interval in which its middle lies, or of the flow's first."""
+    middle_ns = col("start_time_ns") + (col("end_time_ns") - col("start_time_ns")) // 2
+    is_first = col(FLOW).ne_missing(col(FLOW).shift())
+    starts = intervals.select(
+        FLOW, "limited_by", at_ns=pl.when(is_first).then(-(2**62)).otherwise("start_time_ns")
+    )
+    return (
+        rounds.with_columns(at_ns=middle_ns)
+        .sort(FLOW, "at_ns", maintain_order=True)
+        .join_asof(
+            starts.sort(FLOW, "at_ns", maintain_order=True),
+            on="at_ns",
+            by=FLOW,
+            check_sortedness=False,
+        )
+        .with_columns(col("limited_by").fill_null("unknown"))
+    )
