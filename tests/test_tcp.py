@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from product import Extracted
-from traces import ACK, CWR, ECE, FIN, MSS, SENDER_PORT, SYN, Dialect, Packet, Transfer
+from traces import ACK, CWR, ECE, FIN, MSS, SENDER_PORT, SYN, Dialect, Packet, Transfer, pcap
 
 PLACES = {"sender": 0, "middle": 0.5, "receiver": 1}
 DIALECTS = {
@@ -196,15 +196,72 @@ def test_an_ecn_mark_is_a_reduction_with_no_loss(tmp_path):
     )
 
 
+def offering(window, transfer):
+    """The transfer's packets, with this number in the window field of each ACK."""
+    return [p if p.flags & SYN else replace(p, window=window) for p in transfer.in_order()]
+
+
+def flights(counts, **path):
+    transfer = Transfer(**path)
+    for count in counts:
+        transfer.flight(count)
+    return transfer
+
+
+def reasons(seen):
+    return [row["lower_bound_reason"] for row in seen.own("rounds")]
+
+
+@everywhere
+@pytest.mark.parametrize("dialect", ["modern", "bare"])
 @pytest.mark.parametrize("has_handshake", [True, False])
-def test_a_full_receiver_window_hides_cwnd_even_if_its_scale_is_unknown(tmp_path, has_handshake):
-    transfer = Transfer()
-    for _ in range(8):
-        transfer.flight(8)
-    packets = [p if p.flags & SYN else replace(p, window=2000) for p in transfer.in_order()]
-    seen = Analysed(tmp_path, packets if has_handshake else packets[3:])
-    assert {row["lower_bound_reason"] for row in seen.own("rounds")[1:]} == {"receiver_window"}
-    assert seen.flow["receiver_window_max_bytes"] == (8000 if has_handshake else None)
+def test_a_flight_that_keeps_stopping_at_the_window_shows_its_scale(
+    tmp_path, vantage, dialect, has_handshake
+):
+    packets = offering(10_100, flights([40] * 12, place=PLACES[vantage]))
+    seen = Analysed(tmp_path, packets if has_handshake else packets[3:], DIALECTS[dialect])
+    assert set(reasons(seen)[5:]) == {"receiver_window"}
+    assert (seen.flow["window_scale"], seen.flow["receiver_window_max_bytes"]) == (2, 40_400)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [range(20, 60), [50] * 12, [10] * 40, [*[37] * 2, *[38] * 2, *[39] * 3, *[40] * 7, 41]],
+    ids=["growing", "steady", "small", "plateau"],
+)
+def test_a_flight_that_only_fits_a_window_does_not_fill_it(tmp_path, counts):
+    # 316 is 10,112 bytes with a shift of 5, and 40,448 with one of 7.
+    seen = Analysed(tmp_path, offering(316, flights(counts))[3:])
+    assert "receiver_window" not in reasons(seen)
+    assert (seen.flow["window_scale"], seen.flow["receiver_window_max_bytes"]) == (None, None)
+
+
+def test_responses_of_the_size_of_a_window_do_not_fill_it(tmp_path):
+    packets = offering(250, flights([32] * 20))[3:]
+    # Each flight acknowledges one more request.
+    packets = [replace(p, ack=p.seq // (32 * MSS) * 100) if p.length else p for p in packets]
+    assert "receiver_window" not in reasons(Analysed(tmp_path, packets))
+
+
+@pytest.mark.parametrize("scale", [0, 3, 7])
+def test_a_right_edge_that_stands_still_shows_the_scale(tmp_path, scale):
+    packets = flights([5] * 4).in_order()[3:]
+    packets = [replace(p, window=(64_000 - p.ack) >> scale) for p in packets]
+    seen = Analysed(tmp_path, packets)
+    assert seen.flow["window_scale"] == scale
+    assert seen.flow["receiver_window_max_bytes"] == pytest.approx(63_000, abs=2**scale)
+    assert "receiver_window" not in reasons(seen)
+
+
+@pytest.mark.parametrize(("offered", "scale"), [([7], 7), ([7, 8], None), ([1], None)])
+def test_the_scale_of_a_host_s_other_connections_holds_unless_contradicted(
+    tmp_path, offered, scale
+):
+    joined = [(p.time, Dialect().encode(p)) for p in offering(500, flights([10, 20]))[3:]]
+    syn_ack = Packet(0, False, seq=-1, flags=SYN | ACK)
+    others = [(n, Dialect(scale=s, port=50_000 + n).encode(syn_ack)) for n, s in enumerate(offered)]
+    seen = Extracted(tmp_path, pcap(others + joined, 101))
+    assert seen.rows("flows", src_port=SENDER_PORT)[0]["window_scale"] == scale
 
 
 def test_the_median_rtt_leaves_out_interpolated_rounds(tmp_path):

@@ -52,6 +52,7 @@ class Dialect:
     ipv6: bool = False
     isn: int = 1000
     scale: int = 2
+    port: int = SENDER_PORT
 
     def encode(self, packet):
         own, peer = (self.isn, 77) if packet.from_sender else (77, self.isn)
@@ -69,7 +70,7 @@ class Dialect:
         step = 1 if packet.from_sender else -1
         numbers = ((own + 1 + packet.seq) % 2**32, (peer + 1 + packet.ack) % 2**32)
         shape = (5 + len(options) // 4 << 4, packet.flags, packet.window)
-        tcp = struct.pack("!HHIIBBH4x", *(SENDER_PORT, RECEIVER_PORT)[::step], *numbers, *shape)
+        tcp = struct.pack("!HHIIBBH4x", *(self.port, RECEIVER_PORT)[::step], *numbers, *shape)
         tcp += options + bytes(packet.length)
         if self.ipv6:
             addresses = b"".join(b"\x20\x01\x0d\xb8" + end.to_bytes(12) for end in (1, 2)[::step])

@@ -33,6 +33,8 @@ pub struct Batch {
     /// By time.
     pub is_sorted: bool,
     pub is_last: bool,
+    /// With no handshake, the window scale that each side has offered in other connections.
+    pub usual_scales: [Option<u8>; 2],
 }
 
 /// Batches that cross to another thread together, so that it is woken seldom.

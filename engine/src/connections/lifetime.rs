@@ -3,7 +3,8 @@
 use std::mem::replace;
 
 use super::batch::{Batch, Identity, LARGE_BATCH, SHARDS};
-use crate::segment::{ACK, FIN, RST, SYN, Segment};
+use super::host_scales::HostScales;
+use crate::segment::{ACK, Endpoints, FIN, RST, SYN, Segment};
 use crate::seq::Seq;
 use crate::time::{Nanos, SECOND};
 
@@ -51,9 +52,21 @@ impl Connection {
     }
 
     /// Give up its segments, and take the `next` buffer unless it has ended.
-    pub fn hand_on(&mut self, slot: usize, next: Option<Vec<Segment>>) -> Batch {
+    pub fn hand_on(
+        &mut self,
+        slot: usize,
+        next: Option<Vec<Segment>>,
+        hosts: &HostScales,
+    ) -> Batch {
         self.is_long = true;
+        let Endpoints { src_bits, dst_bits, .. } = self.identity.endpoints;
+        let has_handshake = self.ends.iter().all(|end| end.from_syn);
         Batch {
+            usual_scales: if has_handshake {
+                [None; 2]
+            } else {
+                hosts.between([src_bits, dst_bits])
+            },
             slot: slot / SHARDS,
             identity: self.identity,
             is_sorted: replace(&mut self.is_sorted, true),

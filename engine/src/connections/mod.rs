@@ -4,6 +4,7 @@
 //! ahead, and spare short connections any state beyond their few segments.
 
 mod batch;
+mod host_scales;
 mod index;
 mod lifetime;
 
@@ -17,6 +18,7 @@ use crate::segment::{Endpoints, SYN, Segment};
 use crate::time::{Nanos, SECOND};
 pub use batch::{Batch, BatchGroup, Identity, SHARDS};
 use batch::{LARGE_BATCH, SMALL_BATCH};
+use host_scales::HostScales;
 use index::Index;
 use lifetime::Connection;
 
@@ -44,6 +46,7 @@ pub struct Connections {
     lingering_weight: usize,
     /// The slot at which the search for abandoned connections goes on.
     swept: usize,
+    host_scales: HostScales,
     batch: usize,
     spare: Vec<Vec<Segment>>,
     /// Batches for the caller to take.
@@ -61,6 +64,7 @@ impl Connections {
             lingering: VecDeque::new(),
             lingering_weight: 0,
             swept: 0,
+            host_scales: HostScales::default(),
             batch: LARGE_BATCH,
             spare: Vec::new(),
             ready: Default::default(),
@@ -119,7 +123,11 @@ impl Connections {
         if connection.segments.len() >= self.batch {
             let empty = self.spare.pop().filter(|spare| spare.capacity() == self.batch);
             let empty = empty.unwrap_or_else(|| Vec::with_capacity(self.batch));
-            self.ready[slot % SHARDS].push(connection.hand_on(slot, Some(empty)));
+            self.ready[slot % SHARDS].push(connection.hand_on(
+                slot,
+                Some(empty),
+                &self.host_scales,
+            ));
         }
         flow_id
     }
@@ -140,6 +148,9 @@ impl Connections {
         segment: &Segment,
         found: Option<(usize, usize)>,
     ) -> (usize, usize) {
+        if segment.has(SYN) {
+            self.host_scales.on_syn(endpoints.src_bits, segment);
+        }
         if let Some((slot, side)) = found {
             if self.slots[slot].as_ref().is_some_and(|old| !old.is_reused_by(segment, side)) {
                 return (slot, side);
@@ -173,7 +184,7 @@ impl Connections {
 
     fn end(&mut self, slot: usize) {
         if let Some(mut connection) = self.slots[slot].take() {
-            self.ready[slot % SHARDS].push(connection.hand_on(slot, None));
+            self.ready[slot % SHARDS].push(connection.hand_on(slot, None, &self.host_scales));
         }
     }
 

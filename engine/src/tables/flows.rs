@@ -60,7 +60,8 @@ table! {
         sack: Option<bool>,
         /// Whether the timestamps option is in use.
         timestamps: Option<bool>,
-        /// The shift that the receiver applies to its window; NULL without the handshake.
+        /// The shift that the receiver applies to its window. Without the handshake it is inferred,
+        /// and NULL unless the packets or the host's other connections show it.
         window_scale: Option<i64>,
         /// The largest window that the receiver offered; NULL if the shift is unknown.
         receiver_window_max_bytes: Option<i64>,

@@ -9,6 +9,8 @@ use crate::time::{Nanos, seconds};
 /// How many segments make the profile. It takes more if those do not place the capture point.
 const PROFILE_SEGMENTS: usize = 256;
 const LONG_PROFILE_SEGMENTS: usize = 4096;
+/// Fewer segments than this seldom show a window scale.
+const SCALE_SEGMENTS: usize = 32;
 
 pub struct Connection {
     identity: Identity,
@@ -16,13 +18,22 @@ pub struct Connection {
     spans: [Option<(Nanos, Nanos)>; 2],
     timeline: Timeline,
     profile_at: usize,
+    /// The window scale that each side has offered in other connections.
+    usual_scales: [Option<u8>; 2],
     pipeline: Option<Pipeline>,
 }
 
 impl Connection {
     pub fn new(identity: Identity) -> Self {
-        let (spans, timeline) = Default::default();
-        Self { identity, spans, timeline, profile_at: PROFILE_SEGMENTS, pipeline: None }
+        let (spans, timeline, usual_scales) = Default::default();
+        Self {
+            identity,
+            spans,
+            timeline,
+            profile_at: PROFILE_SEGMENTS,
+            usual_scales,
+            pipeline: None,
+        }
     }
 
     pub fn add(&mut self, batch: &Batch, rows: &mut Rows) {
@@ -49,12 +60,13 @@ impl Connection {
             }
             return;
         }
+        self.usual_scales = batch.usual_scales;
         self.timeline.extend(segments);
         if self.timeline.waiting().len() >= self.profile_at {
             let (profile, is_path_measured) = self.profile();
             let is_one_way = self.spans.contains(&None);
             if is_path_measured || is_one_way || self.profile_at == LONG_PROFILE_SEGMENTS {
-                let pipeline = self.pipeline.insert(Pipeline::new(self.identity, profile));
+                let pipeline = self.pipeline.insert(self.start(profile));
                 self.timeline.release_settled(|run| pipeline.take(run, rows));
             }
             self.profile_at = LONG_PROFILE_SEGMENTS;
@@ -66,7 +78,7 @@ impl Connection {
             Some(pipeline) => pipeline,
             None => {
                 let (profile, _) = self.profile();
-                self.pipeline.insert(Pipeline::new(self.identity, profile))
+                self.pipeline.insert(self.start(profile))
             }
         };
         self.timeline.release(0, |run| pipeline.take(run, rows));
@@ -79,19 +91,32 @@ impl Connection {
         self.timeline.remove_skew();
         let segments = self.timeline.waiting();
         let mut profile = ConnectionProfile::of(segments);
+        profile.expect_window_scales(self.usual_scales);
         let has_data = segments.iter().any(|segment| segment.len > 0);
         // A handshake is one sample, which is enough only if timestamps will soon give more.
         let is_long = segments.len() >= PROFILE_SEGMENTS && !profile.has_timestamps();
         if has_data && (profile.path.rtt().is_none() || is_long) {
-            // A trial run of the whole analysis measures the path.
-            let mut trial = Pipeline::new(self.identity, profile.clone());
-            trial.take(segments, &mut Rows::default());
-            profile.path = trial.into_path();
+            profile.path = self.trial(&profile).into_path();
         }
         let is_path_measured = profile.is_path_measured();
         if has_data && !is_path_measured {
             profile.estimate_missing_half(segments);
         }
         (profile, is_path_measured)
+    }
+
+    /// Start the analysis. The window scale takes some rounds to show, so it is looked for first.
+    fn start(&self, mut profile: ConnectionProfile) -> Pipeline {
+        if !profile.states_window_scales() && self.timeline.waiting().len() >= SCALE_SEGMENTS {
+            profile.expect_window_scales(self.trial(&profile).window_scales());
+        }
+        Pipeline::new(self.identity, profile)
+    }
+
+    /// Run the whole analysis on the waiting segments, for what it learns and not for its rows.
+    fn trial(&self, profile: &ConnectionProfile) -> Pipeline {
+        let mut trial = Pipeline::new(self.identity, profile.clone());
+        trial.take(self.timeline.waiting(), &mut Rows::default());
+        trial
     }
 }

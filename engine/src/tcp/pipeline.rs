@@ -49,6 +49,11 @@ impl Pipeline {
         &mut self.observer
     }
 
+    /// The shift of each side's own window, as the segments so far have shown it.
+    pub fn window_scales(&self) -> [Option<u8>; 2] {
+        [1, 0].map(|peer| self.senders[peer].state().window_scale())
+    }
+
     /// The path as the segments so far have shown it.
     pub fn into_path(self) -> Path {
         self.observer.into_path()
@@ -73,7 +78,7 @@ impl Pipeline {
                 model.on_round(round, rows);
             }
             let rtt_median_s = model.finish(rows).map(seconds);
-            let row = summary.flow_row(&stream, &context, capture);
+            let row = summary.flow_row(&stream, sender.state().window_scale(), &context, capture);
             rows.flows.push(FlowRow { first_time_ns, last_time_ns, rtt_median_s, ..row });
         }
     }

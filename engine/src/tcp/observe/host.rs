@@ -9,6 +9,8 @@ use crate::time::{MILLISECOND, Nanos};
 
 /// Just under the smallest minimum RTO in common use, Linux's 200 ms.
 pub const MIN_RTO: Nanos = 190 * MILLISECOND;
+/// RFC 7323 section 2.3.
+pub const MAX_WINDOW_SCALE: u8 = 14;
 
 #[derive(Clone, Default)]
 pub struct HostProfile {
@@ -22,6 +24,8 @@ pub struct HostProfile {
     pub options_seen: bool,
     /// The capture holds most of its packets more than once.
     pub is_mirrored: bool,
+    /// The shift of its window by evidence other than the handshake, which is less sure.
+    pub expected_window_scale: Option<u8>,
     pub mss: Mss,
     pub ids: IpIds,
 }

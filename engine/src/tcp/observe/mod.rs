@@ -28,7 +28,7 @@ mod tail_loss;
 mod timeline;
 
 pub use context::{Context, Estimates};
-pub use host::MIN_RTO;
+pub use host::{MAX_WINDOW_SCALE, MIN_RTO};
 pub use mss::segments;
 pub use observation::{
     Ack, FrameTime, Listener, Observation, Outcome, Probe, Retransmission, Spurious, TailLoss,

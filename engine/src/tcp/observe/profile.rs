@@ -38,6 +38,19 @@ impl ConnectionProfile {
         profile
     }
 
+    /// Whether the handshake states the window scale of both sides.
+    pub fn states_window_scales(&self) -> bool {
+        let [first, second] = &self.hosts;
+        first.window_scale_with(second).and(second.window_scale_with(first)).is_some()
+    }
+
+    /// Take note of the shift that each side probably applies to its window.
+    pub fn expect_window_scales(&mut self, scales: [Option<u8>; 2]) {
+        for (host, scale) in self.hosts.iter_mut().zip(scales) {
+            host.expected_window_scale = scale;
+        }
+    }
+
     /// Whether side 0, and so the connection, uses the timestamps option.
     pub fn has_timestamps(&self) -> bool {
         self.hosts[0].sends_timestamps

@@ -30,6 +30,10 @@ impl AcksInFlight {
         self.acks.push_back(ack);
     }
 
+    pub fn next(&self) -> Option<&Ack> {
+        self.acks.front()
+    }
+
     pub fn pop(&mut self) -> Option<Ack> {
         self.acks.pop_front()
     }

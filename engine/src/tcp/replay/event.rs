@@ -59,6 +59,7 @@ pub struct Transmission {
     pub pipe: i64,
     /// The end of the data that had been sent before it.
     pub old_high: Offset,
+    /// The receiver's window has no room for another such packet. False if its size is unknown.
     pub fills_receiver_window: bool,
     pub episode: Option<Cause>,
 }

@@ -9,6 +9,7 @@ use super::acks_in_flight::AcksInFlight;
 use super::event::{Cause, Reduction, SenderEvent, SenderListener, Settled, Transmission};
 use super::recovery::Recovery;
 use super::state::SenderState;
+use super::stops::Flight;
 use super::upstream::UpstreamDelay;
 use crate::segment::{CWR, SYN, Segment};
 use crate::seq::Offset;
@@ -19,8 +20,9 @@ use crate::time::Nanos;
 
 /// Segments beyond the window that go out on the first duplicate ACKs (RFC 3042).
 const LIMITED_TRANSMIT: i64 = 2;
-/// RFC 7323 section 2.3.
-const MAX_WINDOW_SCALE: u8 = 14;
+/// With offload, Linux waits for room for a whole burst, unless a third of the window is free
+/// (`tcp_tso_should_defer`). That near the edge cwnd may be the limit too, so less is allowed for.
+const DEFERRAL_DIVISOR: i64 = 8;
 
 /// The sender's reaction to a loss or a mark, which may begin an episode.
 struct Response {
@@ -40,9 +42,6 @@ pub struct Sender {
     causes: HashMap<i64, Cause, FixedState>,
     /// What the packet in hand responds to, between its classification and its sending.
     response: Option<Response>,
-    /// The receiver's window shift. Unless it is known, it is the least that fits the flight.
-    window_scale: u8,
-    is_scale_known: bool,
     has_accurate_ecn: bool,
     /// A mark was reported to which the sender has not yet responded.
     is_mark_pending: bool,
@@ -50,10 +49,8 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(context: &Context) -> Self {
-        let scale = context.receiver.window_scale_with(context.sender);
         Self {
-            window_scale: scale.unwrap_or(0),
-            is_scale_known: scale.is_some(),
+            state: SenderState::new(context),
             has_accurate_ecn: context.receiver.accurate_ecn_with(context.sender),
             ..Self::default()
         }
@@ -84,7 +81,7 @@ impl Sender {
                 if let Some(response) = response {
                     self.respond(segment, bytes.start, response, context, listener);
                 }
-                self.send(bytes, is_retransmission, context, listener);
+                self.send(segment, bytes, is_retransmission, context, listener);
             }
             Observation::RetransmissionAcked(outcome) if self.spurious(outcome).is_some() => {
                 listener.on(SenderEvent::SpuriousReported, &self.state, context);
@@ -118,7 +115,9 @@ impl Sender {
     ) {
         // The window in a SYN is never scaled.
         if segment.has(SYN) {
-            ack.window >>= self.window_scale;
+            ack.window >>= self.state.window_scale().unwrap_or(0);
+        } else {
+            self.state.scale.on_ack(&ack, context.mss);
         }
         if context.vantage() == Vantage::Sender && self.acks.is_empty() {
             self.receive(ack, context, listener);
@@ -240,6 +239,7 @@ impl Sender {
     #[inline(always)]
     fn send(
         &mut self,
+        segment: &Segment,
         bytes: &Range<Offset>,
         is_retransmission: bool,
         context: &Context,
@@ -247,29 +247,30 @@ impl Sender {
     ) {
         let old_high = self.state.high();
         self.state.on_send(bytes, is_retransmission);
+        let (length, una, high) = (bytes.end - bytes.start, self.state.una(), self.state.high());
+        if let Some(window) = self.state.window().filter(|_| high > old_high) {
+            self.state.scale.on_new_data(|| Flight {
+                bytes: length,
+                mss: context.mss,
+                una,
+                high,
+                window,
+                next_window: self.acks.next().map_or(window, |ack| ack.window),
+                peer_data: segment.ack,
+                is_lower_bound: context.upstream().is_none(),
+            });
+        }
+        let is_full = |window: i64| {
+            window - (high - una) < length.min(window / DEFERRAL_DIVISOR).max(context.mss)
+        };
         let transmission = Transmission {
-            bytes: bytes.end - bytes.start,
+            bytes: length,
             pipe: self.recovery.pipe(bytes, is_retransmission, &self.state, context.mss),
             old_high,
-            fills_receiver_window: self.free_window().is_some_and(|free| free < context.mss),
+            fills_receiver_window: self.state.window_bytes().is_some_and(is_full),
             episode: self.recovery.episode(),
         };
         listener.on(SenderEvent::Sent(transmission), &self.state, context);
-    }
-
-    /// The bytes of the receiver's window that are not in use, if any ACK has offered one.
-    #[inline(always)]
-    fn free_window(&mut self) -> Option<i64> {
-        let window = i64::from(self.state.window()?);
-        let outstanding = self.state.high() - self.state.una();
-        while !self.is_scale_known
-            && self.window_scale < MAX_WINDOW_SCALE
-            && window > 0
-            && window << self.window_scale < outstanding
-        {
-            self.window_scale += 1;
-        }
-        Some((window << self.window_scale) - outstanding)
     }
 
     /// A fast retransmission rests on a report, so one that came before any report was spurious.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::window_scale::WindowScale;
 use crate::seq::Offset;
 use crate::tcp::observe::{Ack, Context, segments};
 use crate::time::Nanos;
@@ -21,9 +22,14 @@ pub struct SenderState {
     sacked_bytes: i64,
     acked_retransmitted_bytes: i64,
     window: Option<u16>,
+    pub(super) scale: WindowScale,
 }
 
 impl SenderState {
+    pub(super) fn new(context: &Context) -> Self {
+        Self { scale: WindowScale::new(context), ..Self::default() }
+    }
+
     pub fn now(&self) -> Nanos {
         self.now
     }
@@ -65,6 +71,21 @@ impl SenderState {
     /// The receiver's window, not scaled.
     pub fn window(&self) -> Option<u16> {
         self.window
+    }
+
+    /// The shift of that window, if the handshake states it or the packets so far have shown it.
+    #[inline(always)]
+    pub fn window_scale(&self) -> Option<u8> {
+        self.scale.shift()
+    }
+
+    /// The receiver's window in bytes, if its shift is known or it is zero.
+    #[inline(always)]
+    pub fn window_bytes(&self) -> Option<i64> {
+        match self.window? {
+            0 => Some(0),
+            window => Some(i64::from(window) << self.window_scale()?),
+        }
     }
 
     /// When the retransmission timer last started (RFC 6298 section 5).

@@ -68,10 +68,11 @@ impl Summary {
     pub fn flow_row(
         &self,
         stream: &StreamTotals,
+        window_scale: Option<u8>,
         context: &Context,
         capture: &mut CaptureRow,
     ) -> FlowRow {
-        self.flows[context.side].row(&self.identity, stream, context, capture)
+        self.flows[context.side].row(&self.identity, stream, window_scale, context, capture)
     }
 
     /// Count the connection in its capture's row.

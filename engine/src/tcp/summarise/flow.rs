@@ -215,6 +215,7 @@ impl FlowSummary {
         &self,
         identity: &Identity,
         stream: &StreamTotals,
+        scale: Option<u8>,
         context: &Context,
         capture: &mut CaptureRow,
     ) -> FlowRow {
@@ -228,7 +229,6 @@ impl FlowSummary {
             if context.side == 0 { identity.endpoints } else { identity.endpoints.reversed() };
         let ratio = |part: i64, whole: i64| (whole > 0).then(|| part as f64 / whole as f64);
         let losses = self.losses.totals();
-        let scale = context.receiver.window_scale_with(context.sender);
         let has_acks = counters.window_max.is_some();
         let told =
             |count: i64| (has_acks || count > 0 || losses.retransmitted == 0).then_some(count);
