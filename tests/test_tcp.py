@@ -302,6 +302,60 @@ def test_the_path_is_found_with_no_handshake(tmp_path, vantage, dialect):
     assert seen.health["no_handshake_connections"] == 1
 
 
+def with_handshake_moved(transfer, syn_ms, syn_ack_ms):
+    syn, syn_ack, *rest = transfer.in_order()
+    moved = [replace(syn, time=syn.time + syn_ms), replace(syn_ack, time=syn_ack.time + syn_ack_ms)]
+    return moved + rest
+
+
+@pytest.mark.parametrize(
+    ("vantage", "dialect", "moves"),
+    [("sender", "modern", (39, 0)), ("sender", "bare", (39, 0)), ("receiver", "modern", (39, 39))],
+)
+def test_a_proxy_that_answers_the_handshake_does_not_set_the_rtt(tmp_path, vantage, dialect, moves):
+    transfer = Transfer(place=PLACES[vantage]).stream([20] * 60, gap=1)
+    seen = Analysed(tmp_path, with_handshake_moved(transfer, *moves), DIALECTS[dialect])
+    assert seen.flow["rtt_min_s"] == pytest.approx(0.040, rel=0.01)
+
+
+def test_acks_that_are_all_delayed_do_not_make_the_handshake_a_proxy_s(tmp_path):
+    transfer = Transfer(rtt=1)
+    for _ in range(20):
+        transfer.flight(1, wait=50)
+    packets = [replace(p, time=p.time + 40) if p.ack else p for p in transfer.in_order()]
+    assert Analysed(tmp_path, packets).flow["rtt_min_s"] == pytest.approx(0.001, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("counts", "window", "rtt_ms"),
+    [([10, 20, 40], 60_000, 40), ([4] * 8, 1000, 4)],
+    ids=["slow start", "full window"],
+)
+def test_a_slow_handshake_does_not_set_the_rtt(tmp_path, counts, window, rtt_ms):
+    packets = with_handshake_moved(flights(counts, place=1, rtt=rtt_ms), -90, -90)
+    packets[2:] = [replace(packet, window=window) for packet in packets[2:]]
+    seen = Analysed(tmp_path, packets, DIALECTS["bare"])
+    assert seen.flow["rtt_min_s"] == pytest.approx(rtt_ms / 1000, rel=0.15)
+
+
+def test_a_window_that_reopens_times_the_path_with_no_handshake(tmp_path):
+    transfer = Transfer(place=1).flight(6)
+    closed = replace(transfer.in_order()[-1], window=0)
+    transfer.emit(False, transfer.now + 180, ack=6 * MSS)
+    packets = [closed if p.time == closed.time else p for p in transfer.flight(6, wait=200).packets]
+    seen = Analysed(tmp_path, sorted(packets[3:], key=lambda p: p.time), DIALECTS["bare"])
+    assert seen.flow["rtt_min_s"] == pytest.approx(0.040, rel=0.01)
+
+
+def test_batches_of_a_link_are_not_its_rtt(tmp_path):
+    packets = []
+    for segment in range(200):
+        time = 4 * (segment // 8) + 0.01 * (segment % 8)
+        packets.append(Packet(time, True, seq=segment * MSS, length=MSS))
+        packets.append(Packet(time + 0.005, False, ack=(segment + 1) * MSS, window=60_001))
+    assert Analysed(tmp_path, packets, DIALECTS["bare"]).flow["rtt_min_s"] is None
+
+
 @pytest.mark.parametrize("copy", [{}, {"ttl": 59}], ids=["mirrored", "forwarded"])
 @in_every_dialect
 def test_packets_recorded_twice_are_counted_once(tmp_path, copy, dialect):

@@ -143,6 +143,22 @@ class Transfer:
         self.now += self.rtt + 0.1 * len(arrivals) + 0.02
         return self
 
+    def stream(self, windows, gap):
+        """Send one segment for each of `windows`, once the ACKs leave room for it in that window.
+
+        The path passes one segment in `gap`, and queues the others right after the sender.
+        """
+        arrivals = []
+        for index, window in enumerate(windows):
+            if index >= window:
+                self.now = max(self.now, arrivals[index - window] + self.rtt / 2 + 0.02)
+            arrivals.append(max(self.now + self.rtt / 2, arrivals[-1] + gap if arrivals else 0))
+            queued = arrivals[-1] - self.now - self.rtt / 2
+            self.emit(True, self.now, queued, seq=self.next * MSS, length=MSS)
+            self._acknowledge(arrivals[-1] + 0.01, self.next, self.now)
+            self.next += 1
+        return self
+
     def _acknowledge(self, time, segment, sent):
         def first_missing(start, step=1):
             while start in self.received:

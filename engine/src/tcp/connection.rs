@@ -96,7 +96,9 @@ impl Connection {
         // A handshake is one sample, which is enough only if timestamps will soon give more.
         let is_long = segments.len() >= PROFILE_SEGMENTS && !profile.has_timestamps();
         if has_data && (profile.path.rtt().is_none() || is_long) {
-            profile.path = self.trial(&profile).into_path();
+            let trial = self.trial(&profile);
+            profile.expect_window_scales(trial.window_scales());
+            profile.path = trial.into_path();
         }
         let is_path_measured = profile.is_path_measured();
         if has_data && !is_path_measured {

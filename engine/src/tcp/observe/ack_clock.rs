@@ -1,86 +1,82 @@
-//! Finds the delay from an ACK to the data that it releases, from their rhythm alone.
-//!
-//! This is the last resort, for captures with neither a handshake nor timestamps.
+//! What the order of ACKs and data tells of the half of the path on the sender's side.
 
-use crate::segment::{ACK, Segment};
+use super::host::MAX_WINDOW_SCALE;
+use crate::segment::{ACK, RST, SYN, Segment};
+use crate::seq::Seq;
 use crate::time::Nanos;
 
-pub struct AckClock<'a> {
-    data: Vec<&'a Segment>,
-    acks: Vec<Nanos>,
-    /// The usual time between two ACKs.
-    spacing: Nanos,
+/// An ACK that the capture missed makes the next seem to be answered too soon, so this many of the
+/// shortest delays are passed over.
+const DOUBTED_DELAYS: usize = 2;
+
+/// At the sender, data of `side` that ends a pause follows an ACK with almost no delay.
+pub fn immediate_lag(segments: &[Segment], side: usize, other_half: Nanos) -> Option<Nanos> {
+    let data: Vec<_> = segments.iter().filter(|s| s.side() == side && s.len > 0).collect();
+    let is_ack = |s: &&Segment| s.side() != side && s.has(ACK);
+    let acks: Vec<Nanos> = segments.iter().filter(is_ack).map(|ack| ack.time).collect();
+    let brief = other_half / 50;
+    let since_ack = |pair: &[&Segment]| {
+        let (pause, time) = (pair[1].time - pair[0].time, pair[1].time);
+        let ack = acks[..acks.partition_point(|&ack| ack <= time)].last()?;
+        (*ack > pair[0].time).then_some((time - ack, pause))
+    };
+    let lags: Vec<_> = data.windows(2).filter_map(since_ack).collect();
+    let is_prompt = |&&(lag, pause): &&(Nanos, Nanos)| lag < brief && lag * 8 < pause;
+    let mut prompt: Vec<Nanos> = lags.iter().filter(is_prompt).map(|&(lag, _)| lag).collect();
+    prompt.sort_unstable();
+    let is_enough = data.len() >= 16 && acks.len() >= 8 && lags.len() >= 4;
+    (is_enough && prompt.len() * 3 >= lags.len() * 2).then(|| prompt[prompt.len() / 2])
 }
 
-impl<'a> AckClock<'a> {
-    /// Of the data that `side` sends, if there is enough of it.
-    pub fn of(segments: &'a [Segment], side: usize) -> Option<Self> {
-        let data: Vec<_> = segments.iter().filter(|s| s.side() == side && s.len > 0).collect();
-        let is_ack = |s: &&Segment| s.side() != side && s.has(ACK);
-        let acks: Vec<Nanos> = segments.iter().filter(is_ack).map(|ack| ack.time).collect();
-        let spacing = median(acks.windows(2).map(|pair| pair[1] - pair[0]))?;
-        (data.len() >= 16 && acks.len() >= 8).then_some(Self { data, acks, spacing })
-    }
-
-    /// At the sender, data that ends a pause follows an ACK with almost no delay.
-    pub fn immediate_lag(&self, other_half: Nanos) -> Option<Nanos> {
-        let brief = other_half / 50;
-        let since_ack = |pair: &[&Segment]| {
-            let (pause, time) = (pair[1].time - pair[0].time, pair[1].time);
-            let ack = self.acks[..self.acks.partition_point(|&ack| ack <= time)].last()?;
-            (*ack > pair[0].time).then_some((time - ack, pause))
-        };
-        let lags: Vec<_> = self.data.windows(2).filter_map(since_ack).collect();
-        let prompt = || lags.iter().filter(|&&(lag, pause)| lag < brief && lag * 8 < pause);
-        let is_rule = lags.len() >= 4 && prompt().count() * 3 >= lags.len() * 2;
-        median(prompt().map(|&(lag, _)| lag)).filter(|_| is_rule)
-    }
-
-    /// A sender that waits on its window starts each burst one lag after a burst of ACKs starts.
-    pub fn burst_lag(&self, mss: i64, within: std::ops::Range<Nanos>) -> Option<Nanos> {
-        const BURSTS: usize = 64;
-        const CANDIDATES: usize = 16;
-
-        let (data, acks, spacing) = (&self.data, &self.acks, self.spacing);
-        let pause = spacing.saturating_mul(4);
-        let ack_starts: Vec<Nanos> =
-            acks.windows(2).filter(|pair| pair[1] - pair[0] > pause).map(|pair| pair[1]).collect();
-        // After a short segment it was the application that the sender waited for.
-        let waited = |pair: &&[&Segment]| {
-            pair[1].time - pair[0].time > pause && i64::from(pair[0].len) % mss == 0
-        };
-        let starts = data.windows(2).filter(waited).map(|pair| pair[1].time);
-        let starts: Vec<Nanos> = starts.skip(2).take(BURSTS).collect();
-        if starts.len() < 4 {
-            return None;
+/// The usual delay from an ACK that opens a used-up window to the next data. `shift` is the
+/// receiver's window scale. Without it, only a window of zero is known to be used up.
+pub fn reopening_lag(
+    segments: &[Segment],
+    side: usize,
+    shift: Option<u8>,
+    mss: i64,
+) -> Option<Nanos> {
+    let (mut high, mut edge, mut opened) = (None::<Seq>, None::<Seq>, None);
+    let mut delays = Vec::new();
+    for segment in segments.iter().filter(|s| s.flags & (ACK | SYN | RST) == ACK) {
+        let is_used_up = |edge: Option<Seq>| edge.zip(high).is_some_and(|(e, h)| e - h < mss);
+        if segment.side() != side {
+            let window = u32::from(segment.window) << shift.unwrap_or(MAX_WINDOW_SCALE);
+            let old_edge = edge.replace(segment.ack + window);
+            if is_used_up(old_edge) && !is_used_up(edge) {
+                opened = Some(segment.time);
+            }
+        } else if segment.len > 1 && high.is_none_or(|high| segment.end_seq().is_after(high)) {
+            high = Some(segment.end_seq());
+            // Less than a segment may have fitted before.
+            let admitted = opened.take_if(|_| i64::from(segment.len) >= mss);
+            delays.extend(admitted.map(|time| segment.time - time));
         }
-        let before = |time: Nanos| &ack_starts[..ack_starts.partition_point(|&ack| ack <= time)];
-        let mut lags: Vec<Nanos> = starts
-            .iter()
-            .flat_map(|&start| {
-                before(start).iter().rev().take(CANDIDATES).map(move |ack| start - ack)
-            })
-            .collect();
-        lags.retain(|lag| within.contains(lag));
-        lags.sort_unstable();
-        // The bursts that a lag explains, if queueing and jitter may add a little to it.
-        let support = |lag: Nanos| {
-            let slack = spacing + lag / 8;
-            let explained = |&&start: &&Nanos| {
-                before(start - lag).last().is_some_and(|ack| start - ack - lag <= slack)
-            };
-            starts.iter().filter(explained).count()
-        };
-        // The rhythm repeats each round, so the lag plus any number of RTTs fits too.
-        let shortest = lags.iter().copied().find(|&lag| support(lag) * 3 >= starts.len() * 2)?;
-        let near =
-            lags.iter().copied().filter(|&lag| lag >= shortest && lag <= shortest + shortest / 8);
-        near.rev().max_by_key(|&lag| support(lag))
     }
+    delays.sort_unstable();
+    delays.get(delays.len() / 4).copied()
 }
 
-fn median(values: impl Iterator<Item = Nanos>) -> Option<Nanos> {
-    let mut values: Vec<Nanos> = values.collect();
-    values.sort_unstable();
-    values.get(values.len() / 2).copied()
+/// Data cannot be sent before the ACK whose window admits it, so the half is no longer than the
+/// delay between the two. `shift` is the receiver's window scale.
+pub fn longest_possible_lag(segments: &[Segment], side: usize, shift: u8) -> Option<Nanos> {
+    // Each right edge that was beyond all before it, and when it passed.
+    let mut edges = Vec::new();
+    let (mut passed, mut delays) = (0, Vec::new());
+    for segment in segments.iter().filter(|s| s.flags & (ACK | SYN | RST) == ACK) {
+        if segment.side() != side {
+            let edge = segment.ack + (u32::from(segment.window) << shift);
+            if edges.last().is_none_or(|&(last, _)| edge.is_after(last)) {
+                edges.push((edge, segment.time));
+            }
+        } else if segment.len > 1 {
+            let end = segment.data_seq() + segment.len;
+            let beyond = edges[passed..].iter().take_while(|(edge, _)| end.is_after(*edge)).count();
+            passed += beyond;
+            let admitting = edges.get(passed).filter(|_| beyond > 0);
+            delays.extend(admitting.map(|(_, time)| segment.time - time));
+        }
+    }
+    delays.sort_unstable();
+    delays.get(DOUBTED_DELAYS).copied()
 }

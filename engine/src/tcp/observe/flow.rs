@@ -16,7 +16,7 @@ use super::scoreboard::{self, AckUpdate, Scoreboard};
 use super::sent::SentSegments;
 use super::stream::{LARGEST_WINDOW, Stream, StreamTotals};
 use super::tail_loss::TailLossDetector;
-use crate::segment::{ACK, ECE, RST, Segment};
+use crate::segment::{ACK, ECE, RST, SYN, Segment};
 use crate::seq::Offset;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
@@ -52,6 +52,8 @@ pub struct FlowObserver {
     arrivals: i64,
     reordered: i64,
     in_order_acks: i64,
+    /// The frame that opened the hole whose retransmission was last timed.
+    timed_hole: Option<i64>,
     /// The last ACK before the stream's numbers were known.
     early_ack: Option<Segment>,
     next_settling: Nanos,
@@ -116,7 +118,8 @@ impl FlowObserver {
         let is_slight = || context.downstream() > Some(delay.saturating_mul(4));
         let is_credible =
             context.path.is_measured(context.side) || segment.len > 1 && was_busy() || is_slight();
-        if is_credible { context.path.sample(context.side, delay) } else { None }
+        let spacing = (segment.len > 1).then(|| segment.time - self.stream.last_data());
+        if is_credible { context.path.sample(context.side, delay, spacing) } else { None }
     }
 
     /// With no SYN, the first data defines offset 0, and earlier bytes may still turn up.
@@ -162,6 +165,11 @@ impl FlowObserver {
         if bytes.start >= self.stream.high() {
             if let Some(delay) = echo {
                 listener.on(Observation::Echo { segment, delay }, context);
+            }
+            if segment.timestamps.is_none()
+                && let Some(delay) = self.ecn.response_delay(segment)
+            {
+                context.path.response_sample(context.side, delay);
             }
             self.on_new_data(segment, bytes, context, listener);
         } else {
@@ -294,14 +302,13 @@ impl FlowObserver {
     ) {
         let closed_gap = self.scoreboard.closed_gap(bytes.start).map(|gap| gap.dupacks);
         let first_report = self.scoreboard.first_report(bytes.start);
-        if let Some(since) = first_report
-            && closed_gap.unwrap_or(self.scoreboard.duplicates()) > 0
-            && segment.timestamps.is_none()
+        if segment.timestamps.is_none()
             // With its SACK blocks cut off, a report can be older than it seems.
             && context.receiver.options_seen
             && !segment.options_cut
+            && let Some(since) = self.time_of_report(bytes.start, &found, context)
         {
-            context.path.retransmission_sample(context.side, segment.time - since);
+            context.path.response_sample(context.side, segment.time - since);
         }
         let retransmission = Retransmission {
             id: self.retransmissions.count(),
@@ -326,6 +333,27 @@ impl FlowObserver {
         listener.on(Observation::Sent { segment, bytes, is_retransmission: true }, context);
     }
 
+    /// When the ACK passed that told the sender to retransmit the bytes at `offset`, if that shows.
+    fn time_of_report(
+        &mut self,
+        offset: Offset,
+        found: &Found,
+        context: &Context,
+    ) -> Option<Nanos> {
+        if let Found::InHole(opener, _) = found
+            && self.scoreboard.sacked().top() > Some(offset)
+            // Under heavy loss RACK can act sooner than this, so it must not correct a measure.
+            && !context.path.is_measured(context.side)
+        {
+            // The packet after a hole is SACKed at once. The rest of the hole waits for its turn.
+            let is_first = self.timed_hole.replace(opener.at.frame) != Some(opener.at.frame);
+            return Some(opener.at.time + context.downstream()?).filter(|_| is_first);
+        }
+        let closed_gap = self.scoreboard.closed_gap(offset);
+        let duplicates = closed_gap.map_or(self.scoreboard.duplicates(), |gap| gap.dupacks);
+        self.scoreboard.first_report(offset).filter(|_| duplicates > 0)
+    }
+
     /// Take in any segment from the receiver.
     #[inline(always)]
     pub fn on_reply(
@@ -340,7 +368,11 @@ impl FlowObserver {
         let is_timed =
             context.vantage() != Vantage::Sender || self.in_order_acks < ACKS_TIMED_AT_SENDER;
         if let Some(stamps) = segment.timestamps.filter(|_| is_timed) {
-            self.echoes.passed(stamps.value, segment.time);
+            match segment.has(SYN) {
+                // Its echo is the handshake's sample, which a proxy may have given.
+                true => self.echoes.ignore(stamps.value),
+                false => self.echoes.passed(stamps.value, segment.time),
+            }
         }
         if segment.flags & (ACK | RST) != ACK {
             return;
@@ -417,6 +449,7 @@ impl FlowObserver {
         context: &mut Context,
         listener: &mut impl Listener,
     ) {
+        let spacing = self.stream.last_progress().map(|last| segment.time - last.time);
         if una > update.old_una {
             self.stream.on_progress(segment.into());
         }
@@ -429,7 +462,8 @@ impl FlowObserver {
             && !sent.is_retransmitted
             && !self.retransmissions.overlap(bytes)
         {
-            if let Some(sample) = context.path.sample(1 - context.side, segment.time - sent.time) {
+            let delay = segment.time - sent.time;
+            if let Some(sample) = context.path.sample(1 - context.side, delay, spacing) {
                 listener.on(Observation::DownstreamSample(sample), context);
             }
             if bytes.end == una {

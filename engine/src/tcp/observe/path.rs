@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 
+use super::half::Half;
 use crate::seq::Seq;
 use crate::time::{Nanos, SECOND};
 
@@ -33,48 +34,46 @@ impl Vantage {
 
 #[derive(Clone, Default)]
 pub struct Path {
-    /// The shortest half seen on each side.
+    evidence: [Half; 2],
+    /// The rest follows from that, and is asked for with every packet.
     halves: [Option<Nanos>; 2],
-    /// The same from direct samples alone, without the evidence of retransmissions.
-    measured: [Option<Nanos>; 2],
-    /// In order.
-    retransmission_delays: [Vec<Nanos>; 2],
-    /// These two follow from the halves, and are asked for with every packet.
     rtt: Option<Nanos>,
     vantages: [Vantage; 2],
 }
 
 impl Path {
-    const MOST_RETRANSMISSION_DELAYS: usize = 256;
-
-    /// Returns the sample if it is credible.
+    /// Returns the sample if it is credible. `spacing` is the time since the previous packet that
+    /// `side` answered with, if that is of interest.
     #[inline(always)]
-    pub(super) fn sample(&mut self, side: usize, half: Nanos) -> Option<Nanos> {
+    pub(super) fn sample(
+        &mut self,
+        side: usize,
+        half: Nanos,
+        spacing: Option<Nanos>,
+    ) -> Option<Nanos> {
         if !(0..=LONGEST_RTT).contains(&half) {
             return None;
         }
-        if self.measured[side].is_none() || Some(half) < self.halves[side] {
-            self.measured[side] = Some(half);
-            self.set(side, half);
+        if self.evidence[side & 1].on_sample(half, spacing) {
+            self.update();
         }
         Some(half)
     }
 
-    /// The delay from a report of loss to the retransmission, which is the half and some waiting.
-    ///
-    /// Now and then one is matched with too late a report, so outliers are passed over.
-    pub(super) fn retransmission_sample(&mut self, side: usize, delay: Nanos) {
-        let delays = &mut self.retransmission_delays[side];
-        if delays.len() < Self::MOST_RETRANSMISSION_DELAYS && (0..=LONGEST_RTT).contains(&delay) {
-            delays.insert(delays.partition_point(|&other| other < delay), delay);
-            let quartile = delays[delays.len() / 4];
-            let half = delays[delays.partition_point(|&delay| delay < quartile - quartile / 3)];
-            // It may correct a direct sample for jitter, but by no more than a third.
-            let corrects =
-                |measured: Nanos| half >= measured - measured / 3 && Some(half) < self.halves[side];
-            if self.measured[side].is_none_or(corrects) {
-                self.set(side, half);
-            }
+    pub(super) fn handshake_sample(&mut self, side: usize, half: Nanos) {
+        if (0..=LONGEST_RTT).contains(&half) {
+            self.evidence[side].on_handshake(half);
+            self.update();
+        }
+    }
+
+    /// The delay from a report of loss or of a mark to the response of `side`.
+    pub(super) fn response_sample(&mut self, side: usize, delay: Nanos) {
+        if (0..=LONGEST_RTT).contains(&delay) {
+            let [first, second] = &mut self.evidence;
+            let (own, other) = if side == 0 { (first, second) } else { (second, first) };
+            own.on_response(delay, other);
+            self.update();
         }
     }
 
@@ -89,7 +88,7 @@ impl Path {
     }
 
     pub fn is_measured(&self, side: usize) -> bool {
-        self.measured[side & 1].is_some()
+        self.evidence[side & 1].is_measured()
     }
 
     #[inline]
@@ -104,8 +103,8 @@ impl Path {
     }
 
     #[cold]
-    fn set(&mut self, side: usize, half: Nanos) {
-        self.halves[side] = Some(half);
+    fn update(&mut self) {
+        self.halves = [0, 1].map(|side| self.evidence[side].value(&self.evidence[1 - side]));
         let [Some(first), Some(second)] = self.halves else { return };
         // Within a tenth of the RTT from an end counts as at that end.
         let vantage = |(up, down): (Nanos, Nanos)| match () {
@@ -129,6 +128,11 @@ pub struct TimestampEchoes {
 
 impl TimestampEchoes {
     const MOST: usize = 4096;
+
+    /// A value passed whose echo is not to be timed.
+    pub fn ignore(&mut self, value: Seq) {
+        self.newest = self.newest.filter(|newest| newest.is_after(value)).or(Some(value));
+    }
 
     #[inline]
     pub fn passed(&mut self, value: Seq, now: Nanos) {

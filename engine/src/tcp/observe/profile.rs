@@ -1,14 +1,15 @@
 //! What a connection's first segments tell, so that the analysis knows it from the start.
 
-use super::ack_clock::AckClock;
-use super::duplicates;
 use super::host::HostProfile;
-use super::path::Path;
+use super::path::{Path, Vantage};
+use super::{ack_clock, duplicates, pauses};
 use crate::segment::{ACK, FIN, RST, SYN, Segment};
 use crate::time::{MILLISECOND, Nanos};
 
 /// The timestamps option with its padding.
 const TIMESTAMP_BYTES: u32 = 12;
+/// Fewer data packets than this fit in an initial window (RFC 6928), and wait for no ACK.
+const FEWEST_TELLING_PACKETS: usize = 10;
 
 #[derive(Clone, Default)]
 pub struct ConnectionProfile {
@@ -35,7 +36,38 @@ impl ConnectionProfile {
                 time_handshake(&mut profile.path, segments, syn);
             }
         }
+        if !profile.has_timestamps() {
+            (0..2).for_each(|side| profile.shorten_half(segments, side));
+        }
         profile
+    }
+
+    /// Shorten a half that a slow handshake gave, if `side` answered later ACKs sooner.
+    fn shorten_half(&mut self, segments: &[Segment], side: usize) {
+        let data = segments.iter().filter(|segment| segment.side() == side && segment.len > 0);
+        let is_far = self.path.half(side).is_some() && self.path.vantage(side) != Vantage::Sender;
+        if !is_far || data.count() < FEWEST_TELLING_PACKETS {
+            return;
+        }
+        let shift = self.hosts[1 - side].window_scale_with(&self.hosts[side]);
+        let bound = shift.and_then(|shift| ack_clock::longest_possible_lag(segments, side, shift));
+        let by_slow_start =
+            pauses::slow_start_lag(segments, side, self.hosts[side].mss.effective());
+        for lag in [bound, by_slow_start, self.lag_by_pauses(segments, side)].into_iter().flatten()
+        {
+            if Some(lag) < self.path.half(side) {
+                self.path.sample(side, lag, None);
+            }
+        }
+    }
+
+    /// Pauses can mislead, so they may shorten another estimate by a third at most.
+    fn lag_by_pauses(&self, segments: &[Segment], side: usize) -> Option<Nanos> {
+        let lag = pauses::lag(segments, side, self.hosts[side].mss.effective())?;
+        self.path
+            .half(side)
+            .is_none_or(|half| (half - half / 3..half).contains(&lag))
+            .then_some(lag)
     }
 
     /// Whether the handshake states the window scale of both sides.
@@ -67,13 +99,13 @@ impl ConnectionProfile {
             let Some(other_half) = self.path.half(1 - side) else { continue };
             let by_ttl = is_first_hop(segments, side) && !is_first_hop(segments, 1 - side);
             let mss = self.hosts[side].mss.effective();
-            let clock = AckClock::of(segments, side);
-            let at_sender = clock.as_ref().and_then(|clock| clock.immediate_lag(other_half));
-            // The delay from a loss report to its retransmission, if any, is a little too long.
-            let range = self.path.half(side).map_or(0..Nanos::MAX, |most| most * 2 / 3..most);
-            let by_bursts = || clock?.burst_lag(mss, range);
-            if let Some(half) = at_sender.or(by_ttl.then_some(0)).or_else(by_bursts) {
-                self.path.sample(side, half);
+            let at_sender = ack_clock::immediate_lag(segments, side, other_half);
+            let by_pauses = || self.lag_by_pauses(segments, side);
+            let shift = self.hosts[1 - side].expected_window_scale;
+            let by_window = || ack_clock::reopening_lag(segments, side, shift, mss);
+            let at_sender = at_sender.or(by_ttl.then_some(0));
+            if let Some(half) = at_sender.or_else(by_window).or_else(by_pauses) {
+                self.path.sample(side, half, None);
             }
         }
     }
@@ -116,7 +148,7 @@ fn time_handshake(path: &mut Path, segments: &[Segment], syn: &Segment) {
     };
     match answered.map(|copy| answer.time - copy.time) {
         Some(delay) if one_way => path.whole_sample(delay),
-        Some(delay) => _ = path.sample(1 - side, delay),
+        Some(delay) => path.handshake_sample(1 - side, delay),
         None => {}
     }
 }

@@ -9,7 +9,7 @@ use super::acks_in_flight::AcksInFlight;
 use super::event::{Cause, Reduction, SenderEvent, SenderListener, Settled, Transmission};
 use super::recovery::Recovery;
 use super::state::SenderState;
-use super::stops::Flight;
+use super::stops::{Flight, Offer};
 use super::upstream::UpstreamDelay;
 use crate::segment::{CWR, SYN, Segment};
 use crate::seq::Offset;
@@ -23,6 +23,8 @@ const LIMITED_TRANSMIT: i64 = 2;
 /// With offload, Linux waits for room for a whole burst, unless a third of the window is free
 /// (`tcp_tso_should_defer`). That near the edge cwnd may be the limit too, so less is allowed for.
 const DEFERRAL_DIVISOR: i64 = 8;
+/// The way to the sender and back may be shorter than its shortest sample by this part of it.
+const JITTER_DIVISOR: i64 = 16;
 
 /// The sender's reaction to a loss or a mark, which may begin an episode.
 struct Response {
@@ -247,30 +249,53 @@ impl Sender {
     ) {
         let old_high = self.state.high();
         self.state.on_send(bytes, is_retransmission);
-        let (length, una, high) = (bytes.end - bytes.start, self.state.una(), self.state.high());
-        if let Some(window) = self.state.window().filter(|_| high > old_high) {
-            self.state.scale.on_new_data(|| Flight {
-                bytes: length,
-                mss: context.mss,
-                una,
-                high,
-                window,
-                next_window: self.acks.next().map_or(window, |ack| ack.window),
-                peer_data: segment.ack,
-                is_lower_bound: context.upstream().is_none(),
-            });
+        if self.state.high() > old_high {
+            self.learn_window_scale(segment, context);
         }
-        let is_full = |window: i64| {
-            window - (high - una) < length.min(window / DEFERRAL_DIVISOR).max(context.mss)
-        };
+        let length = bytes.end - bytes.start;
         let transmission = Transmission {
             bytes: length,
             pipe: self.recovery.pipe(bytes, is_retransmission, &self.state, context.mss),
             old_high,
-            fills_receiver_window: self.state.window_bytes().is_some_and(is_full),
+            fills_receiver_window: self.is_window_full(length, context),
             episode: self.recovery.episode(),
         };
         listener.on(SenderEvent::Sent(transmission), &self.state, context);
+    }
+
+    /// The sender has just sent new data in `segment`.
+    #[inline(always)]
+    fn learn_window_scale(&mut self, segment: &Segment, context: &Context) {
+        // Unless the way to the sender is timed, the flight may be off by many segments.
+        let is_timed = context.path.is_measured(context.side);
+        let Some(window) = self.state.window().filter(|_| is_timed) else { return };
+        let (una, high, next) = (self.state.una(), self.state.high(), self.acks.next());
+        let may_have_arrived = |ack: &Ack| {
+            let lag = context.upstream().unwrap_or(0);
+            let is_unechoed =
+                ack.tsval.zip(segment.timestamps).is_some_and(|(v, t)| v.is_after(t.echo));
+            !is_unechoed && ack.time + lag - lag / JITTER_DIVISOR <= segment.time
+        };
+        self.state.scale.on_new_data(|| Flight {
+            bytes: segment.len.into(),
+            mss: context.mss,
+            high,
+            offer: Offer { una, window },
+            next_offer: next.map(|ack| Offer { una: ack.una, window: ack.window }),
+            may_have_next: next.is_some_and(may_have_arrived),
+            peer_data: segment.ack,
+        });
+    }
+
+    /// Whether the receiver's window has no room for another packet of this length.
+    #[inline(always)]
+    fn is_window_full(&self, length: i64, context: &Context) -> bool {
+        let Some(window) = self.state.window_bytes() else { return false };
+        let free = window - (self.state.high() - self.state.una());
+        let burst = length.min(window / DEFERRAL_DIVISOR).max(context.mss);
+        // A flight well beyond the window shows only that an estimated RTT is too long.
+        let is_credible = || free > -burst || window == 0 || context.path.is_measured(context.side);
+        free < burst && is_credible()
     }
 
     /// A fast retransmission rests on a report, so one that came before any report was spurious.

@@ -27,19 +27,25 @@ const OVERSHOOT_SEGMENTS: i64 = 2;
 /// Each byte that seems to pass the edge cancels this many that were sent up to it.
 const OVERSHOOT_WEIGHT: i64 = 4;
 
+/// What an ACK offers. The window is not scaled.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    pub una: Offset,
+    pub window: u16,
+}
+
 /// The sender's position just after a packet of new data.
 pub struct Flight {
     pub bytes: i64,
     pub mss: i64,
-    pub una: Offset,
     pub high: Offset,
-    /// The window that the sender knew, and that of the next ACK to reach it. Neither is scaled.
-    pub window: u16,
-    pub next_window: u16,
+    /// By the latest ACK that the sender had, and by the next to reach it.
+    pub offer: Offer,
+    pub next_offer: Option<Offer>,
+    /// Jitter may have brought it the next one already.
+    pub may_have_next: bool,
     /// What the packet acknowledges of the peer's own data.
     pub peer_data: Seq,
-    /// The way to the sender is not timed, so it may not have had all the ACKs that are counted.
-    pub is_lower_bound: bool,
 }
 
 #[derive(Default)]
@@ -68,14 +74,17 @@ impl Stops {
 
     #[inline(always)]
     pub fn on_new_data(&mut self, flight: &Flight) {
-        let free = (i64::from(flight.window) << self.least_shift) - (flight.high - flight.una);
-        if flight.window == 0 {
-            return;
-        }
-        if free < 0 {
+        let window = |offer: Offer| i64::from(offer.window) << self.least_shift;
+        let free = |offer: Offer| offer.una + window(offer) - flight.high;
+        let offer = match flight.next_offer {
+            Some(next) if flight.may_have_next && free(flight.offer) < 0 => next,
+            _ => flight.offer,
+        };
+        let (window, free) = (window(offer), free(offer));
+        if free < 0 && window > 0 {
             self.on_overshoot(flight);
-        } else if free < APPROACH_SEGMENTS * flight.mss && !flight.is_lower_bound {
-            self.on_near(flight, free);
+        } else if (0..APPROACH_SEGMENTS * flight.mss).contains(&free) {
+            self.on_near(flight, window, free);
         }
     }
 
@@ -87,11 +96,12 @@ impl Stops {
             return;
         }
         self.is_confirmed = false;
+        let next_window = flight.next_offer.map_or(0, |next| next.window);
         let fits = |shift: u8| {
-            let window = i64::from(flight.window.max(flight.next_window)) << shift;
+            let window = i64::from(flight.offer.window.max(next_window)) << shift;
             let overshoot =
                 (OVERSHOOT_SEGMENTS * flight.mss).clamp(window / OVERSHOOT_DIVISOR, window / 2);
-            flight.high - flight.una <= window + overshoot
+            flight.high - flight.offer.una <= window + overshoot
         };
         while self.least_shift < MAX_WINDOW_SCALE && !fits(self.least_shift) {
             *self = Self { least_shift: self.least_shift + 1, ..Self::default() };
@@ -99,8 +109,7 @@ impl Stops {
     }
 
     #[inline(never)]
-    fn on_near(&mut self, flight: &Flight, free: i64) {
-        let window = i64::from(flight.window) << self.least_shift;
+    fn on_near(&mut self, flight: &Flight, window: i64, free: i64) {
         let since_near = self.near.replace(flight.high).map(|high| flight.high - high);
         match since_near.filter(|&bytes| bytes <= TELLING_WINDOWS * window) {
             Some(bytes) if self.held_bytes == 0 && self.last.is_none() => {
