@@ -25,8 +25,8 @@ from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 #: A connection that is not bulk gets remedies if it takes this long: the delay that people notice
 #: (Miller, "Response time in man-computer conversational transactions").
 NOTICEABLE_S = 0.1
-#: The path of a flow with less data is not described to the fits.
-SMALLEST_FITTED_BYTES = 20_000
+#: So does a flow that needs more than an initial window, and its path is described to the fits.
+LARGE_BYTES = 15_000
 
 _VERDICTS = {
     FLOW: pl.Int64,
@@ -123,7 +123,7 @@ def _judge(sides: list[Side], bulk: set[int], found: _Found) -> None:
     for side in sides:
         flow = side.flow
         found.intervals[flow.flow_id] = rows.interval_limits(side, claims)
-        if flow.unique_bytes >= SMALLEST_FITTED_BYTES or flow.flow_id in bulk:
+        if is_large := flow.unique_bytes >= LARGE_BYTES or flow.flow_id in bulk:
             found.parameters.append(rows.parameters(side, claims))
         own = whole if _shares(side, sides, whole) else verdict.of(list(_own(side, claims)))
         # A transfer that runs beside the other direction's has a root cause of its own.
@@ -140,9 +140,7 @@ def _judge(sides: list[Side], bulk: set[int], found: _Found) -> None:
             | {"limited_by": rows.limit_of(own), "limit_evidence": own.root.explanation.sentence}
         )
         found.limits += rows.limits(side, own.claims)
-        if (own is whole or is_apart) and (
-            flow.flow_id in bulk or connection.duration_s >= NOTICEABLE_S
-        ):
+        if (own is whole or is_apart) and (is_large or connection.duration_s >= NOTICEABLE_S):
             found.remedies += rows.remedies(side, own)
 
 

@@ -7,29 +7,29 @@ import numpy as np
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats, Wait
-from flowfit.analysis.diagnosis.path import link
+from flowfit.analysis.diagnosis.path import delay, link
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
 #: The ACKs' wait counts from this share of the RTT, and beyond what batches add.
-LEAST_WAIT, LEAST_WAIT_S = 0.2, 2 * link.BATCH_DELAY_S
+LEAST_WAIT, LEAST_WAIT_S = 0.2, 1.5 * delay.BATCH_S
 #: With no timestamps: the RTT swells to this multiple of what it was at the losses.
 SWELLS = 3
 
 
 def _waits_s(side: Side) -> tuple[float, float]:
     """The longer waits of the ACKs and of the data."""
-    delay, busy_s = side.path.delay, side.flow.busy_s
+    waits, busy_s = side.path.delay, side.flow.busy_s
     return (
-        statistics.quantiles(delay.return_s, busy_s, 0.8)[0],
-        statistics.quantiles(delay.forward_s, busy_s, 0.8)[0],
+        statistics.quantiles(waits.return_s, busy_s, 0.8)[0],
+        statistics.quantiles(waits.forward_s, busy_s, 0.8)[0],
     )
 
 
 def _is_timed(side: Side) -> bool:
     acks_s, data_s = _waits_s(side)
     return acks_s >= max(
-        LEAST_WAIT * side.path.rtt_s, LEAST_WAIT_S, 2 * side.path.delay.resolution_s, 2 * data_s
+        LEAST_WAIT * side.path.rtt_s, LEAST_WAIT_S,  2 * data_s
     )
 
 

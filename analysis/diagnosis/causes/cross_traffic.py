@@ -1,53 +1,31 @@
 """Traffic that is not in the capture takes the link: there is a queue that is not the flow's."""
 
-import math
-
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats
-from flowfit.analysis.diagnosis.path import link
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
-#: Another's queue counts from this share of the RTT. Batches can add a delay, but none that rises
-#: to its longest at the losses.
-LEAST_QUEUE = 1 / 16
-#: Without losses to go by, it must stand for this share of the time.
+#: One loss may meet a queue by chance.
+FEWEST_EPISODES = 2
+#: Without losses to go by, a queue must stand for this share of the time.
 STANDS = 0.4
 #: With no timing of it at all: others' packets come between the flow's, so that its data arrives
 #: in clumps, and not smoothly as over an idle link.
 CLUMPED = 0.55
+#: And in trains of fewer segments than an initial window.
+SHORT_TRAIN = 10
 
 
 def _sign(side: Side) -> str | None:
-    path, flow = side.path, side.flow
-    delay, busy_s = path.delay, flow.busy_s
-    usual_s = statistics.median(delay.standing_s, busy_s)
-    at_drops_s = statistics.median(path.at_episodes(delay.at_drops_s))
-    has_link = path.link.rate_bps is not None
-    if math.isfinite(usual_s):
-        low_s, high_s = statistics.quantiles(delay.standing_s, busy_s, 0.1, 0.9)
-        least_s = max(LEAST_QUEUE * path.rtt_s, 1.5 * delay.resolution_s)
-        (longest_s,) = statistics.quantiles(delay.forward_s, busy_s, 0.9)
-        if (
-            len(path.episodes) >= 2
-            and at_drops_s >= max(least_s, 0.85 * longest_s)
-            and high_s >= least_s
-        ):
-            return "drops"
-        stands = delay.standing_s >= max(
-            least_s, link.STANDING * path.rtt_s, 0 if has_link else 2 * link.BATCH_DELAY_S
-        )
-        return "queue" if busy_s[stands].sum() >= STANDS * busy_s.sum() else None
-    if len(path.episodes) < 2 or not has_link:
-        return None
-    return (
-        "drops"
-        if at_drops_s >= link.LEAST_HIDDEN_QUEUE * path.rtt_s
-        else "clumps"
-        if path.spacing.evenness < CLUMPED and path.spacing.train_segments < 10
-        else None
-    )
+    path, busy_s = side.path, side.flow.busy_s
+    has_losses = len(path.episodes) >= FEWEST_EPISODES
+    if has_losses and path.drops_met_a_queue and (path.delay.is_visible or path.link.rate_bps):
+        return "drops"
+    if path.delay.is_visible:
+        return "queue" if busy_s[path.delay.stands].sum() >= STANDS * busy_s.sum() else None
+    is_clumped = path.spacing.evenness < CLUMPED and path.spacing.train_segments < SHORT_TRAIN
+    return "clumps" if has_losses and path.link.rate_bps and is_clumped else None
 
 
 def claim(side: Side) -> Floats | None:
@@ -55,7 +33,7 @@ def claim(side: Side) -> Floats | None:
         return None
     reductions = side.flow.reductions
     is_open = ~side.path.after(reductions.is_spurious & ~reductions.is_timeout) & ~(
-        side.flow.is_opening & ~side.path.link.has_queue
+        side.flow.is_opening & ~side.path.delay.stands
     )
     return side.cap(CAUSE.name, CAUSE.limited_by, side.take((*SENDING, *STALLED), is_open))
 

@@ -32,13 +32,13 @@ def claim(side: Side) -> Floats | None:
     # A window that is used up matters only if the link had room, which a queue shows it had not.
     is_held = side.left(*CAPPED, Wait.PAUSE) > flow.own_s / 2
     is_proven = (
-        link.has_queue
-        | (link.method == "packet_train")
+        path.delay.stands
+        | link.is_outrun
         | (flow.lost_segments > 0 and path.drops_met_a_queue is True)
     )
     is_full = link.is_full & (~is_held | is_proven)
     taken_s = side.take((*SENDING, *CAPPED), is_full) + side.take(
-        [Wait.PAUSE], is_full & link.has_queue
+        [Wait.PAUSE], is_full & path.delay.stands
     )
     return taken_s + side.take((*SENDING, *STALLED), path.after(overflows(side)) & ~is_held)
 
@@ -53,9 +53,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     rate_bps = link.rate_bps.value if link.rate_bps else side.rate_in(taken_s)
     said = f"{who} filled a link that carried {units.rate(rate_bps)}"
     queue_s = statistics.median(path.delay.forward_s, taken_s)
-    if side.flow.rtt_min_s and queue_s >= max(0.1 * path.rtt_s, path.delay.resolution_s):
+    if side.flow.rtt_min_s and queue_s >= 0.1 * path.rtt_s:
         said += f", and its queue raised the RTT from {units.duration(path.rtt_s)} to {units.duration(path.rtt_s + queue_s)}"
-    has_queue = link.has_queue.any() or path.drops_met_a_queue or side.flow.ecn_echoes
+    has_queue = path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes
     if has_queue or math.isfinite(queue_s) or len(path.episodes):
         return Explanation(
             f"{said}.", side.frames_of(taken_s), "measured" if has_queue else "inferred"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import savings, statistics
+from flowfit.analysis.diagnosis import savings
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats, Mask
 from flowfit.analysis.diagnosis.side import Side
@@ -12,42 +12,35 @@ from flowfit.base import units
 UNLIKELY = 0.002
 #: It outlasts Linux's least retransmission timeout, with the RTT on top.
 LEAST_S = 0.2
+#: The chance of a loss is taken to lie between these. Stalls beyond the first few count as losses.
+LOW_LOSS, HIGH_LOSS, FEW = 0.01, 0.6, 8
+#: A stall within so many round trips of a reported loss is a part of its recovery.
+RECOVERY_RTTS = 2
+#: The timer has doubled, or more segments were lost than a burst has: 64 KiB is TSO's most.
+BACKED_OFF, LONGEST_BURST = 0.3, 20
 
 
 def _outages(side: Side) -> Mask:
-    """The stalls in which too many packets in a row had no answer."""
-    flow, stalls = side.flow, side.flow.stalls
-    intervals = flow.intervals
-    is_calm = flow.time_in(*STALLED) == 0
-    # The repairs that follow a stall are its own.
-    is_calm[1:] &= is_calm[:-1].copy()
-    has_repairs = intervals.retransmitted_bytes[is_calm] > 0
-    resent = statistics.share(
-        intervals.retransmitted_bytes[is_calm][has_repairs]
-        .clip(None, 3 * flow.segment_bytes)
-        .sum(),
-        intervals.sent_bytes[is_calm].sum(),
-    )
-    loss = max(
-        0.01,
-        resent,
-        len(stalls.duration_s) / max(1, intervals.packets.sum()) * (len(stalls.duration_s) > 3),
-    )
+    """The stalls in which more packets in a row had no answer than the other losses explain."""
+    flow, stalls, rtt_s = side.flow, side.flow.stalls, side.path.rtt_s
+    intervals, drops_ns = flow.intervals, flow.drops.time_ns
     at = (intervals.end_time_ns.searchsorted(stalls.start_time_ns) - 1).clip(0)
-    flight = stalls.outstanding_bytes if flow.vantage == "sender" else intervals.flight_bytes[at]
+    flights = stalls.outstanding_bytes if flow.vantage == "sender" else intervals.flight_bytes[at]
+    segments = np.maximum(1, flights / flow.segment_bytes)
     # Each doubling of the timer is one more loss, seen here or not.
-    timeouts = np.maximum(
-        stalls.retransmissions - 1, np.log2(1 + stalls.duration_s / (LEAST_S + side.path.rtt_s)) - 1
-    )
-    unanswered = np.maximum(1, flight / flow.segment_bytes) + timeouts
-    is_long = stalls.duration_s >= LEAST_S + side.path.rtt_s
+    doublings = np.log2(1 + stalls.duration_s / (LEAST_S + rtt_s)) - 1
+    timeouts = np.maximum(stalls.retransmissions - 1, doublings)
+    others = max(flow.lost_segments - (segments + timeouts).sum(), len(drops_ns), len(segments) - FEW)
+    loss = np.full(len(segments), min(HIGH_LOSS, max(LOW_LOSS, others / max(1, flow.sent_segments))))
+    # In a recovery, one lost retransmission stalls the flow, and the path is losing much.
+    latest_ns = np.append(-np.inf, drops_ns)[drops_ns.searchsorted(stalls.start_time_ns, "right")]
+    round_s = np.fmax(rtt_s, (intervals.end_time_ns - intervals.start_time_ns)[at] / 1e9 - flow.time_in(*STALLED)[at])
+    is_recovering = (stalls.start_time_ns - latest_ns) / 1e9 <= RECOVERY_RTTS * round_s
+    is_recovering |= (intervals.retransmitted_bytes[at] > 0) & (intervals.end_time_ns[at] <= stalls.start_time_ns)
+    loss[is_recovering], segments[is_recovering] = np.maximum(loss, HIGH_LOSS / 2)[is_recovering], 1
     # A burst that overflows a queue is lost as a whole too, but the first timeout repairs it.
-    is_total = (timeouts >= 0.3) | (unanswered >= 20)
-    return np.asarray(
-        is_long
-        & is_total
-        & (unanswered * np.log(min(loss, 0.9)) < np.log(UNLIKELY / len(stalls.duration_s)))
-    )
+    is_total = (doublings >= 0) & ((timeouts >= BACKED_OFF) | (segments >= LONGEST_BURST))
+    return np.asarray(is_total & (loss ** (segments + timeouts) < UNLIKELY / len(segments)))
 
 
 def claim(side: Side) -> Floats | None:

@@ -16,6 +16,8 @@ UNLIKELY = 0.02
 HEAVY_SEGMENTS = 8
 #: The flow outran the rate by this factor while the bucket had tokens.
 OUTRAN = 1.25
+#: It then loses at least this share of a round trip's excess.
+LOST_EXCESS = 0.6
 
 
 def is_policed(side: Side) -> bool:
@@ -35,7 +37,7 @@ def is_policed(side: Side) -> bool:
         )
         >= OUTRAN * rate_bps
     )
-    is_queued = flow.busy_s[path.link.has_queue].sum() > 0.3 * flow.busy_s.sum()
+    is_queued = flow.busy_s[path.delay.stands].sum() > 0.3 * flow.busy_s.sum()
     calm = np.mean(flow.intervals.retransmitted_bytes == 0)
     mean_lost = statistics.share(path.episodes.sum(), len(path.episodes))
     is_heavy = mean_lost >= HEAVY_SEGMENTS and calm >= 0.4
@@ -49,10 +51,23 @@ def is_policed(side: Side) -> bool:
         and bucket.fitting >= 0.6 * bucket.steps
         and bucket.faster <= STRAY_STEPS * bucket.steps
     )
+    if not _loses_its_excess(side, rate_bps):
+        return False
     return bool(
         (is_tight and (outran or mean_lost >= 2))
         or (is_heavy and not _at_one_place(side) and (outran or is_tight))
     )
+
+
+def _loses_its_excess(side: Side, rate_bps: float) -> bool:
+    """An empty bucket drops all of a window that is beyond its rate. A short queue or a random
+    loss takes a packet or two, however far the window has grown."""
+    flow, reductions = side.flow, side.flow.reductions
+    is_real = ~reductions.is_spurious & (reductions.lost > 0)
+    at = (flow.intervals.end_time_ns.searchsorted(reductions.time_ns[is_real]) - 1).clip(0)
+    before_bps = statistics.ratio(8 * flow.intervals.sent_bytes, flow.own_s)[at]
+    excess = (before_bps - rate_bps) * side.path.rtt_s / (8 * flow.segment_bytes)
+    return not statistics.median(reductions.lost[is_real] - LOST_EXCESS * excess) < 0
 
 
 def _at_one_place(side: Side) -> bool:

@@ -12,6 +12,9 @@ from flowfit.base import units
 LEVEL = 0.1
 #: Any congestion window that is in use grows by more than that within so many intervals.
 FEWEST_LEVEL = 12
+#: A capped flight leaves one long wait in each round trip, of this share of it or more. A timer
+#: whose period divides the RTT leaves several short ones.
+WAIT_RTTS, FEWEST_WAITS = 0.2, 4
 WAITS = (Wait.REFILL, Wait.ACK)
 
 
@@ -35,11 +38,11 @@ def claim(side: Side) -> Floats | None:
     taken_s = np.zeros(len(side.flow.busy_s))
     refill_s, pause_s = side.left(Wait.REFILL).sum(), side.left(Wait.PAUSE).sum()
     # A program that writes on a timer also follows an ACK now and then.
-    if refill_s > pause_s and side.flow.count_of(Wait.REFILL) >= 4:
+    count = side.flow.count_of(Wait.REFILL)
+    if refill_s > pause_s and count >= FEWEST_WAITS and refill_s / count >= WAIT_RTTS * side.path.rtt_s:
         taken_s = side.take_with_bursts([Wait.REFILL, Wait.NAGLE])
     if (
-        side.left(Wait.ACK).sum() > side.left(Wait.PACE, Wait.PAUSE).sum()
-        and (is_level := _is_level(side)).any()
+        side.left(Wait.ACK).sum() > max(side.left(Wait.PACE, Wait.PAUSE).sum(), WAIT_RTTS * side.flow.busy_s.sum()) and (is_level := _is_level(side)).any()
     ):
         taken_s = taken_s + side.take([Wait.ACK, Wait.PACE, Wait.STREAM], is_level)
     return side.cap(CAUSE.name, CAUSE.limited_by, taken_s)

@@ -11,16 +11,20 @@ from flowfit.base import units
 #: A window below this share of the largest so far has unread data taking its room. Linux changes
 #: its estimate of the overhead by less.
 SHRUNK = 0.55
+#: ACKs that wait for this share of the RTT on average are not merely delayed for a second segment.
+HELD_RTTS = 0.1
 WAITS = (Wait.ZERO_WINDOW, Wait.WINDOW)
 
 
 def _is_backed_up(side: Side) -> Mask:
     """The intervals in which the buffer held unread data."""
-    intervals = side.flow.intervals
-    largest = np.fmax.accumulate(intervals.window_max)
-    # A window in a SYN-ACK is not scaled, and the first interval may have it.
-    largest[1:] = np.fmax.accumulate(intervals.window_max[1:])
-    return np.asarray(intervals.window_min < SHRUNK * largest)
+    flow, intervals = side.flow, side.flow.intervals
+    has_shrunk = intervals.window_min < SHRUNK * np.fmax.accumulate(intervals.window_max)
+    # Linux holds its ACK back until the program has read enough to move the window on.
+    per_ack_s = statistics.ratio(2 * flow.segment_bytes * flow.own_s, intervals.sent_bytes)
+    is_held = (flow.vantage == "receiver") & (intervals.downstream_s >= np.fmax(2 * per_ack_s, HELD_RTTS * side.path.rtt_s))
+    # Data that waits behind a hole takes room too.
+    return np.asarray((has_shrunk | is_held) & (intervals.retransmitted_bytes == 0))
 
 
 def claim(side: Side) -> Floats | None:

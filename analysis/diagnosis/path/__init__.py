@@ -9,9 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import SENDING, Floats, Flow, Ints, Mask
+from flowfit.analysis.diagnosis.evidence import Floats, Flow, Ints, Mask
 from flowfit.analysis.diagnosis.path import bucket, delay, link, spacing
 from flowfit.analysis.diagnosis.path.neighbours import Neighbours
+
+#: A queue that drops adds at least this share of the RTT. Where only retransmissions time it, they
+#: may also have waited for reordering (RFC 8985), so it takes the second.
+LEAST_QUEUE, HIDDEN_QUEUE = 1 / 16, 0.2
+#: It drops when it is at least this share of its longest, which a queue under CoDel is too.
+NEAR_THE_LONGEST = 0.75
 
 
 class Path:
@@ -33,7 +39,7 @@ class Path:
 
     @cached_property
     def delay(self) -> delay.Delay:
-        return delay.of(self.flow)
+        return delay.of(self.flow, self.rtt_s)
 
     @cached_property
     def bucket(self) -> bucket.Bucket | None:
@@ -69,29 +75,14 @@ class Path:
         waits_s = self.at_episodes(self.delay.at_drops_s)
         if not np.isfinite(waits_s).any():
             return None
-        usual_s = statistics.median(waits_s)
-        least_s = max(link.LEAST_QUEUE * self.rtt_s, 2 * self.delay.resolution_s)
+        sooner_s, usual_s = statistics.quantiles(waits_s, np.ones(len(waits_s)), 0.25, 0.5)
         (longest_s,) = statistics.quantiles(self.delay.forward_s, self.flow.busy_s, 0.9)
         if math.isnan(longest_s):
-            # A retransmission may also wait a quarter of the RTT for reordering (RFC 8985).
-            return usual_s >= link.LEAST_HIDDEN_QUEUE * self.rtt_s
-        (soonest_s,) = statistics.quantiles(waits_s, np.ones(len(waits_s)), 0.25)
-        return usual_s >= least_s and soonest_s >= 0.75 * longest_s
+            return usual_s >= HIDDEN_QUEUE * self.rtt_s
+        return usual_s >= max(LEAST_QUEUE * self.rtt_s, self.delay.noise_s) and sooner_s >= NEAR_THE_LONGEST * longest_s
 
     def at_episodes(self, at_drops: Floats) -> Floats:
         """Of the first drop in each round trip, so that one large episode does not outweigh all."""
         gaps_s = np.diff(self.flow.drops.time_ns, prepend=0) / 1e9
         return at_drops[gaps_s > self.rtt_s / 2]
 
-    @cached_property
-    def sending_bps(self) -> float:
-        """The flow's mean rate while it had data to send."""
-        return statistics.share(8 * self.flow.intervals.sent_bytes.sum(), self.flow.busy_s.sum())
-
-    @cached_property
-    def is_steady(self) -> bool:
-        """Whether its rate hardly changed from one interval to the next."""
-        flow = self.flow
-        rates = statistics.ratio(flow.intervals.sent_bytes, flow.busy_s)
-        low, usual, high = statistics.quantiles(rates, flow.time_in(*SENDING), 0.2, 0.5, 0.8)
-        return len(rates) >= 8 and high - low <= 0.1 * usual

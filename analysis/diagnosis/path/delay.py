@@ -6,68 +6,97 @@ from typing import NamedTuple
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Floats, Flow
+from flowfit.analysis.diagnosis.evidence import Floats, Flow, Mask
 
 #: The ticks of hosts' timestamp clocks: RFC 7323's range as stacks use it, and Linux's microsecond.
 TICKS_S = np.array([1e-6, 1e-3, 4e-3, 1e-2, 1e-1])
-#: A clock with a longer tick cannot time a queue.
-LONGEST_TICK_S = 0.01
+#: A clock tells the two directions apart if its tick and drift are under this share of the RTT.
+FINE = 0.25
 #: Two crystals differ by up to this.
-DRIFT = 2e-4
+DRIFT = 1e-4
+#: A queue swells from this share of the RTT on, which HyStart takes for a sign of congestion. It
+#: stands if it adds the second even at its shortest.
+SWELLS, STANDS = 1 / 8, 1 / 4
+#: Batches on Wi-Fi and cable links make delays of up to about this much by themselves, and of at
+#: least the second.
+BATCH_S, LEAST_BATCH_S = 0.008, 0.001
 
 
 class Delay(NamedTuple):
     """Each is beyond the least that the flow saw. NaN where the capture does not show it."""
 
-    #: For each interval: the mean wait of the data, and that of its ACKs. At the sender and with no
-    #: timestamps, `forward_s` has both.
+    #: For each interval, the mean wait of the data. Unless the return is known, with its ACKs'.
     forward_s: Floats
     return_s: Floats
     #: The least wait of both together in each interval: a queue that did not drain.
     standing_s: Floats
     #: For each drop, the wait of the data beside it.
     at_drops_s: Floats
-    #: Waits that are shorter than this cannot be told from a clock's tick and drift.
-    resolution_s: float
+    #: Shorter waits may be those of batches.
+    noise_s: float
+    #: The intervals in which the data met a queue, and one that did not drain.
+    swells: Mask
+    stands: Mask
+
+    @property
+    def is_visible(self) -> bool:
+        return bool(np.isfinite(self.standing_s).mean() > 0.5)
+
+    @property
+    def is_batched(self) -> bool:
+        return self.noise_s > 2 * LEAST_BATCH_S
 
 
-def of(flow: Flow) -> Delay:
+def of(flow: Flow, rtt_s: float) -> Delay:
+    forward_s, return_s, standing_s, at_drops_s = (_at_sender if flow.vantage == "sender" else _elsewhere)(flow, rtt_s)
+    # A batch delays each packet differently, while a queue delays neighbours alike.
+    scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.busy_s)
+    noise_s = min(BATCH_S, 2.5 * scatter_s) if scatter_s > LEAST_BATCH_S else 0
+    is_forward = ~(return_s > forward_s + noise_s)
+    swells = forward_s >= max(SWELLS * (rtt_s or math.inf), 1.5 * noise_s)
+    stands = is_forward & (standing_s >= max(STANDS * (rtt_s or math.inf), noise_s))
+    return Delay(forward_s, return_s, standing_s, at_drops_s, noise_s, swells, stands)
+
+
+def _at_sender(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats]:
+    intervals = flow.intervals
+    both_s, standing_s, at_drops_s = _downstream(flow)
+    acks_s, _ = _transit(intervals.ack_clock_s, intervals.ack_clock_ticks, rtt_s)
+    return_s = np.minimum(acks_s - statistics.least(acks_s), both_s)
+    return both_s - np.nan_to_num(return_s), return_s, standing_s, at_drops_s
+
+
+def _elsewhere(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats]:
     intervals, drops = flow.intervals, flow.drops
-    before_s, tick_s = _transit(intervals.data_clock_s, intervals.data_clock_ticks)
-    acks_s, ack_tick_s = _transit(intervals.ack_clock_s, intervals.ack_clock_ticks)
-    least_down_s = statistics.least(intervals.downstream_min_s)
-    least_up_s = statistics.least(intervals.upstream_min_s)
-    # Beyond the capture point, a delay is the path's unless the receiver is right there.
-    after_s = intervals.downstream_s - least_down_s
-    standing_after_s = intervals.downstream_min_s - least_down_s
-    drop_after_s = drops.downstream_s - least_down_s
-    standing_before_s = intervals.upstream_min_s - least_up_s
-    base_s, acks_s = statistics.least(before_s), acks_s - statistics.least(acks_s)
-    drift_s = DRIFT * (intervals.end_time_ns[-1] - intervals.start_time_ns[0]) / 1e9
-    if flow.vantage == "sender":
-        forward_s = (after_s - np.nan_to_num(acks_s)).clip(0)
-        resolution_s = ack_tick_s + drift_s if math.isfinite(ack_tick_s) else 0
-        return Delay(forward_s, acks_s, standing_after_s, drop_after_s, resolution_s)
-    forward_s = before_s - base_s
-    at_drops_s = drops.data_clock_s - tick_s * drops.data_clock_ticks - base_s
-    return_s = (intervals.upstream_s - least_up_s - forward_s).clip(0)
-    if not math.isfinite(tick_s):
-        # A retransmission follows the report of its loss by the RTT, queues included.
-        at_drops_s = drops.repair_s - (flow.rtt_min_s or math.nan) + np.nan_to_num(least_down_s)
+    least_s = statistics.least(intervals.upstream_min_s)
+    both_s, standing_s = intervals.upstream_s - least_s, intervals.upstream_min_s - least_s
+    data_s, tick_s = _transit(intervals.data_clock_s, intervals.data_clock_ticks, rtt_s)
+    if math.isfinite(tick_s):
+        forward_s = data_s - statistics.least(data_s)
+        return_s = (both_s - forward_s).clip(0)
+        at_drops_s = drops.data_clock_s - tick_s * drops.data_clock_ticks - statistics.least(data_s)
+    else:
+        # A retransmission follows the report of its loss by the way to the sender and back.
+        forward_s, return_s = both_s, data_s
+        way_s = (flow.rtt_min_s or math.nan) - np.nan_to_num(statistics.least(intervals.downstream_min_s))
+        at_drops_s = drops.repair_s - way_s
+    # At the receiver, what follows is only its delay of the ACKs.
     if flow.vantage != "receiver":
-        forward_s, standing_before_s, at_drops_s = (
+        forward_s, standing_s, at_drops_s = (
             np.where(np.isnan(before), after, before + np.nan_to_num(after))
-            for before, after in (
-                (forward_s, after_s),
-                (standing_before_s, standing_after_s),
-                (at_drops_s, drop_after_s),
-            )
+            for before, after in zip((forward_s, standing_s, at_drops_s), _downstream(flow), strict=True)
         )
-    resolution_s = tick_s + drift_s if math.isfinite(tick_s) else 0
-    return Delay(forward_s, return_s, standing_before_s, at_drops_s, resolution_s)
+    return forward_s, return_s, standing_s, at_drops_s
 
 
-def _transit(times_s: Floats, ticks: Floats) -> tuple[Floats, float]:
+def _downstream(flow: Flow) -> tuple[Floats, Floats, Floats]:
+    """Beyond the capture point and back: the mean, the least, and that at each drop."""
+    intervals = flow.intervals
+    least_s = statistics.least(intervals.downstream_min_s)
+    return intervals.downstream_s - least_s, intervals.downstream_min_s - least_s, flow.drops.downstream_s - least_s
+
+
+def _transit(times_s: Floats, ticks: Floats, rtt_s: float) -> tuple[Floats, float]:
     """The delay from a host to the capture point, but for a constant, and the host's tick."""
     elapsed = statistics.most(ticks) - statistics.least(ticks)
     span_s = statistics.most(times_s) - statistics.least(times_s)
@@ -75,6 +104,10 @@ def _transit(times_s: Floats, ticks: Floats) -> tuple[Floats, float]:
     if elapsed > 0 and span_s > 0:
         misses = np.abs(np.log(TICKS_S * elapsed / span_s))
         # A queue that grows makes a tick seem longer, but not by half.
-        if misses.min() < math.log(1.5) and TICKS_S[misses.argmin()] <= LONGEST_TICK_S:
+        if misses.min() < math.log(1.5):
             tick_s = float(TICKS_S[misses.argmin()])
-    return times_s - tick_s * ticks, tick_s
+    delays_s = times_s - tick_s * ticks
+    spread_s = statistics.most(delays_s) - statistics.least(delays_s)
+    if tick_s + DRIFT * span_s <= FINE * max(rtt_s, spread_s):
+        return delays_s, tick_s
+    return delays_s * math.nan, math.nan

@@ -14,6 +14,8 @@ from flowfit.analysis.diagnosis.statistics import Estimate
 FAST_TRAINS = 0.75
 #: Trains within this of each other crossed the same link.
 ALIKE = 0.1
+#: The share of the trains' data that must have about their rate.
+AGREEING = 0.3
 #: The width of the engine's bins, which no estimate can see into.
 BIN_WIDTH = 1 / 64
 #: Over the shortest train, of 500 µs, a host's jitter of 100 µs makes this error.
@@ -35,6 +37,8 @@ class Spacing(NamedTuple):
     evenness: float
     #: A rate that the path has carried for 10 ms at a time, and so the least that the link has.
     burst_bps: float
+    #: Whether the trains have one rate, unlike those of ACKs that were held up and then let go.
+    do_trains_agree: bool
 
 
 def of(flow: Flow) -> Spacing:
@@ -45,14 +49,17 @@ def of(flow: Flow) -> Spacing:
     typical = statistics.share(rates[long] @ spans.bytes[long], spans.bytes[long].sum())
     mean = statistics.share(8 * spans.bytes[long].sum(), spans.time_s[long].sum())
     delivered = flow.intervals.delivered_bytes.sum()
+    trains = _train_rate(flow, is_train) if count else None
+    is_alike = np.abs(rates[is_train] / (trains.value if trains else 1) - 1) <= 2 * ALIKE
     return Spacing(
-        _train_rate(flow, is_train) if count else None,
+        trains,
         float(rates[0]) if len(rates) and spans.is_first[0] else None,
         # The engine stops counting after so many trains.
         1.0 if count >= 2048 else min(1, statistics.share(sizes.sum(), delivered)),
         statistics.share(sizes.sum(), count * flow.segment_bytes),
         statistics.share(mean, typical) if typical else math.nan,
         float(np.nan_to_num(statistics.quantiles(rates[long], spans.bytes[long], 0.9)[0])),
+        bool(sizes[is_alike].sum() >= AGREEING * sizes.sum()),
     )
 
 

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::wait::{Gap, Wait};
-use crate::segment::{PSH, Segment};
+use crate::segment::{PSH, SYN, Segment};
 use crate::seq::{Offset, Seq};
 use crate::tcp::observe::{Ack, Context, MIN_RTO};
 use crate::time::{MICROSECOND, MILLISECOND, Nanos};
@@ -110,7 +110,9 @@ impl WaitingSender {
         if ack.window == 0 || old.is_some_and(|old| old.window == 0) {
             self.closed_until = Some(ack.time);
         }
-        self.largest_window = self.largest_window.max(ack.window);
+        if !segment.has(SYN) {
+            self.largest_window = self.largest_window.max(ack.window);
+        }
         if gained > 0 || old.is_some_and(|old| old.window != ack.window) {
             if self.acks.len() == MOST_ON_THE_WAY {
                 self.acks.pop_front();
@@ -257,7 +259,8 @@ impl WaitingSender {
     #[inline(always)]
     fn catch_up(&mut self, now: Nanos, context: &Context) {
         let half = context.upstream().unwrap_or(0);
-        while let Some(&ack) = self.acks.front().filter(|ack| ack.0 + half - half / 16 <= now) {
+        let soonest = (half - half / 16 - RESPONSE_TIME).max(0);
+        while let Some(&ack) = self.acks.front().filter(|ack| ack.0 + soonest <= now) {
             self.arrived = ack;
             self.acks.pop_front();
         }

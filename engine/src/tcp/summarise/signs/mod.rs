@@ -8,6 +8,7 @@ use holes::Holes;
 use samples::{Clock, Delays};
 use spacing::Spacings;
 
+use crate::segment::SYN;
 use crate::tables::{HoleRow, IntervalRow, Rows};
 use crate::tcp::observe::{Ack, Context, Observation, Vantage};
 use crate::tcp::replay::SenderEvent;
@@ -68,6 +69,11 @@ impl Signs {
             }
             Observation::Ack { segment, ack, .. } => {
                 self.ack_clock.add(segment);
+                // The window in a SYN is not scaled like the others.
+                if !segment.has(SYN) {
+                    let (min, max) = self.counts.windows.get_or_insert((ack.window, ack.window));
+                    (*min, *max) = (ack.window.min(*min), ack.window.max(*max));
+                }
                 self.on_ack(ack, flow_id, context, rows);
             }
             _ => {}
@@ -104,8 +110,6 @@ impl Signs {
     #[inline(always)]
     fn on_ack(&mut self, ack: Ack, flow_id: i64, context: &Context, rows: &mut Rows) {
         let (old, reported) = (self.last_ack.replace(ack), std::mem::take(&mut self.reported));
-        let (min, max) = self.counts.windows.get_or_insert((ack.window, ack.window));
-        (*min, *max) = (ack.window.min(*min), ack.window.max(*max));
         self.counts.window_updates +=
             i64::from(reported == 0 && old.is_some_and(|old| ack.window > old.window));
         if reported > 0 && context.vantage() != Vantage::Receiver {
