@@ -102,6 +102,7 @@ class Drops(NamedTuple):
     time_ns: Ints
     delivered_bytes: Ints
     downstream_s: Floats
+    upstream_s: Floats
     data_clock_s: Floats
     data_clock_ticks: Floats
     burst_bytes: Floats
@@ -124,6 +125,7 @@ class Reductions(NamedTuple):
 class Spacings(NamedTuple):
     is_first: Mask
     is_long: Mask
+    gaps: Ints
     spans: Ints
     bytes: Ints
     time_s: Floats
@@ -236,8 +238,30 @@ class Flow:
         return self.time_in(*SENDING, *CAPPED, *STALLED, Wait.ZERO_WINDOW)
 
     @cached_property
+    def flowing_s(self) -> Floats:
+        """The same without its stalls."""
+        return self.time_in(*SENDING, *CAPPED)
+
+    @property
+    def is_at_receiver(self) -> bool:
+        """With no RTT, ACKs that follow the data within a millisecond show it."""
+        is_near = (
+            self.vantage == "unknown" and np.fmin.reduce(self.intervals.downstream_min_s) < 1e-3
+        )
+        return bool(self.vantage == "receiver" or is_near)
+
+    @cached_property
+    def peak_bps(self) -> float:
+        """The most that it kept up for an interval. It was both sent and delivered, since an ACK
+        that ends a recovery covers more than that."""
+        rows = self.intervals
+        lengths_s = ((rows.end_time_ns - rows.start_time_ns) / 1e9).clip(self.rtt_min_s or 1e-3)
+        sizes = np.minimum(rows.delivered_bytes, rows.sent_bytes + rows.retransmitted_bytes)
+        return float((8 * sizes / lengths_s).max())
+
+    @cached_property
     def own_s(self) -> Floats:
-        """The same with its pauses: all but the turns of direction and the time to think."""
+        """With its stalls and pauses: all but the turns of direction and the time to think."""
         return self.busy_s + self.time_in(Wait.PAUSE, Wait.NAGLE)
 
     @cached_property

@@ -158,5 +158,5 @@ def parameters(side: Side, claims: Sequence[Claim]) -> Row:
         "is_shared": "cross_traffic" in found or path.link.flows >= 1.5,
         "overflows": bool(len(overflows) and overflows.mean() >= 0.7),
         "steps": bucket and bucket.steps,
-        "peak_bps": path.link.peak_bps,
+        "peak_bps": path.flow.peak_bps,
     }

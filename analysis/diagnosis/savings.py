@@ -63,10 +63,11 @@ def lifted(side: Side, cause: str, taken_s: Floats) -> Saving:
         spent_s = 8 * size / rate_bps + ramps * ramp_s(rate_bps) if rate_bps > 0 else time_s
         return max(0, time_s - spent_s)
 
-    shown_bps = max(link.peak_bps, (1 - BURST_ERROR) * side.path.spacing.burst_bps)
+    shown_bps = max(side.flow.peak_bps, (1 - BURST_ERROR) * side.path.spacing.burst_bps)
     if (
         link.rate_bps
-        and link.rate_bps.value > BEYOND * now_bps and not (nearest and nearest.rate_bps < link.rate_bps.value)
+        and link.rate_bps.value > BEYOND * now_bps
+        and not (nearest and nearest.rate_bps < link.rate_bps.value)
     ):
         rate_bps, low_bps, high_bps = link.rate_bps
         # HyStart may end slow start early, or an overshoot may cost as much again.
@@ -105,9 +106,9 @@ def scaled(side: Side, cause: str, taken_s: Floats, factors: tuple[float, float,
             None,
             nearest.limit,
         )
-    if link.rate_bps or factors[0] * now_bps <= link.peak_bps:
+    if link.rate_bps or factors[0] * now_bps <= side.flow.peak_bps:
         return Saving(saved_s, low_s, high_s)
-    shown = max(1, link.peak_bps / now_bps) if now_bps else 1
+    shown = max(1, side.flow.peak_bps / now_bps) if now_bps else 1
     return Saving(saved_s, min(low_s, time_s * (1 - 1 / shown)), high_s, "at_most")
 
 

@@ -32,10 +32,10 @@ CAUSES = [
     for module in (
         handshake,
         mtu_black_hole,
-        outage,
         slow_reader,
-        policer,
         ack_path,
+        policer,
+        outage,
         link_full,
         no_window_scaling,
         receive_buffer,

@@ -7,7 +7,7 @@ import numpy as np
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats, Wait
-from flowfit.analysis.diagnosis.path import delay, link
+from flowfit.analysis.diagnosis.path import delay
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
@@ -28,19 +28,13 @@ def _waits_s(side: Side) -> tuple[float, float]:
 
 def _is_timed(side: Side) -> bool:
     acks_s, data_s = _waits_s(side)
-    return acks_s >= max(
-        LEAST_WAIT * side.path.rtt_s, LEAST_WAIT_S,  2 * data_s
-    )
+    return acks_s >= max(LEAST_WAIT * side.path.rtt_s, LEAST_WAIT_S, 2 * data_s)
 
 
 def _fits_untimed(side: Side) -> bool:
     """The link stands idle for long while data is in flight, and is full in between."""
     path, flow = side.path, side.flow
-    if (
-        math.isfinite(_waits_s(side)[0])
-        or not path.spacing.evenness < link.EVEN
-        or not len(flow.drops.frame)
-    ):
+    if math.isfinite(_waits_s(side)[0]) or not len(flow.drops.frame):
         return False
     if flow.vantage == "sender":
         (longest_s,) = statistics.quantiles(path.delay.standing_s, flow.busy_s, 0.9)

@@ -8,6 +8,8 @@ from flowfit.base import units
 
 #: One loss may meet a queue by chance.
 FEWEST_EPISODES = 2
+#: At its highest, the part of the queue that does not drain is this share of that at the losses.
+OUTLASTS = 0.4
 #: Without losses to go by, a queue must stand for this share of the time.
 STANDS = 0.4
 #: With no timing of it at all: others' packets come between the flow's, so that its data arrives
@@ -18,9 +20,16 @@ SHORT_TRAIN = 10
 
 
 def _sign(side: Side) -> str | None:
-    path, busy_s = side.path, side.flow.busy_s
+    path, busy_s = side.path, side.flow.flowing_s
     has_losses = len(path.episodes) >= FEWEST_EPISODES
-    if has_losses and path.drops_met_a_queue and (path.delay.is_visible or path.link.rate_bps):
+    # The flow's own bursts also make a queue, but one that drains between them.
+    (longest_s,) = statistics.quantiles(path.delay.standing_s, busy_s, 0.9)
+    is_others = longest_s >= OUTLASTS * statistics.median(path.at_episodes(path.delay.at_drops_s))
+    if (
+        has_losses
+        and path.drops_met_a_queue
+        and (is_others if path.delay.is_visible else path.link.rate_bps)
+    ):
         return "drops"
     if path.delay.is_visible:
         return "queue" if busy_s[path.delay.stands].sum() >= STANDS * busy_s.sum() else None

@@ -13,6 +13,8 @@ from flowfit.base import units
 
 #: With fewer packets, a flow shows no rate.
 FEWEST_PACKETS = 6
+#: A first train that is this much faster is beyond the jitter of one.
+BEGAN_FASTER = 1.6
 
 
 def overflows(side: Side) -> Mask:
@@ -56,6 +58,15 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     if side.flow.rtt_min_s and queue_s >= 0.1 * path.rtt_s:
         said += f", and its queue raised the RTT from {units.duration(path.rtt_s)} to {units.duration(path.rtt_s + queue_s)}"
     has_queue = path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes
+    first_bps = path.spacing.first_bps or 0
+    if (
+        link.flows < 1.5
+        and first_bps >= BEGAN_FASTER * rate_bps
+        and path.spacing.is_fine
+        and link.is_outrun
+    ):
+        doubt = f"It began at {units.rate(first_bps)}, so this is a shaper's rate or the flow's share beside other traffic. A capture of all traffic on the link would tell."
+        return Explanation(f"{said}.", side.frames_of(taken_s), "uncertain", doubt)
     if has_queue or math.isfinite(queue_s) or len(path.episodes):
         return Explanation(
             f"{said}.", side.frames_of(taken_s), "measured" if has_queue else "inferred"

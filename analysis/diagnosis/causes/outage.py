@@ -30,13 +30,25 @@ def _outages(side: Side) -> Mask:
     # Each doubling of the timer is one more loss, seen here or not.
     doublings = np.log2(1 + stalls.duration_s / (LEAST_S + rtt_s)) - 1
     timeouts = np.maximum(stalls.retransmissions - 1, doublings)
-    others = max(flow.lost_segments - (segments + timeouts).sum(), len(drops_ns), len(segments) - FEW)
-    loss = np.full(len(segments), min(HIGH_LOSS, max(LOW_LOSS, others / max(1, flow.sent_segments))))
+    others = max(
+        flow.lost_segments - (segments + timeouts).sum(), len(drops_ns), len(segments) - FEW
+    )
+    loss = np.full(
+        len(segments), min(HIGH_LOSS, max(LOW_LOSS, others / max(1, flow.sent_segments)))
+    )
     # In a recovery, one lost retransmission stalls the flow, and the path is losing much.
     latest_ns = np.append(-np.inf, drops_ns)[drops_ns.searchsorted(stalls.start_time_ns, "right")]
-    round_s = np.fmax(rtt_s, (intervals.end_time_ns - intervals.start_time_ns)[at] / 1e9 - flow.time_in(*STALLED)[at])
+    round_s = np.fmax(
+        rtt_s,
+        (intervals.end_time_ns - intervals.start_time_ns)[at] / 1e9 - flow.time_in(*STALLED)[at],
+    )
     is_recovering = (stalls.start_time_ns - latest_ns) / 1e9 <= RECOVERY_RTTS * round_s
-    is_recovering |= (intervals.retransmitted_bytes[at] > 0) & (intervals.end_time_ns[at] <= stalls.start_time_ns)
+    is_recovering |= (intervals.retransmitted_bytes[at] > 0) & (
+        intervals.end_time_ns[at] <= stalls.start_time_ns
+    )
+    # Unless the flow is mostly calm, and the timer backs off.
+    is_calm = len(segments) <= FEW and np.mean(intervals.retransmitted_bytes == 0) >= 0.5
+    is_recovering &= ~(is_calm & (timeouts >= 1))
     loss[is_recovering], segments[is_recovering] = np.maximum(loss, HIGH_LOSS / 2)[is_recovering], 1
     # A burst that overflows a queue is lost as a whole too, but the first timeout repairs it.
     is_total = (doublings >= 0) & ((timeouts >= BACKED_OFF) | (segments >= LONGEST_BURST))

@@ -1,81 +1,70 @@
 """A token bucket drops what exceeds a rate, without queueing it."""
 
+import math
+
 import numpy as np
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats
-from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS
+from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS, Bucket
+from flowfit.analysis.diagnosis.path import link
+from flowfit.analysis.diagnosis.causes import shallow_buffer
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
 #: Under random loss, about this share of the steps between losses fit any one rate by chance.
 CHANCE = 0.35
-UNLIKELY = 0.02
+#: The steps that fit must be so many standard deviations more than that.
+SURPRISE = 2
 #: Episodes that lose so many segments on average, with calm between them, are no random loss.
-HEAVY_SEGMENTS = 8
+HEAVY_SEGMENTS, CALM = 8, 0.3
+#: An empty bucket drops all of a window's excess, and so more than the one packet of a periodic loss.
+SOME_SEGMENTS = 1.2
 #: The flow outran the rate by this factor while the bucket had tokens.
 OUTRAN = 1.25
-#: It then loses at least this share of a round trip's excess.
-LOST_EXCESS = 0.6
+#: A queue, or a stall, that holds for this share of the time is a link's and not a policer's.
+QUEUED = 0.3
 
 
 def is_policed(side: Side) -> bool:
     path, flow = side.path, side.flow
-    if len(flow.drops.frame) < 3 or not (bucket := path.bucket) or path.drops_met_a_queue:
+    if len(flow.drops.frame) < 3 or not (bucket := path.bucket):
+        return False
+    if flow.flowing_s[
+        path.delay.stands
+    ].sum() > QUEUED * flow.flowing_s.sum() or shallow_buffer.is_at_one_place(side):
         return False
     rate_bps, spacing = bucket.rate_bps.value, path.spacing
-    # A link at that rate would have spaced every packet.
-    is_spaced = (
-        spacing.trains and abs(spacing.trains.value / rate_bps - 1) < 0.1 and spacing.coverage > 0.6
-    )
-    outran = (
-        max(
-            path.link.peak_bps,
-            spacing.first_bps or 0,
-            spacing.trains.value if spacing.trains else 0,
-        )
-        >= OUTRAN * rate_bps
-    )
-    is_queued = flow.busy_s[path.delay.stands].sum() > 0.3 * flow.busy_s.sum()
-    calm = np.mean(flow.intervals.retransmitted_bytes == 0)
+    trains_bps = spacing.trains.value if spacing.trains and spacing.do_trains_agree else 0
+    outran = max(flow.peak_bps, spacing.first_bps or 0, trains_bps) >= OUTRAN * rate_bps
     mean_lost = statistics.share(path.episodes.sum(), len(path.episodes))
-    is_heavy = mean_lost >= HEAVY_SEGMENTS and calm >= 0.4
-    if is_queued or (is_spaced and not (outran and mean_lost >= 2) and not is_heavy):
-        return False
+    if not outran:
+        # Then only its losses tell it from a link of that rate, which would space every packet.
+        is_spaced = spacing.coverage >= link.COVERED and spacing.is_fine
+        return _is_tight(bucket) and mean_lost >= 2 and not (is_spaced or path.drops_met_a_queue)
+    if _is_tight(bucket):
+        # A link that is full at every loss has a queue there, and the flow only seemed faster.
+        is_link = (
+            path.drops_met_a_queue and path.delay.is_visible and flow.peak_bps < OUTRAN * rate_bps
+        )
+        return mean_lost >= SOME_SEGMENTS and not is_link
+    is_calm = np.mean(flow.intervals.retransmitted_bytes == 0) >= CALM
+    is_stalled = flow.time_in(*STALLED).sum() >= QUEUED * flow.busy_s.sum()
+    return bool(
+        mean_lost >= HEAVY_SEGMENTS
+        and is_calm
+        and not (is_stalled or path.drops_met_a_queue)
+        and path.delay.is_visible
+    )
+
+
+def _is_tight(bucket: Bucket) -> bool:
+    """Whether more steps between losses have one rate than chance explains, and few a higher."""
     # One step sets the rate, and so fits it for nothing.
     trials, hits = bucket.steps - 1, bucket.fitting - 1
-    surprise = (hits - CHANCE * trials) / np.sqrt(trials * CHANCE * (1 - CHANCE))
-    is_tight = (
-        surprise >= 2
-        and bucket.fitting >= 0.6 * bucket.steps
-        and bucket.faster <= STRAY_STEPS * bucket.steps
-    )
-    if not _loses_its_excess(side, rate_bps):
-        return False
-    return bool(
-        (is_tight and (outran or mean_lost >= 2))
-        or (is_heavy and not _at_one_place(side) and (outran or is_tight))
-    )
-
-
-def _loses_its_excess(side: Side, rate_bps: float) -> bool:
-    """An empty bucket drops all of a window that is beyond its rate. A short queue or a random
-    loss takes a packet or two, however far the window has grown."""
-    flow, reductions = side.flow, side.flow.reductions
-    is_real = ~reductions.is_spurious & (reductions.lost > 0)
-    at = (flow.intervals.end_time_ns.searchsorted(reductions.time_ns[is_real]) - 1).clip(0)
-    before_bps = statistics.ratio(8 * flow.intervals.sent_bytes, flow.own_s)[at]
-    excess = (before_bps - rate_bps) * side.path.rtt_s / (8 * flow.segment_bytes)
-    return not statistics.median(reductions.lost[is_real] - LOST_EXCESS * excess) < 0
-
-
-def _at_one_place(side: Side) -> bool:
-    """A short queue overflows after about the same number of packets in each burst."""
-    low, high = statistics.quantiles(
-        side.flow.drops.burst_bytes, np.ones(len(side.flow.drops.frame)), 0.25, 0.75
-    )
-    return 4 * side.flow.segment_bytes <= low and high <= min(2 * low, 32 * side.flow.segment_bytes)
+    surprise = (hits - CHANCE * trials) / math.sqrt(trials * CHANCE * (1 - CHANCE))
+    return surprise >= SURPRISE and bucket.faster <= STRAY_STEPS * bucket.steps + 1
 
 
 def claim(side: Side) -> Floats | None:
@@ -99,7 +88,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         f"{units.rate(bucket.rate_bps.value)}. A token bucket of about {units.size(round(bucket.burst_bytes.value))} "
         f"fits those losses.{wording.room(side, taken_s)}"
     )
-    if bucket.fitting >= 0.6 * bucket.steps >= 2:
+    if _is_tight(bucket):
         return Explanation(said, wording.first_drops(side), "inferred")
     doubt = "A link with a very short queue could do the same. A longer transfer, or one paced just below that rate, would tell."
     return Explanation(said, wording.first_drops(side), "uncertain", doubt)

@@ -39,10 +39,16 @@ def claim(side: Side) -> Floats | None:
     refill_s, pause_s = side.left(Wait.REFILL).sum(), side.left(Wait.PAUSE).sum()
     # A program that writes on a timer also follows an ACK now and then.
     count = side.flow.count_of(Wait.REFILL)
-    if refill_s > pause_s and count >= FEWEST_WAITS and refill_s / count >= WAIT_RTTS * side.path.rtt_s:
+    if (
+        refill_s > pause_s
+        and count >= FEWEST_WAITS
+        and refill_s / count >= WAIT_RTTS * side.path.rtt_s
+    ):
         taken_s = side.take_with_bursts([Wait.REFILL, Wait.NAGLE])
     if (
-        side.left(Wait.ACK).sum() > max(side.left(Wait.PACE, Wait.PAUSE).sum(), WAIT_RTTS * side.flow.busy_s.sum()) and (is_level := _is_level(side)).any()
+        side.left(Wait.ACK).sum()
+        > max(side.left(Wait.PACE, Wait.PAUSE).sum(), WAIT_RTTS * side.flow.busy_s.sum())
+        and (is_level := _is_level(side)).any()
     ):
         taken_s = taken_s + side.take([Wait.ACK, Wait.PACE, Wait.STREAM], is_level)
     return side.cap(CAUSE.name, CAUSE.limited_by, taken_s)

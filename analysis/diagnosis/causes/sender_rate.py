@@ -28,6 +28,9 @@ def _is_paced(side: Side) -> Mask:
         and left_s[is_steady].sum() >= LASTS * flow.own_s.sum()
         and top <= 1.15 * usual
     )
+    # A congestion window may also stand still, but not at one size before and after a loss.
+    if len(side.path.episodes):
+        holds &= len(np.unique(side.path.latest_reduction[is_steady])) > 1
     is_clocked = side.left(Wait.ACK).sum() > left_s.sum() / 2
     return np.asarray(is_steady & (holds and not is_clocked))
 

@@ -15,6 +15,8 @@ from flowfit.base import units
 SURPRISE, LATE = 2.5, 0.75
 #: No queue holds fewer segments than this, so no loss comes earlier in a burst.
 SHORTEST_QUEUE = 4
+#: A short queue holds no more than a TSO burst or two.
+LONGEST_QUEUE = 64
 
 
 def _queue_segments(side: Side) -> float:
@@ -23,14 +25,23 @@ def _queue_segments(side: Side) -> float:
     return statistics.quantiles(places, np.ones(len(places)), 0.25)[0] / side.flow.segment_bytes
 
 
-def claim(side: Side) -> Floats | None:
-    if len(side.flow.drops.frame) < 3:
-        return None
+def is_at_one_place(side: Side) -> bool:
+    """Whether bursts overflowed after the same number of packets, as they do in a queue."""
+    places = side.path.at_episodes(side.flow.drops.burst_bytes) / side.flow.segment_bytes
+    low, high = statistics.quantiles(places, np.ones(len(places)), 0.25, 0.75)
+    return len(places) >= 2 and SHORTEST_QUEUE < low <= LONGEST_QUEUE and high <= low + 1
+
+
+def _is_late(side: Side) -> bool:
     ranks = side.path.at_episodes(side.flow.drops.burst_rank)
     ranks = ranks[np.isfinite(ranks)]
     if len(ranks) < 3 or not _queue_segments(side) >= SHORTEST_QUEUE:
-        return None
-    if ranks.mean() < max(LATE, 0.5 + SURPRISE / math.sqrt(12 * len(ranks))):
+        return False
+    return bool(ranks.mean() >= max(LATE, 0.5 + SURPRISE / math.sqrt(12 * len(ranks))))
+
+
+def claim(side: Side) -> Floats | None:
+    if len(side.flow.drops.frame) < 2 or not (_is_late(side) or is_at_one_place(side)):
         return None
     return side.take((*SENDING, *STALLED), side.path.latest_reduction >= 0)
 

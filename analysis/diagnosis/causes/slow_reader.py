@@ -4,7 +4,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import SENDING, Floats, Mask, Wait
+from flowfit.analysis.diagnosis.evidence import Floats, Mask, Wait
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
@@ -22,7 +22,9 @@ def _is_backed_up(side: Side) -> Mask:
     has_shrunk = intervals.window_min < SHRUNK * np.fmax.accumulate(intervals.window_max)
     # Linux holds its ACK back until the program has read enough to move the window on.
     per_ack_s = statistics.ratio(2 * flow.segment_bytes * flow.own_s, intervals.sent_bytes)
-    is_held = (flow.vantage == "receiver") & (intervals.downstream_s >= np.fmax(2 * per_ack_s, HELD_RTTS * side.path.rtt_s))
+    is_held = flow.is_at_receiver & (
+        intervals.downstream_s >= np.fmax(2 * per_ack_s, HELD_RTTS * side.path.rtt_s)
+    )
     # Data that waits behind a hole takes room too.
     return np.asarray((has_shrunk | is_held) & (intervals.retransmitted_bytes == 0))
 
@@ -32,7 +34,6 @@ def claim(side: Side) -> Floats | None:
     is_backed_up, held_s = _is_backed_up(side), side.left(Wait.WINDOW) + closed_s
     if held_s[is_backed_up].sum() > held_s.sum() / 2:
         closed_s = closed_s + side.take_with_bursts([Wait.WINDOW])
-        closed_s = closed_s + side.take((*SENDING[1:], Wait.REFILL), is_backed_up)
     return side.cap(CAUSE.name, CAUSE.limited_by, closed_s)
 
 

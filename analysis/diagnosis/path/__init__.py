@@ -26,12 +26,14 @@ class Path:
 
     @cached_property
     def rtt_s(self) -> float:
-        """The least RTT, or that of its retransmissions. 0 if neither is known."""
-        repairs_s = self.flow.drops.repair_s
-        by_repairs = self.flow.vantage != "sender" and len(repairs_s)
-        return self.flow.rtt_min_s or (
-            max(0, float(np.quantile(repairs_s, 0.1))) if by_repairs else 0
-        )
+        """The least RTT, or 0 if it is unknown. Away from the sender and with no timestamps, that
+        may be a handshake's that met a queue, and retransmissions may show a shorter one."""
+        flow, least_s = self.flow, self.flow.rtt_min_s or math.inf
+        if flow.is_at_receiver and not flow.timestamps and len(repairs_s := flow.drops.repair_s):
+            by_repairs_s = float(np.quantile(repairs_s, 0.25))
+            if 0 < by_repairs_s < least_s / 2:
+                return by_repairs_s
+        return flow.rtt_min_s or 0
 
     @cached_property
     def spacing(self) -> spacing.Spacing:
@@ -47,7 +49,7 @@ class Path:
 
     @cached_property
     def link(self) -> link.Link:
-        return link.of(self.flow, self.spacing, self.delay, self.rtt_s, self.neighbours)
+        return link.of(self.flow, self.spacing, self.delay, self.neighbours)
 
     @cached_property
     def latest_reduction(self) -> Ints:
@@ -76,13 +78,15 @@ class Path:
         if not np.isfinite(waits_s).any():
             return None
         sooner_s, usual_s = statistics.quantiles(waits_s, np.ones(len(waits_s)), 0.25, 0.5)
-        (longest_s,) = statistics.quantiles(self.delay.forward_s, self.flow.busy_s, 0.9)
-        if math.isnan(longest_s):
-            return usual_s >= HIDDEN_QUEUE * self.rtt_s
-        return usual_s >= max(LEAST_QUEUE * self.rtt_s, self.delay.noise_s) and sooner_s >= NEAR_THE_LONGEST * longest_s
+        if not self.delay.is_visible:
+            return sooner_s >= HIDDEN_QUEUE * self.rtt_s
+        waits = self.delay
+        means_s = waits.forward_s + np.nan_to_num(waits.return_s) * (self.flow.vantage == "sender")
+        (longest_s,) = statistics.quantiles(means_s, self.flow.flowing_s, 0.9)
+        is_long = usual_s >= max(LEAST_QUEUE * self.rtt_s, waits.noise_s)
+        return is_long and sooner_s >= NEAR_THE_LONGEST * longest_s
 
     def at_episodes(self, at_drops: Floats) -> Floats:
         """Of the first drop in each round trip, so that one large episode does not outweigh all."""
         gaps_s = np.diff(self.flow.drops.time_ns, prepend=0) / 1e9
         return at_drops[gaps_s > self.rtt_s / 2]
-

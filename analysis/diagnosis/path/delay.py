@@ -15,8 +15,10 @@ FINE = 0.25
 #: Two crystals differ by up to this.
 DRIFT = 1e-4
 #: A queue swells from this share of the RTT on, which HyStart takes for a sign of congestion. It
-#: stands if it adds the second even at its shortest.
+#: stands from the second. Both are of its shortest within an interval.
 SWELLS, STANDS = 1 / 8, 1 / 4
+#: Packets that leave together wait for each other. A queue holds more than this many.
+FEWEST_QUEUED = 2.5
 #: Batches on Wi-Fi and cable links make delays of up to about this much by themselves, and of at
 #: least the second.
 BATCH_S, LEAST_BATCH_S = 0.008, 0.001
@@ -48,13 +50,18 @@ class Delay(NamedTuple):
 
 
 def of(flow: Flow, rtt_s: float) -> Delay:
-    forward_s, return_s, standing_s, at_drops_s = (_at_sender if flow.vantage == "sender" else _elsewhere)(flow, rtt_s)
+    forward_s, return_s, standing_s, at_drops_s = (
+        _at_sender if flow.vantage == "sender" else _elsewhere
+    )(flow, rtt_s)
     # A batch delays each packet differently, while a queue delays neighbours alike.
-    scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.busy_s)
+    scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.flowing_s)
     noise_s = min(BATCH_S, 2.5 * scatter_s) if scatter_s > LEAST_BATCH_S else 0
     is_forward = ~(return_s > forward_s + noise_s)
-    swells = forward_s >= max(SWELLS * (rtt_s or math.inf), 1.5 * noise_s)
-    stands = is_forward & (standing_s >= max(STANDS * (rtt_s or math.inf), noise_s))
+    least_s = max(noise_s, statistics.share(FEWEST_QUEUED * 8 * flow.segment_bytes, flow.peak_bps))
+    swells, stands = (
+        is_forward & (standing_s >= max(share * (rtt_s or math.inf), least_s))
+        for share in (SWELLS, STANDS)
+    )
     return Delay(forward_s, return_s, standing_s, at_drops_s, noise_s, swells, stands)
 
 
@@ -75,16 +82,20 @@ def _elsewhere(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats
         forward_s = data_s - statistics.least(data_s)
         return_s = (both_s - forward_s).clip(0)
         at_drops_s = drops.data_clock_s - tick_s * drops.data_clock_ticks - statistics.least(data_s)
+    elif np.isfinite(both_s).any():
+        forward_s, return_s, at_drops_s = both_s, data_s, drops.upstream_s - least_s
     else:
         # A retransmission follows the report of its loss by the way to the sender and back.
         forward_s, return_s = both_s, data_s
-        way_s = (flow.rtt_min_s or math.nan) - np.nan_to_num(statistics.least(intervals.downstream_min_s))
+        way_s = (rtt_s or math.nan) - np.nan_to_num(statistics.least(intervals.downstream_min_s))
         at_drops_s = drops.repair_s - way_s
     # At the receiver, what follows is only its delay of the ACKs.
-    if flow.vantage != "receiver":
+    if not flow.is_at_receiver:
         forward_s, standing_s, at_drops_s = (
             np.where(np.isnan(before), after, before + np.nan_to_num(after))
-            for before, after in zip((forward_s, standing_s, at_drops_s), _downstream(flow), strict=True)
+            for before, after in zip(
+                (forward_s, standing_s, at_drops_s), _downstream(flow), strict=True
+            )
         )
     return forward_s, return_s, standing_s, at_drops_s
 
@@ -93,7 +104,11 @@ def _downstream(flow: Flow) -> tuple[Floats, Floats, Floats]:
     """Beyond the capture point and back: the mean, the least, and that at each drop."""
     intervals = flow.intervals
     least_s = statistics.least(intervals.downstream_min_s)
-    return intervals.downstream_s - least_s, intervals.downstream_min_s - least_s, flow.drops.downstream_s - least_s
+    return (
+        intervals.downstream_s - least_s,
+        intervals.downstream_min_s - least_s,
+        flow.drops.downstream_s - least_s,
+    )
 
 
 def _transit(times_s: Floats, ticks: Floats, rtt_s: float) -> tuple[Floats, float]:

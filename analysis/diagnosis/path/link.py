@@ -21,7 +21,7 @@ OUTRUNS = 1.5
 #: The rate of a mobile link stays within this factor of its median for most of the time.
 VARIES = 2
 #: The share of the data in trains: enough for their rate to count, and nearly all of it.
-SOME, COVERED = 0.1, 0.6
+SOME, COVERED = 0.05, 0.6
 #: A standing queue, or a link's rate, must last for this share of the time to count.
 LASTS, BRIEFLY = 0.25, 0.1
 #: The rates of a flow's intervals differ by less than these: if a timer sets them, and if a link
@@ -38,8 +38,6 @@ class Link(NamedTuple):
     rate_bps: Estimate | None
     #: `plateau` if flows filled it, and otherwise `packet_train`.
     method: str
-    #: The most that the flow kept up for an interval.
-    peak_bps: float
     #: For each interval.
     is_full: Mask
     #: Trains showed its rate by themselves, whether or not it was ever full.
@@ -48,33 +46,29 @@ class Link(NamedTuple):
     flows: float = 1
 
 
-def of(flow: Flow, spacing: Spacing, delay: Delay, rtt_s: float, neighbours: Neighbours) -> Link:
-    intervals, busy_s = flow.intervals, flow.busy_s
+def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Link:
+    intervals, flowing_s = flow.intervals, flow.flowing_s
     # At the sender, the end of a response is delivered after the interval that sent it.
     is_delivered = flow.has_acks and intervals.turns.sum() <= 1
     sizes = intervals.delivered_bytes if is_delivered else intervals.sent_bytes
-    rates, peak_bps = statistics.ratio(8 * sizes, flow.own_s), _peak(flow, rtt_s)
-    by_trains = _by_trains(spacing, statistics.median(rates, sizes), peak_bps)
+    rates = statistics.ratio(8 * sizes, flow.own_s)
+    by_trains = _by_trains(spacing, statistics.median(rates, sizes), flow.peak_bps)
     is_full, loads, count = _filled(flow, rates, by_trains, spacing, delay), rates, 1.0
     for group in neighbours.groups_of(flow) if by_trains or delay.stands.any() else ():
         together, counts = group.during(flow)
         is_shared = _shared(together, counts, flow.own_s, by_trains, delay.stands)
-        if busy_s[is_shared].sum() > busy_s[is_full].sum() + BRIEFLY * busy_s.sum():
+        if flowing_s[is_shared].sum() > flowing_s[is_full].sum() + BRIEFLY * flowing_s.sum():
             is_full, loads, count = is_shared, together, statistics.median(counts[is_shared])
     is_full = is_full & np.isfinite(loads)
-    if is_full.sum() >= 3 and busy_s[is_full].sum() >= BRIEFLY * busy_s.sum() > 0:
+    if is_full.sum() >= 3 and flowing_s[is_full].sum() >= BRIEFLY * flowing_s.sum() > 0:
         plateau = _plateau(loads[is_full], flow.own_s[is_full], flow.resolution_s)
-        if not by_trains or plateau.value >= (1 - ALIKE) * by_trains.value or np.mean(is_full) > 0.5:
-            return Link(plateau, "plateau", peak_bps, is_full, bool(by_trains), count)
-    return Link(by_trains, "packet_train", peak_bps, is_full, bool(by_trains), count)
-
-
-def _peak(flow: Flow, rtt_s: float) -> float:
-    """What was both sent and delivered, since an ACK that ends a recovery covers more than that."""
-    intervals = flow.intervals
-    lengths_s = ((intervals.end_time_ns - intervals.start_time_ns) / 1e9).clip(rtt_s)
-    sizes = np.minimum(intervals.delivered_bytes, intervals.sent_bytes + intervals.retransmitted_bytes)
-    return float(np.nan_to_num(statistics.most(statistics.ratio(8 * sizes, lengths_s))))
+        if (
+            not by_trains
+            or plateau.value >= (1 - ALIKE) * by_trains.value
+            or np.mean(is_full) > 0.5
+        ):
+            return Link(plateau, "plateau", is_full, bool(by_trains), count)
+    return Link(by_trains, "packet_train", is_full, bool(by_trains), count)
 
 
 def _by_trains(spacing: Spacing, usual_bps: float, peak_bps: float) -> Estimate | None:
@@ -87,54 +81,96 @@ def _by_trains(spacing: Spacing, usual_bps: float, peak_bps: float) -> Estimate 
         return trains
     # A sender that paces has no fast trains but its first.
     if first_bps >= least_bps and (first_bps >= OUTRUNS * trains.value or spacing.coverage < SOME):
-        return Estimate(first_bps, (1 - FIRST_TRAIN_ERROR) * first_bps, (1 + FIRST_TRAIN_ERROR) * first_bps)
+        return Estimate(
+            first_bps, (1 - FIRST_TRAIN_ERROR) * first_bps, (1 + FIRST_TRAIN_ERROR) * first_bps
+        )
     return None
 
 
-def _filled(flow: Flow, rates: Floats, by_trains: Estimate | None, spacing: Spacing, delay: Delay) -> Mask:
+def _filled(
+    flow: Flow, rates: Floats, by_trains: Estimate | None, spacing: Spacing, delay: Delay
+) -> Mask:
     """The intervals in which the flow filled the link by itself."""
-    busy_s = flow.busy_s
-    queued_bps = statistics.median(np.where(delay.stands, rates, math.nan), busy_s)
+    flowing_s = flow.flowing_s
+    queued_bps = statistics.median(np.where(delay.stands, rates, math.nan), flowing_s)
+    (top_bps,) = statistics.quantiles(rates, flowing_s, 0.9)
     # Data that flows without gaps from a standing queue has the link's rate, however that varies.
     # A shaper's first burst and a batch are faster, but not most trains.
-    is_outrun = by_trains is spacing.trains and by_trains and by_trains.value >= VARIES * queued_bps
-    if busy_s[delay.stands].sum() >= LASTS * busy_s.sum() and not (is_outrun or spacing.evenness < EVEN):
+    is_outrun = (
+        by_trains is spacing.trains
+        and by_trains
+        and by_trains.value >= min(VARIES * queued_bps, OUTRUNS * top_bps)
+    )
+    if flowing_s[delay.stands].sum() >= LASTS * flowing_s.sum() and not (
+        is_outrun or spacing.evenness < EVEN
+    ):
         return np.asarray(delay.stands | (rates >= FULL * queued_bps))
     if by_trains and by_trains is spacing.trains:
         return np.asarray(rates >= FULL * by_trains.value)
-    level_bps = _level_with_delays(flow, rates, spacing, delay) if delay.is_visible else _level_without_delays(flow, rates, spacing, bool(by_trains))
+    level_bps = (
+        _level_with_delays(flow, rates, spacing, delay)
+        if delay.is_visible
+        else _level_without_delays(flow, rates, spacing, bool(by_trains))
+    )
     return np.asarray(rates >= level_bps)
 
 
 def _level_with_delays(flow: Flow, rates: Floats, spacing: Spacing, delay: Delay) -> float:
     """The rate from which the link is full, where no queue stands for long. NaN if it never is."""
-    (top_bps,) = statistics.quantiles(rates, flow.busy_s, 0.75)
-    is_spaced = spacing.coverage >= COVERED and spacing.trains and spacing.trains.value < OUTRUNS * top_bps
+    (top_bps,) = statistics.quantiles(rates, flow.flowing_s, 0.75)
+    is_spaced = (
+        spacing.coverage >= COVERED
+        and spacing.is_fine
+        and spacing.trains
+        and spacing.trains.value < OUTRUNS * top_bps
+    )
+    least_s, most_s = statistics.quantiles(delay.standing_s, flow.flowing_s, 0.2, 0.95)
+    is_constant = least_s > 0.8 * most_s
     # A queue that comes and goes, as under CoDel or BBR, forms at the link's rate and no lower.
-    swell_bps = statistics.median(np.where(delay.swells, rates, math.nan), flow.busy_s)
-    if delay.swells.sum() >= 2 and swell_bps >= FULL * top_bps and (is_spaced or spacing.evenness >= VERY_EVEN):
+    swell_bps = statistics.median(np.where(delay.swells, rates, math.nan), flow.flowing_s)
+    if (
+        2 <= delay.swells.sum()
+        and not is_constant
+        and swell_bps >= FULL * top_bps
+        and (is_spaced or spacing.evenness >= VERY_EVEN)
+    ):
         return FULL * swell_bps
     # The first train, which nothing paced, was no faster than the flow went on.
     first_bps = spacing.first_bps or math.nan
-    return FULL * top_bps if is_spaced and abs(first_bps / top_bps - 1) < 2 * ALIKE and not delay.is_batched else math.nan
+    return (
+        FULL * top_bps
+        if is_spaced and abs(first_bps / top_bps - 1) < 2 * ALIKE and not delay.is_batched
+        else math.nan
+    )
 
 
 def _level_without_delays(flow: Flow, rates: Floats, spacing: Spacing, began_faster: bool) -> float:
     """The same away from the sender and with no timestamps, where a queue does not show."""
-    low, usual, high = statistics.quantiles(rates, flow.busy_s, 0.2, 0.5, 0.8)
-    if spacing.coverage >= COVERED and spacing.trains and high >= FULL * spacing.trains.value:
+    low, usual, high = statistics.quantiles(rates, flow.flowing_s, 0.2, 0.5, 0.8)
+    if (
+        spacing.coverage >= COVERED
+        and spacing.is_fine
+        and spacing.trains
+        and high >= FULL * spacing.trains.value
+    ):
         return FULL * min(spacing.trains.value, high)
     # Batches hide the trains. A sender that was not held by the link would keep a timer's rate,
     # or one that falls at each loss.
     reductions = len(flow.reductions.time_ns)
     is_timed = high - low < TIMED * usual and not reductions
     is_sawtooth = high - low >= LEVEL * usual and reductions > 3
-    if spacing.evenness >= VERY_EVEN and len(rates) >= 4 and not (is_timed or is_sawtooth or began_faster):
+    if (
+        spacing.evenness >= VERY_EVEN
+        and len(rates) >= 4
+        and not (is_timed or is_sawtooth or began_faster)
+    ):
         return usual / VARIES**2
     return math.nan
 
 
-def _shared(together: Floats, counts: Floats, own_s: Floats, by_trains: Estimate | None, stands: Mask) -> Mask:
+def _shared(
+    together: Floats, counts: Floats, own_s: Floats, by_trains: Estimate | None, stands: Mask
+) -> Mask:
     """The intervals in which a group of flows filled the link."""
     has_others = counts > 1 + LASTS
     usual, high = statistics.quantiles(np.where(has_others, together, math.nan), own_s, 0.5, 0.8)
@@ -154,8 +190,15 @@ def _plateau(rates: Floats, times_s: Floats, resolution_s: float) -> Estimate:
     is_usual = np.abs(rates - usual) <= 3 * (high - low) + TIMED / 2 * usual
     rates, times_s = rates[is_usual], times_s[is_usual]
     rate = statistics.share(rates @ times_s, times_s.sum())
-    quarters = [statistics.share(rates[at] @ times_s[at], times_s[at].sum()) for at in np.array_split(np.arange(len(rates)), min(4, len(rates)))]
+    quarters = [
+        statistics.share(rates[at] @ times_s[at], times_s[at].sum())
+        for at in np.array_split(np.arange(len(rates)), min(4, len(rates)))
+    ]
     # Student's t for four is 3.18.
     scatter = 3.18 / 2 * float(np.std(quarters, ddof=1)) if len(quarters) > 1 else high - low
-    error = math.hypot(scatter, rate * statistics.share(resolution_s * len(rates), times_s.sum()), rate * TIMING_ERROR)
+    error = math.hypot(
+        scatter,
+        rate * statistics.share(resolution_s * len(rates), times_s.sum()),
+        rate * TIMING_ERROR,
+    )
     return Estimate(rate, max(0, rate - error), rate + error)

@@ -16,6 +16,8 @@ FAST_TRAINS = 0.75
 ALIKE = 0.1
 #: The share of the trains' data that must have about their rate.
 AGREEING = 0.3
+#: An ACK covers up to so many segments, or what GRO has merged in up to this time.
+FINE_SEGMENTS, FINE_S = 3.5, 0.0004
 #: The width of the engine's bins, which no estimate can see into.
 BIN_WIDTH = 1 / 64
 #: Over the shortest train, of 500 µs, a host's jitter of 100 µs makes this error.
@@ -39,6 +41,8 @@ class Spacing(NamedTuple):
     burst_bps: float
     #: Whether the trains have one rate, unlike those of ACKs that were held up and then let go.
     do_trains_agree: bool
+    #: Whether their gaps are those between packets, and not between whole batches.
+    is_fine: bool
 
 
 def of(flow: Flow) -> Spacing:
@@ -48,6 +52,7 @@ def of(flow: Flow) -> Spacing:
     sizes, count = spans.bytes[is_train], int(spans.spans[is_train].sum())
     typical = statistics.share(rates[long] @ spans.bytes[long], spans.bytes[long].sum())
     mean = statistics.share(8 * spans.bytes[long].sum(), spans.time_s[long].sum())
+    gaps = spans.gaps[is_train].sum()
     delivered = flow.intervals.delivered_bytes.sum()
     trains = _train_rate(flow, is_train) if count else None
     is_alike = np.abs(rates[is_train] / (trains.value if trains else 1) - 1) <= 2 * ALIKE
@@ -60,11 +65,15 @@ def of(flow: Flow) -> Spacing:
         statistics.share(mean, typical) if typical else math.nan,
         float(np.nan_to_num(statistics.quantiles(rates[long], spans.bytes[long], 0.9)[0])),
         bool(sizes[is_alike].sum() >= AGREEING * sizes.sum()),
+        bool(
+            sizes.sum() <= FINE_SEGMENTS * flow.segment_bytes * gaps
+            or spans.time_s[is_train].sum() <= FINE_S * gaps
+        ),
     )
 
 
 def _train_rate(flow: Flow, is_train: np.ndarray) -> Estimate:
-    spans, sizes, times_s = (column[is_train] for column in flow.spacings[2:])
+    spans, sizes, times_s = (column[is_train] for column in flow.spacings[3:])
     rates = 8 * sizes / times_s
     (fast,) = statistics.quantiles(rates, sizes, FAST_TRAINS)
     alike = np.abs(rates / fast - 1) <= ALIKE

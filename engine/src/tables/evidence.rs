@@ -142,6 +142,8 @@ table! {
         delivered_bytes: i64,
         /// The latest time from a packet to its ACK.
         downstream_s: Option<f64>,
+        /// The latest time from an ACK to the echo of its timestamp.
+        upstream_s: Option<f64>,
         /// When the latest data passed, as in `intervals`.
         data_clock_s: Option<f64>,
         /// Its timestamp.
@@ -162,6 +164,8 @@ table! {
         scale: &'static str,
         /// The spans in this bin.
         spans: i64,
+        /// The gaps between packets in them.
+        gaps: i64,
         /// Their data.
         bytes: i64,
         /// Their time.

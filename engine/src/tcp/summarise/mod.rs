@@ -15,6 +15,7 @@ mod reordering;
 mod round;
 mod rounds;
 mod signs;
+mod timers;
 
 pub use connection::Summary;
 pub use round::{LowerBound, Round};

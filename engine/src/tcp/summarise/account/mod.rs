@@ -16,7 +16,6 @@ mod wait;
 
 use books::Books;
 use lifecycle::Lifecycle;
-use sender::longest_wait;
 use turns::Turns;
 use wait::{Entry, Gap, Wait};
 
@@ -24,6 +23,7 @@ use crate::connections::Identity;
 use crate::tables::Rows;
 use crate::tcp::observe::{Context, FrameTime, Observation, Path};
 use crate::tcp::replay::SenderEvent;
+use crate::tcp::summarise::timers::longest_wait;
 use crate::time::Nanos;
 
 pub struct Account {

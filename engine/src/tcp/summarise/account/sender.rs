@@ -9,6 +9,7 @@ use super::wait::{Gap, Wait};
 use crate::segment::{PSH, SYN, Segment};
 use crate::seq::{Offset, Seq};
 use crate::tcp::observe::{Ack, Context, MIN_RTO};
+use crate::tcp::summarise::timers::longest_wait;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos};
 
 /// A host answers a packet within about this time, so a shorter gap shows nothing.
@@ -197,12 +198,17 @@ impl WaitingSender {
         let (now, rtt) = (segment.time, context.current_rtt());
         let (gap, half) = (now - since, context.upstream().unwrap_or(0));
         self.catch_up(now, context);
+        let drain = self.drain(since, context.downstream()).min(gap);
+        let rest = |wait: Wait| Gap { drain, ..Gap::of(wait, gap - drain) };
         let is_repairing = self.ack.is_some_and(|ack| ack.is_duplicate || ack.sacked_bytes > 0);
         if self.closed_until.is_some_and(|until| until + half > since) {
             return self.window_gap(Wait::ZeroWindow, since, now, context);
         } else if is_retransmission {
-            return Gap::of(if is_timer(gap, context) { Wait::Timer } else { Wait::Repair }, gap);
-        } else if is_repairing && !self.last.is_short && gap < longest_wait(rtt) {
+            return match is_timer(gap - drain, context) {
+                true => rest(Wait::Timer),
+                false => Gap::of(Wait::Repair, gap),
+            };
+        } else if is_repairing && !self.last.is_short && gap - drain < longest_wait(rtt) {
             return Gap::of(Wait::Repair, gap);
         } else if self.last.fills_window {
             return self.window_gap(Wait::Window, since, now, context);
@@ -211,20 +217,18 @@ impl WaitingSender {
             let due = passed + half;
             due > since && now - due <= (gap / PROMPT_PART).min(rtt / 4).max(RESPONSE_TIME / 2)
         };
-        let is_long = gap > longest_wait(rtt);
+        let is_long = gap - drain > longest_wait(rtt);
         let is_drained = self.ack.is_some() && self.arrived.1 >= self.high;
         // A write may also end on a full segment.
         if !(self.last.is_short || is_long && self.last.is_pushed && is_drained) {
             let wait = match () {
-                _ if is_long => Wait::Silence,
+                _ if is_long => return rest(Wait::Silence),
                 _ if gap * GAPS_PER_RTT < rtt => Wait::Stream,
                 _ if is_prompt(self.arrived.0) => Wait::Ack,
                 _ => Wait::Pace,
             };
             return Gap::of(wait, gap);
         }
-        let drain = self.drain(since, context.downstream()).min(gap);
-        let rest = |wait: Wait| Gap { drain, ..Gap::of(wait, gap - drain) };
         let answered = self.messages.iter().take_while(|(_, end)| !end.is_after(segment.ack));
         if let Some(&(passed, _)) = answered.last().filter(|(passed, _)| passed + half > since) {
             let think =
@@ -240,7 +244,11 @@ impl WaitingSender {
         let was_held = i64::from(segment.len) < context.mss
             && self.short_end.is_some_and(|end| freed.contains(&end))
             && self.arrived.1 >= self.high;
-        rest(if was_held { Wait::Nagle } else { Wait::Refill })
+        match () {
+            _ if was_held => rest(Wait::Nagle),
+            _ if gap * GAPS_PER_RTT < rtt => Gap::of(Wait::Stream, gap),
+            _ => rest(Wait::Refill),
+        }
     }
 
     /// A sender that stays silent once the window is open again had nothing to send.
@@ -283,9 +291,4 @@ pub fn is_timer(gap: Nanos, context: &Context) -> bool {
     } else {
         MIN_RTO.max(rtt)
     }
-}
-
-/// A sender that has data hears an ACK or times out within this (RFC 6298 section 2.2).
-pub fn longest_wait(rtt: Nanos) -> Nanos {
-    MIN_RTO.max(rtt.saturating_mul(3))
 }

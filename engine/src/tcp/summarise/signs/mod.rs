@@ -12,7 +12,7 @@ use crate::segment::SYN;
 use crate::tables::{HoleRow, IntervalRow, Rows};
 use crate::tcp::observe::{Ack, Context, Observation, Vantage};
 use crate::tcp::replay::SenderEvent;
-use crate::time::{Nanos, seconds};
+use crate::time::{MILLISECOND, Nanos, seconds};
 
 /// Those of one interval.
 #[derive(Default)]
@@ -35,6 +35,8 @@ pub struct Signs {
     last_ack: Option<Ack>,
     /// The latest time from a packet to its ACK.
     downstream: Option<Nanos>,
+    /// Likewise from an ACK to its echo.
+    upstream: Option<Nanos>,
     /// What the ACK in hand is the first to report.
     reported: i64,
 }
@@ -51,7 +53,7 @@ impl Signs {
         match *observation {
             Observation::Data(segment) => {
                 self.data_clock.add(segment);
-                if context.vantage() == Vantage::Receiver {
+                if is_at_receiver(context) {
                     self.spacings.add(segment.time, segment.len.into(), context.path.rtt());
                 }
             }
@@ -85,7 +87,8 @@ impl Signs {
         match *event {
             SenderEvent::Sent(ref sent) => self.counts.flight = self.counts.flight.max(sent.pipe),
             SenderEvent::UpstreamSample { without_wait, .. } => {
-                self.counts.upstream.add(without_wait)
+                self.upstream = Some(without_wait);
+                self.counts.upstream.add(without_wait);
             }
             _ => {}
         }
@@ -112,19 +115,30 @@ impl Signs {
         let (old, reported) = (self.last_ack.replace(ack), std::mem::take(&mut self.reported));
         self.counts.window_updates +=
             i64::from(reported == 0 && old.is_some_and(|old| ack.window > old.window));
-        if reported > 0 && context.vantage() != Vantage::Receiver {
+        if reported > 0 && !is_at_receiver(context) {
             self.spacings.add(ack.time, reported, context.path.rtt());
         }
         if let Some(hole) = self.holes.on_ack(&ack) {
             let (data_clock_s, data_clock_ticks) = self.data_clock.latest().unzip();
-            let downstream_s = self.downstream.map(seconds);
+            let (downstream_s, upstream_s) =
+                (self.downstream.map(seconds), self.upstream.map(seconds));
             rows.evidence.holes.push(HoleRow {
                 flow_id,
                 downstream_s,
+                upstream_s,
                 data_clock_s,
                 data_clock_ticks,
                 ..hole
             });
         }
+    }
+}
+
+/// There the data shows its own spacing. Elsewhere only the ACKs have crossed the whole path.
+#[inline(always)]
+fn is_at_receiver(context: &Context) -> bool {
+    match context.vantage() {
+        Vantage::Unknown => context.downstream().is_none_or(|half| half < MILLISECOND),
+        vantage => vantage == Vantage::Receiver,
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::tables::{Rows, SpacingRow};
+use crate::tcp::summarise::timers::longest_wait;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, seconds};
 
 /// Within a train, the time for each byte stays within this factor of the mean, give or take the
@@ -41,14 +42,16 @@ impl Span {
 struct Histogram {
     open: Span,
     spans: i64,
-    /// With 32 bins for each doubling of the rate. Their `gaps` count spans.
-    bins: BTreeMap<u32, Span>,
+    /// The number and the sum of the spans, with 32 bins for each doubling of the rate.
+    bins: BTreeMap<u32, (i64, Span)>,
 }
 
 impl Histogram {
-    fn count(&mut self, Span { bytes, time, .. }: Span) {
+    fn count(&mut self, Span { bytes, time, gaps }: Span) {
         let bin = (bytes as f32 / time as f32).to_bits() >> (f32::MANTISSA_DIGITS - 6);
-        self.bins.entry(bin).or_default().add(bytes, time, 1);
+        let (count, sum) = self.bins.entry(bin).or_default();
+        *count += 1;
+        sum.add(bytes, time, gaps);
         self.spans += 1;
     }
 }
@@ -71,23 +74,36 @@ impl Spacings {
             self.add_to_train(bytes, gap, rtt.map_or(Nanos::MAX, |rtt| rtt / PARTS_OF_RTT));
         }
         let span = self.long.open;
-        if span.time >= LONG && (gap >= BETWEEN_BATCHES || span.time >= 2 * LONG) && self.long.spans < MOST_SPANS {
+        if span.time >= LONG
+            && (gap >= BETWEEN_BATCHES || span.time >= 2 * LONG)
+            && self.long.spans < MOST_SPANS
+        {
             self.long.count(span);
             self.long.open = Span::default();
         }
-        self.long.open.add(bytes, gap, 1);
+        // A stall or a pause is no gap in a flow of data.
+        match gap > longest_wait(rtt.unwrap_or(0)) {
+            true => self.long.open = Span::default(),
+            false => self.long.open.add(bytes, gap, 1),
+        }
     }
 
     pub fn write(&mut self, flow_id: i64, rows: &mut Rows) {
         self.end_train(SHORTEST_TRAIN);
-        let first = self.first.map(|span| Span { gaps: 1, ..span });
-        let row = |scale| move |span: &Span| SpacingRow { flow_id, scale, spans: span.gaps, bytes: span.bytes, time_s: seconds(span.time) };
+        let first = self.first.map(|span| (1, span));
+        let row = |scale| {
+            move |&(spans, span): &(i64, Span)| SpacingRow {
+                flow_id,
+                scale,
+                spans,
+                gaps: span.gaps,
+                bytes: span.bytes,
+                time_s: seconds(span.time),
+            }
+        };
         rows.evidence.spacings.extend(first.iter().map(row("first")));
         rows.evidence.spacings.extend(self.trains.bins.values().map(row("train")));
-        // A dialogue of single packets shows no rate.
-        if self.long.bins.values().any(|span| span.bytes > span.gaps * 2000) {
-            rows.evidence.spacings.extend(self.long.bins.values().map(row("long")));
-        }
+        rows.evidence.spacings.extend(self.long.bins.values().map(row("long")));
     }
 
     #[inline(always)]
@@ -97,7 +113,8 @@ impl Spacings {
             let expected = train.time as f32 * bytes as f32 / train.bytes as f32;
             let (found, jitter) = (gap as f32, JITTER.min(short) as f32);
             let is_late = found > EVEN * expected + jitter;
-            let is_long = train.gaps >= TRAIN_GAPS.end && train.time >= 4 * SHORTEST_TRAIN.min(short);
+            let is_long =
+                train.gaps >= TRAIN_GAPS.end && train.time >= 4 * SHORTEST_TRAIN.min(short);
             if is_late || is_long || expected > EVEN * found + jitter {
                 self.end_train(SHORTEST_TRAIN.min(short));
                 if is_late {
