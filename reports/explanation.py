@@ -1,63 +1,163 @@
-"""A flow's diagnosis, fits and remedies as text for the terminal."""
+"""What `flowfit explain` prints: the capture as a whole, and then single connections."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from flowfit.base import units
 from flowfit.reports import words
 from flowfit.reports.content import listed, sentence
-from flowfit.reports.words import ALGORITHMS, LIMITS, MODELS, Row
+from flowfit.reports.words import ALGORITHMS, CAUSES, MODELS, Row
 
 WIDTH = 100
+BAR_WIDTH = 20
+#: A cause with less of the time is left out of a breakdown.
+LEAST_SHARE = 0.01
+#: Another cause with this much of the time gets its sentence too.
+NOTABLE_SHARE = 0.2
+MOST_FAILURES, MOST_REMEDIES = 3, 3
+_OUTCOMES = {
+    "closed": "closed",
+    "open": "still open",
+    "reset": "reset",
+    "stalled": "stalled",
+    "refused": "refused",
+    "unanswered": "never answered",
+}
 
 
-def of(flow: Row) -> str:
-    """For a row of `flows` that has its rows of the other tables under their names."""
-    lines = [
-        textwrap.fill(line, WIDTH, subsequent_indent=" " * _hang(line)) for line in _lines(flow)
+class Overview(NamedTuple):
+    #: The number of connections with each outcome.
+    outcomes: Mapping[str, int]
+    unique_bytes: int
+    #: The seconds of those that carried data, by cause.
+    times_s: Mapping[str, float]
+    #: Rows of `connections`: for each server and way of failing, the first, with their `count`.
+    failures: Sequence[Row]
+
+
+def of_capture(overview: Overview) -> str:
+    return _wrapped(_capture(overview))
+
+
+def of_connection(connection: Row, with_fits: bool) -> str:
+    """For a row of `connections` with its `time_spent` and its `flows`, the main one first. Each
+    flow has its rows of the other tables under their names."""
+    return _wrapped(_connection(connection, with_fits))
+
+
+def _wrapped(lines: Iterable[str]) -> str:
+    def fill(line: str) -> str:
+        # A wrapped line goes on under the text that follows its label.
+        hang = " " * (line.rfind("  ") + 2 if "  " in line else 0)
+        return textwrap.fill(line, WIDTH, subsequent_indent=hang, break_on_hyphens=False)
+
+    return "\n".join(map(fill, lines)).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _capture(overview: Overview) -> Iterator[str]:
+    total = sum(overview.outcomes.values())
+    carried = units.size(overview.unique_bytes) if overview.unique_bytes else "no data"
+    said = f"{units.count(total, 'TCP connection')} carried {carried}"
+    counts = [
+        f"{overview.outcomes[key]:,} {said}"
+        for key, said in _OUTCOMES.items()
+        if key in overview.outcomes
     ]
-    return "\n".join(lines).replace("\N{NO-BREAK SPACE}", " ")
+    yield f"{said}: {listed(counts)}." if total > 1 else f"{said}."
+    yield from (f"  {_failure(row)}" for row in overview.failures[:MOST_FAILURES])
+    if more := sum(row["count"] for row in overview.failures[MOST_FAILURES:]):
+        yield f"  {more:,} more failed; `flowfit analyze` lists them in its table `connections`."
+    if total > 1 and (whole_s := sum(overview.times_s.values())):
+        yield from ("", f"Where their time went, of {units.duration(whole_s)} in all")
+        yield from _breakdown(overview.times_s)
 
 
-def _hang(line: str) -> int:
-    """A wrapped line goes on under the text that follows its label."""
-    return line.rfind("  ") + 2 if "  " in line else 0
+def _failure(row: Row) -> str:
+    server, count = words.endpoint(row["server_ip"], row["server_port"]), row["count"]
+    some, frame = (
+        units.count(count, "connection"),
+        f"{'from ' * (count > 1)}frame {row['first_frame']}",
+    )
+    if row["outcome"] == "refused":
+        return (
+            f"{server} refused {some} ({frame}): nothing listens there, or a firewall rejects them."
+        )
+    if row["outcome"] == "unanswered":
+        waited = f" in up to {units.duration(row['duration_s'])}" if row["duration_s"] else ""
+        return f"{some} to {server} did not complete the handshake{waited} ({frame})."
+    ending = "before a reset" if row["outcome"] == "reset" else "and did not recover"
+    return f"{some} to {server} hung for {'up to ' * (count > 1)}{units.duration(row['stalled_s'])} {ending} ({frame})."
 
 
-def _speed(flow: Row) -> str:
-    said, traits, unknown = units.size(flow["unique_bytes"]), [], []
-    if flow["goodput_bps"] is None:
-        unknown.append("goodput")
+def _breakdown(times_s: Mapping[str, float]) -> Iterator[str]:
+    whole_s, width = sum(times_s.values()), max(map(len, CAUSES.values()))
+    for cause, time_s in sorted(times_s.items(), key=lambda item: -item[1]):
+        if (share := time_s / whole_s) >= LEAST_SHARE:
+            bar = "█" * round(BAR_WIDTH * share)
+            yield f"  {sentence(CAUSES[cause]):<{width}}  {units.duration(time_s):>8}  {share:>4.0%} {bar}"
+
+
+def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
+    main, spent = (
+        connection["flows"][0],
+        sorted(connection["time_spent"], key=lambda r: -r["share"]),
+    )
+    client, server = (
+        words.endpoint(connection[f"{end}_ip"], connection[f"{end}_port"])
+        for end in ("client", "server")
+    )
+    yield f"Client {client}, server {server}"
+    yield from (f"  {_summary(connection)}", "")
+    if spent:
+        yield from _breakdown({row["cause"]: row["duration_s"] for row in spent})
     else:
-        said += f" in {units.duration(flow['transfer_time_s'])}: {units.rate(flow['goodput_bps'])}"
-    if flow["rtt_min_s"] is None:
-        unknown.append("RTT")
-    else:
-        traits.append(f"an RTT of {units.duration(flow['rtt_min_s'])}")
-    if sender := ALGORITHMS.get(flow["congestion_control"]):
-        traits.append(f"a {sender} sender")
-    said += f", with {listed(traits)}." if traits else "."
-    return f"{said} The capture does not show its {' or '.join(unknown)}." if unknown else said
+        yield "  The capture shows too little of it to account for its time."
+    for row in sorted(spent, key=lambda row: not row["is_root_cause"]):
+        if row["is_root_cause"]:
+            yield from ("", f"  {words.root_cause(row)}", f"    {words.evidence(row)}")
+        elif row["share"] >= NOTABLE_SHARE and row["evidence"] and row["cause"] != "handshake":
+            yield f"  Also {CAUSES[row['cause']]}:"
+            yield f"    {words.evidence(row)}"
+    if remedies := next((flow["remedies"] for flow in connection["flows"] if flow["remedies"]), []):
+        yield from ("", "  What would help")
+    for remedy in remedies[:MOST_REMEDIES]:
+        yield f"  {remedy['rank']}.  {sentence(remedy['change'])}: {words.gain(remedy)}."
+        if remedy["rank"] == 1 or remedy["speedup"] >= 1 / (1 - NOTABLE_SHARE):
+            yield f"      {remedy['how']}"
+    if with_fits:
+        yield from _fits(main)
 
 
-def _lines(flow: Row) -> Iterator[str]:
-    yield from (words.endpoints(flow), _speed(flow), "")
-    limits = sorted(flow["limits"], key=lambda row: -row["share"])
-    shares = [f"{LIMITS[r['limited_by']]} {r['share']:.0%}" for r in limits if r["share"] >= 0.01]
-    known = flow["limited_by"] != "unknown"
-    yield f"Limited by {LIMITS[flow['limited_by']]}." if known else "The limit is unknown."
-    yield f"  {flow['limit_evidence']}"
-    if len(shares) > 1:
-        yield f"  Time under each limit: {', '.join(shares)}."
-    if flow["remedies"]:
-        yield from ("", "What would help")
-    for remedy in flow["remedies"]:
-        yield f"  {remedy['rank']}.  {sentence(remedy['change'])}: {words.outcome(remedy)}."
+def _summary(connection: Row) -> str:
+    main, time_s = connection["flows"][0], connection["duration_s"]
+    sizes = [
+        f"{units.size(flow['unique_bytes'])} from the {'client' if flow['flow_id'] == connection['client_flow_id'] else 'server'}"
+        for flow in connection["flows"]
+    ]
+    said = listed(sizes)
+    if time_s:
+        said += f" in {units.duration(time_s)}"
+        if main["sent_segments"] > 10:
+            said += f", which is {units.rate(8 * main['unique_bytes'] / time_s)}"
+    facts = [units.count(connection["exchanges"], "exchange")] * (connection["exchanges"] > 1)
+    facts += [f"an RTT of {units.duration(main['rtt_min_s'])}"] * bool(main["rtt_min_s"])
+    if sender := ALGORITHMS.get(main["congestion_control"]):
+        facts.append(f"a {sender} sender")
+    said += f", with {listed(facts)}." if facts else "."
+    if not main["rtt_min_s"]:
+        said += " The capture does not show its RTT."
+    if connection["handshake_retries"] is None:
+        said += " The capture starts after its handshake."
+    return f"{said} {words.ending(connection)}".strip()
+
+
+def _fits(flow: Row) -> Iterator[str]:
     if fitted := words.fitted(flow["fits"]):
-        yield from ("", "Fitted, with 95% intervals")
-    yield from (f"  {title:<13}  {text}" for title, text in fitted.items())
+        yield from ("", "  Fitted, with 95% intervals")
+    yield from (f"    {title:<13}  {text}" for title, text in fitted.items())
     if ranked := sorted((r for r in flow["predictions"] if r["rank"]), key=lambda r: r["rank"]):
-        yield from ("", "Models, by their error on the half of the flow that they had not seen")
+        yield from ("", "  Models, by their error on the half of the flow that they had not seen")
     for row in ranked:
         rate, error = units.rate(row["predicted_bps"]), units.percent(row["held_out_error"])
-        yield f"  {MODELS[row['model']]:<19}  {rate}, error {error}"
+        yield f"    {MODELS[row['model']]:<19}  {rate}, error {error}"

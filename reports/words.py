@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from flowfit.base import units
+from flowfit.reports.content import listed
 
 Row = Mapping[str, Any]
 
@@ -23,6 +24,35 @@ LIMITS = {
 }
 #: The same as labels.
 LIMIT_NAMES = {limit: limit.replace("_", " ") for limit in LIMITS}
+CAUSES = {
+    "link_full": "a full link",
+    "cross_traffic": "other traffic",
+    "ack_path": "queued ACKs",
+    "shallow_buffer": "a short queue",
+    "random_loss": "packet loss",
+    "outage": "an outage",
+    "mtu_black_hole": "an MTU black hole",
+    "policer": "a policer",
+    "reordering": "reordering",
+    "receive_buffer": "the receive buffer",
+    "no_window_scaling": "no window scaling",
+    "slow_reader": "a slow reader",
+    "send_buffer": "the send buffer",
+    "application_window": "the application's window",
+    "sender_rate": "the sender's own rate",
+    "server_time": "waiting for the server",
+    "client_time": "waiting for the client",
+    "round_trips": "round trips",
+    "nagle": "Nagle's algorithm",
+    "slow_start": "slow start",
+    "handshake": "the handshake",
+    "unknown": "unknown",
+}
+_CONFIDENCE = {
+    "measured": "The packets show it directly.",
+    "inferred": "It is inferred, and no other cause fits.",
+    "uncertain": "This is not certain.",
+}
 ALGORITHMS = {"reno": "Reno", "cubic": "CUBIC", "bbr": "BBR", "other": "non-standard"}
 MODELS = {
     "mathis": "Mathis",
@@ -94,11 +124,66 @@ def of_origin(origin: str, noun: str) -> str:
     return ORIGIN_WORDS[origin] if origin == "lab" else f"{origin} {noun}"
 
 
-def endpoints(flow: Row) -> str:
-    def end(address: str, port: int) -> str:
-        return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+def endpoint(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
-    return f"{end(flow['src_ip'], flow['src_port'])} → {end(flow['dst_ip'], flow['dst_port'])}"
+
+def endpoints(flow: Row) -> str:
+    return " → ".join(endpoint(flow[f"{end}_ip"], flow[f"{end}_port"]) for end in ("src", "dst"))
+
+
+def ending(connection: Row) -> str:
+    """A sentence on a row of `connections`, if it did not end well."""
+    hung = f"It hung for its last {units.duration(connection['stalled_s'])}" * bool(
+        connection["stalled_s"]
+    )
+    if connection["outcome"] == "reset":
+        return f"{hung}, and was then reset." if hung else "It ended with a reset."
+    return hung and f"{hung}."
+
+
+def root_cause(spent: Row) -> str:
+    """Of the row of `time_spent` that is the root cause."""
+    if spent["cause"] == "unknown":
+        return "The root cause is unknown."
+    return (
+        f"Root cause: {CAUSES[spent['cause']]}. {_CONFIDENCE.get(spent['confidence'], '')}".strip()
+    )
+
+
+def evidence(spent: Row) -> str:
+    """What a row of `time_spent` says, with its frames and its doubt."""
+    frames = [str(frame) for frame in spent["frames"] or []]
+    seen = frames and f"See {'frames' if len(frames) > 1 else 'frame'} {listed(frames)}."
+    return " ".join(filter(None, [spent["evidence"], seen or None, spent["doubt"]]))
+
+
+def gain(remedy: Row) -> str:
+    """How much sooner a row of `remedies` would have the connection finish."""
+
+    def times(speedup: float) -> str:
+        return (
+            f"{speedup:,.0f}"
+            if speedup >= 10
+            else f"{speedup:.2f}"
+            if speedup < 1.095
+            else f"{speedup:.1f}"
+        )
+
+    speedup, low, high = (remedy[f"speedup{end}"] for end in ("", "_low", "_high"))
+    match remedy["bound"]:
+        case "at_least" if speedup < 1.05:
+            return "the capture does not show how much faster it would be"
+        case "at_least":
+            return f"at least {times(speedup)} times as fast, and the capture does not show how much more"
+        case "at_most":
+            return f"up to {times(speedup)} times as fast, unless another limit comes first"
+    return f"{times(speedup)} times as fast{interval(low, high, times)}{_then(remedy)}"
+
+
+def _then(remedy: Row) -> str:
+    limit = remedy["next_limit"]
+    return f", then limited by {LIMITS[limit]}" if limit and limit != "unknown" else ""
 
 
 def fitted(fits: Iterable[Row]) -> dict[str, str]:
@@ -131,8 +216,7 @@ def outcome(remedy: Row) -> str:
             return (
                 f"{most}at most {units.rate(high)}; a limit that the capture hides may come first"
             )
-    limit = LIMITS[remedy["next_limit"]]
-    return f"{predicted_rate(remedy)}, then limited by {limit}"
+    return predicted_rate(remedy) + _then(remedy)
 
 
 def predicted_rate(row: Row) -> str:

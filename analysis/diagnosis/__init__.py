@@ -17,7 +17,8 @@ from flowfit.analysis import store
 from flowfit.analysis.diagnosis import reading, rows, verdict
 from flowfit.analysis.diagnosis.evidence import Flow
 from flowfit.analysis.diagnosis.path import Path
-from flowfit.analysis.diagnosis.path.neighbours import Neighbours
+from flowfit.analysis.diagnosis.path.neighbours import SMALLEST_BYTES, Neighbours
+from flowfit.analysis.diagnosis.path.queues import Queues
 from flowfit.analysis.diagnosis.rows import Row
 from flowfit.analysis.diagnosis.side import Connection, Side
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
@@ -80,13 +81,20 @@ def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> 
         return profiles.row(places()[flow_id], named=True)
 
     has_data = col("exchanges") > 0
-    for row in measured.connections.filter(has_data).select(Connection._fields).iter_rows():
-        connection = Connection(*row)
-        own = [flows[each] for each in connection[1:3] if each in flows]
-        own.sort(key=lambda flow: -flow.unique_bytes)
+    connections = measured.connections.filter(has_data).select(Connection._fields)
+    paths, queues = _large_paths(connections, flows, neighbours)
+    for connection in map(Connection._make, connections.iter_rows()):
+        # A flow is let go once it is judged, with all that was worked out for it.
+        own = [flows.pop(each) for each in connection[1:3] if each in flows]
         sides = [
-            Side(connection, flow, Path(flow, neighbours), partial(fits_of, flow.flow_id))
-            for flow in own
+            Side(
+                connection,
+                flow,
+                paths.pop(flow.flow_id, None) or Path(flow, neighbours),
+                partial(fits_of, flow.flow_id),
+                queues,
+            )
+            for flow in sorted(own, key=lambda flow: -flow.unique_bytes)
         ]
         if sides:
             _judge(sides, bulk, found)
@@ -106,6 +114,19 @@ def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> 
         intervals.select(FLOW, "start_time_ns", limited_by=pl.Series(limits, dtype=pl.String)),
         tables,
     )
+
+
+def _large_paths(
+    connections: pl.DataFrame, flows: Mapping[int, Flow], neighbours: Neighbours
+) -> tuple[dict[int, Path], Queues]:
+    """Those of the flows that may keep a queue, which the other connections need to know first."""
+    paths, queues = {}, Queues()
+    for connection in map(Connection._make, connections.iter_rows()):
+        for flow in filter(None, map(flows.get, connection[1:3])):
+            if flow.unique_bytes >= SMALLEST_BYTES:
+                paths[flow.flow_id] = Path(flow, neighbours)
+                queues.add(paths[flow.flow_id], connection.connection_id, connection.client_ip)
+    return paths, queues
 
 
 def _judge(sides: list[Side], bulk: set[int], found: _Found) -> None:

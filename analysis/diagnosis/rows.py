@@ -77,7 +77,7 @@ def interval_limits(side: Side, claims: Sequence[Claim]) -> list[str]:
 
 def remedies(side: Side, verdict: Verdict) -> Iterator[Row]:
     whole_s = sum(claim.time_s for claim in verdict.claims)
-    rows = (_remedy(side, remedy, whole_s, limit_of(verdict)) for remedy in verdict.remedies)
+    rows = (_remedy(side, remedy, whole_s) for remedy in verdict.remedies)
     worthwhile = (
         row
         for row in rows
@@ -88,7 +88,7 @@ def remedies(side: Side, verdict: Verdict) -> Iterator[Row]:
         yield row | {"rank": rank}
 
 
-def _remedy(side: Side, remedy: Remedy, whole_s: float, limit: str) -> Row:
+def _remedy(side: Side, remedy: Remedy, whole_s: float) -> Row:
     flow, saving = side.flow, remedy.saving
 
     def speedup(saved_s: float | None) -> float | None:
@@ -122,7 +122,7 @@ def _remedy(side: Side, remedy: Remedy, whole_s: float, limit: str) -> Row:
         "ci_low_bps": goodput_bps(saving.low_s),
         "ci_high_bps": goodput_bps(saving.high_s),
         "bound": saving.bound,
-        "next_limit": saving.next_limit or ("unknown" if saving.bound or saving.is_idle else limit),
+        "next_limit": saving.next_limit or "unknown",
         "speedup": speedup(saving.time_s),
         "speedup_low": speedup(saving.low_s),
         "speedup_high": speedup(saving.high_s),

@@ -9,6 +9,7 @@ import numpy as np
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.evidence import Floats, Flow, Mask, Wait
 from flowfit.analysis.diagnosis.path import Path
+from flowfit.analysis.diagnosis.path.queues import Queue, Queues
 
 #: A cause that holds for this share of the time would hold the flow back if the others did not.
 LASTING = 0.1
@@ -26,6 +27,7 @@ class Connection(NamedTuple):
     stalled_s: float
     exchanges: int
     outcome: str
+    client_ip: str
 
 
 @dataclass(eq=False)
@@ -35,6 +37,7 @@ class Side:
     path: Path
     #: The flow's row of the fits that come before the diagnosis.
     fits: Callable[[], Mapping[str, Any]]
+    queues: Queues
     peer: "Side | None" = None
     #: The time before the connection's first interval, on the side that sent more.
     handshake_s: float = 0
@@ -62,6 +65,11 @@ class Side:
     @property
     def peer_role(self) -> str:
         return "server" if self.is_client else "client"
+
+    def others_queue(self) -> Queue | None:
+        return self.queues.met_by(
+            self.flow, self.connection.connection_id, self.connection.client_ip
+        )
 
     def left(self, *waits: Wait) -> Floats:
         """For each interval, the time in these waits that no cause has taken."""

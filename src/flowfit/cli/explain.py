@@ -1,4 +1,4 @@
-"""`flowfit explain`: why the flows of one capture are slow, and what would make them faster."""
+"""`flowfit explain`: why the connections of one capture are slow, and what would help."""
 
 import json
 from pathlib import Path
@@ -12,24 +12,26 @@ from flowfit.base.errors import UsageError
 if TYPE_CHECKING:
     import polars as pl
 
-    from flowfit.analysis.fitting import Findings
+    from flowfit.analysis.findings import Findings
 
-MOST_FLOWS = 5
+MOST_SHOWN = 5
 
 
-@click.command(short_help="Say what limits a capture's flows, and what would help.")
+@click.command(short_help="Say why a capture's connections are slow, and what would help.")
 @click.argument("capture", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--flow",
     "chosen",
     metavar="FLOW",
-    help="A port, ADDRESS:PORT or flow_id.  [default: the five largest bulk flows]",
+    help="A port, ADDRESS:PORT or flow_id.  [default: the five connections that lost most time; "
+    "in JSON, the five largest bulk flows]",
 )
+@click.option("--fits", is_flag=True, help="Also print the fitted parameters and the models.")
 @click.option(
     "--scenario",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Write the first flow's fitted path to this new file, for `simulate` or `lab`.",
+    help="Write the largest flow's fitted path to this new file, for `simulate` or `lab`.",
 )
 @click.option(
     "--format",
@@ -39,38 +41,40 @@ MOST_FLOWS = 5
     show_default=True,
     help="How to print it.",
 )
-def explain(capture: Path, chosen: str | None, scenario: Path | None, form: str) -> None:
-    """Say what limits a capture's flows, and what would make them faster."""
-    from flowfit.analysis import fitting
-    from flowfit.reports import explanation, words
+def explain(
+    capture: Path, chosen: str | None, fits: bool, scenario: Path | None, form: str
+) -> None:
+    """Say where the time of a capture's connections went, and what would make them faster."""
+    from flowfit.analysis.findings import examine_capture
 
     if scenario and scenario.exists():
         raise UsageError(f"{files.as_text(scenario)} exists; choose a new file for the scenario")
-    findings = fitting.examine_capture(capture)
-    flows = _choose(findings.profiles, chosen, files.as_text(capture))
-    shown = [_with_tables(flow_id, findings) for flow_id in flows["flow_id"][:MOST_FLOWS]]
-    if form == "json":
-        click.echo(json.dumps(shown, indent=2, ensure_ascii=False))
-    else:
-        if findings.origin:
-            click.echo(f"This is a {words.of_origin(findings.origin, 'capture')}.\n")
-        click.echo("\n\n".join(map(explanation.of, shown)))
+    findings, name = examine_capture(capture), files.as_text(capture)
+    flows = _choose(findings.profiles, chosen, name)
+    if flows.is_empty() and (
+        form == "json" or scenario or findings.tables["connections"].is_empty()
+    ):
+        raise UsageError(f"{name}: no TCP flow in it carries data")
+    more = (
+        _print_json(findings, flows, chosen)
+        if form == "json"
+        else _print_text(findings, flows, chosen, fits)
+    )
     if findings.warning:
-        click.echo(f"partial: {files.as_text(capture)}: {findings.warning}", err=True)
-    if (more := len(flows) - MOST_FLOWS) > 0:
+        click.echo(f"partial: {name}: {findings.warning}", err=True)
+    if more > 0:
         click.echo(f"\nand {more:,} more; choose with --flow, or use `flowfit analyze`", err=True)
     if scenario:
         _write_scenario(flows.row(0, named=True), scenario)
 
 
 def _choose(flows: "pl.DataFrame", chosen: str | None, capture: str) -> "pl.DataFrame":
+    """The largest comes first."""
     import polars as pl
 
     flows = flows.sort("unique_bytes", "flow_id", descending=True)
-    if flows.is_empty():
-        raise UsageError(f"{capture}: no TCP flow in it carries data")
     if chosen is None:
-        return flows.filter(pl.col("is_bulk") | (pl.int_range(pl.len()) == 0))
+        return flows
     names = [pl.col("flow_id"), pl.col("src_port"), pl.col("dst_port")]
     names += [pl.format("{}:{}", f"{end}_ip", f"{end}_port") for end in ("src", "dst")]
     bare = chosen.replace("[", "").replace("]", "")
@@ -80,14 +84,43 @@ def _choose(flows: "pl.DataFrame", chosen: str | None, capture: str) -> "pl.Data
     return found
 
 
-def _with_tables(flow_id: int, findings: "Findings") -> dict[str, Any]:
-    """The flow's row, with its rows of the other tables under their names."""
+def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None) -> int:
+    """Returns how many flows were left out."""
+    import polars as pl
 
-    def rows(table: str) -> list[dict[str, Any]]:
-        return findings.tables[table].filter(flow_id=flow_id).drop("flow_id").to_dicts()
+    from flowfit.analysis import overview
 
-    others = {table: rows(table) for table in ("limits", "fits", "predictions", "remedies")}
-    return {"flow_id": flow_id, **rows("flows")[0], **others}
+    if chosen is None:
+        flows = flows.filter(pl.col("is_bulk") | (pl.int_range(pl.len()) == 0))
+    shown = [
+        overview.of_flow(findings, flow_id)
+        | {"connection": overview.of_connection(findings, connection_id)}
+        for flow_id, connection_id in flows.select("flow_id", "connection_id")
+        .head(MOST_SHOWN)
+        .rows()
+    ]
+    click.echo(json.dumps(shown, indent=2, ensure_ascii=False))
+    return len(flows) - len(shown)
+
+
+def _print_text(findings: "Findings", flows: "pl.DataFrame", chosen: str | None, fits: bool) -> int:
+    """Returns how many connections were left out."""
+    from flowfit.analysis import overview
+    from flowfit.reports import explanation, words
+
+    parts = [f"This is a {words.of_origin(findings.origin, 'capture')}."] if findings.origin else []
+    if chosen is None:
+        parts.append(explanation.of_capture(explanation.Overview(*overview.of_capture(findings))))
+    ranked = overview.by_time_lost(findings, flows)
+    for connection_id in ranked[:MOST_SHOWN]:
+        own = [
+            overview.of_flow(findings, each)
+            for each in flows.filter(connection_id=connection_id)["flow_id"]
+        ]
+        connection = overview.of_connection(findings, connection_id) | {"flows": own}
+        parts.append(explanation.of_connection(connection, fits))
+    click.echo("\n\n".join(parts))
+    return len(ranked) - MOST_SHOWN
 
 
 def _write_scenario(flow: dict[str, Any], path: Path) -> None:

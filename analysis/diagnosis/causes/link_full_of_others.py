@@ -1,0 +1,53 @@
+"""A transfer in the capture keeps a queue on the client's link, and small exchanges wait in it."""
+
+import numpy as np
+
+from flowfit.analysis.diagnosis import statistics
+from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.savings import Saving
+from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
+
+WAITS = (Wait.TURN, Wait.THINK, Wait.UNACKED)
+#: An exchange that took less than this share of the queue's delay did not wait in it, as under
+#: fair queueing.
+WAITED = 0.7
+
+
+def claim(side: Side) -> Floats | None:
+    """The round trip shows in the turns of the end that is far from the capture point."""
+    if side.flow.vantage == "sender" or not (queue := side.others_queue()):
+        return None
+    queued_s, left_s = queue.delay_s * side.flow.intervals.turns, side.left(*WAITS)
+    shares = np.nan_to_num(
+        statistics.ratio(
+            np.minimum(queued_s, left_s - side.flow.intervals.turns * queue.rtt_s), left_s
+        )
+    )
+    return side.take(WAITS, np.where(left_s >= WAITED * queued_s, shares.clip(0, 1), 0))
+
+
+def explain(side: Side, taken_s: Floats) -> Explanation:
+    turns = int(side.flow.intervals.turns[taken_s > 0].sum())
+    said = (
+        "Another transfer in the capture filled the client's link, and its queue added "
+        f"{units.duration(taken_s.sum() / turns)} to {'each of ' * (turns > 1)}{units.count(turns, 'round trip')}."
+    )
+    return Explanation(said, side.frames_of(taken_s), "inferred")
+
+
+def remedies(_: Side, taken_s: Floats) -> list[Remedy]:
+    how = (
+        "That halves the queue's delay. To be rid of it, put `cake` or `fq_codel` ahead of the "
+        "link, shaped to just under its rate, or limit the other transfer."
+    )
+    time_s = float(taken_s.sum())
+    return [
+        Remedy(
+            "double_link", "double the link's rate", how, Saving(time_s / 2, 0, time_s, "at_most")
+        )
+    ]
+
+
+CAUSE = Cause("link_full", "bottleneck", WAITS, claim, explain, remedies)
