@@ -190,7 +190,7 @@ def _shares(side: Side, sides: list[Side], whole: verdict.Verdict) -> bool:
 def _own(side: Side, claims: list[verdict.Claim]) -> Iterator[verdict.Claim]:
     for claim in claims:
         if claim.side is side and claim.cause.limited_by:
-            yield replace(claim, time_s=float(claim.taken_s.sum()))
+            yield replace(claim, taken_s=claim.own_s)
 
 
 def _handshakes(connections: pl.DataFrame) -> pl.DataFrame:

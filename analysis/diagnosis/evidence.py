@@ -6,7 +6,7 @@ A flow's rows of a table are arrays, one for each column. In those, an unknown n
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -140,13 +140,17 @@ class Rounds(NamedTuple):
 Arrays = TypeVar("Arrays", Intervals, Waits, Stalls, Drops, Reductions, Spacings, Rounds)
 
 
+def _array(column: pl.Series, hint: object) -> NDArray[Any]:
+    return column.to_numpy().astype(float, copy=False) if hint == Floats else column.to_numpy()
+
+
 class ByFlow(Generic[Arrays]):
     """A table that is sorted by flow, from which one flow's rows are taken without a copy."""
 
     def __init__(self, kind: type[Arrays], table: pl.DataFrame) -> None:
         self._kind: type[Arrays] = kind
         self._ids = table[FLOW].to_numpy()
-        self._columns = [table[name].to_numpy() for name in kind._fields]
+        self._columns = [_array(table[name], hint) for name, hint in kind.__annotations__.items()]
 
     def of(self, flow_id: int) -> Arrays:
         rows = slice(*self._ids.searchsorted((flow_id, flow_id + 1)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis.cause import Remedy
 from flowfit.analysis.diagnosis.causes import handshake, link_full
+from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Connection, Side
 from flowfit.analysis.diagnosis.verdict import LEAST_SHARE, Claim, Verdict
 from flowfit.analysis.measured import CONNECTION, FLOW
@@ -72,20 +73,20 @@ def interval_limits(side: Side, claims: Sequence[Claim]) -> list[str]:
     own = [c for c in claims if c.side is side and c.cause is not handshake.CAUSE]
     if not own:
         return ["unknown"] * len(side.weights)
-    return [own[at].cause.limited_by for at in np.argmax([c.taken_s for c in own], axis=0).tolist()]
+    return [own[at].cause.limited_by for at in np.argmax([c.own_s for c in own], axis=0).tolist()]
 
 
 def remedies(side: Side, verdict: Verdict) -> Iterator[Row]:
-    whole_s = sum(claim.time_s for claim in verdict.claims)
-    rows = (_remedy(side, remedy, whole_s) for remedy in verdict.remedies)
-    worthwhile = (
-        row
-        for row in rows
-        if row["speedup"] >= LEAST_SPEEDUP
-        or (row["bound"] == "at_least" and row["speedup_high"] is None)
-    )
-    for rank, row in enumerate(worthwhile, 1):
-        yield row | {"rank": rank}
+    whole_s, rank = sum(claim.time_s for claim in verdict.claims), 0
+    for place, remedy in enumerate(verdict.remedies):
+        is_cure = place == 0 and bool(verdict.root.remedies)
+        if is_cure and side.connection.stalled_s >= verdict.root.time_s / 2:
+            # As it was, it would never have finished.
+            saved_s = max(remedy.saving.low_s, min(side.connection.stalled_s, verdict.root.time_s))
+            remedy = remedy._replace(saving=Saving(saved_s, saved_s, None, "at_least"))
+        row = _remedy(side, remedy, whole_s)
+        if row["speedup"] >= LEAST_SPEEDUP or (is_cure and row["speedup_high"] is None):
+            yield row | {"rank": (rank := rank + 1)}
 
 
 def _remedy(side: Side, remedy: Remedy, whole_s: float) -> Row:

@@ -66,6 +66,17 @@ class Side:
     def peer_role(self) -> str:
         return "server" if self.is_client else "client"
 
+    @property
+    def is_below_any_window(self) -> Mask:
+        """The intervals with under a segment for each round trip, which no congestion window does."""
+        round_s = self.path.rtt_s + np.nan_to_num(
+            self.path.delay.forward_s + np.nan_to_num(self.path.delay.return_s)
+        )
+        sizes = self.flow.intervals.sent_bytes + self.flow.intervals.retransmitted_bytes
+        return np.asarray(
+            (sizes * round_s < self.flow.segment_bytes / 2 * self.flow.flowing_s) & (round_s > 0)
+        )
+
     def others_queue(self) -> Queue | None:
         return self.queues.met_by(
             self.flow, self.connection.connection_id, self.connection.client_ip

@@ -3,12 +3,16 @@
 from flowfit.analysis.diagnosis import savings
 from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.base import units
 
 #: A response may begin with a header or a TLS ticket and only then wait. If a turn has no more
 #: pauses than this, they are a part of its thinking and not a rate of writing.
 PAUSES_PER_TURN = 2
 #: And if it had sent no more than about an initial window before them.
 HEADER_BYTES = 14_600
+#: No host answers sooner than about this.
+HOST_S = 5e-5
+WAITS = (Wait.THINK, Wait.UNACKED, Wait.PAUSE)
 
 
 def waits_of(side: Side) -> list[Wait]:
@@ -18,7 +22,7 @@ def waits_of(side: Side) -> list[Wait]:
     if not (flow.retransmitted_segments or (peer and peer.flow.retransmitted_segments)):
         waits.append(Wait.UNACKED)
     pauses, turns = flow.count_of(Wait.PAUSE), int(flow.intervals.turns.sum())
-    if Wait.PAUSE in side.waits and peer and turns:
+    if Wait.PAUSE in side.waits and peer:
         longest = side.left(Wait.PAUSE).argmax()
         is_early = (
             flow.intervals.sent_bytes[:longest].sum() <= HEADER_BYTES
@@ -28,18 +32,27 @@ def waits_of(side: Side) -> list[Wait]:
             pauses <= PAUSES_PER_TURN * turns
             or side.longest_s(Wait.PAUSE) > 0.8 * side.left(Wait.PAUSE).sum()
         )
-        if is_early and is_few:
+        if (is_early and is_few) or flow.unique_bytes <= HEADER_BYTES:
             waits.append(Wait.PAUSE)
     return waits
 
 
 def saving(side: Side, taken_s: Floats) -> savings.Saving:
-    """A queue on that end's side of the capture point passes for thinking, and a pause may have
-    shrunk the congestion window (RFC 7661)."""
-    turns = int(side.flow.intervals.turns.sum())
-    other_s = side.connection.duration_s - float(taken_s.sum())
+    """A queue on that end's side of the capture point passes for thinking. And a pause may have
+    shrunk a congestion window (RFC 7661), which then had to open again."""
+    flows = [each.flow for each in (side, side.peer) if each]
+    reopening_s = sum(float(flow.time_in(Wait.ACK, Wait.PACE, Wait.STREAM).sum()) for flow in flows)
+    unsure_s = int(side.flow.intervals.turns.sum()) * (side.path.rtt_s / 4 + HOST_S)
     return savings.removed(
-        float(taken_s.sum()),
-        turns * side.path.rtt_s / 4,
-        other_s / 2 if turns > 1 else other_s / 20,
+        float(taken_s.sum()), unsure_s, min(reopening_s, taken_s.sum()) * 0.75 + unsure_s / 8
     )
+
+
+def said(side: Side, taken_s: Floats, noun: str) -> str:
+    """As in "2.10 s before its 3 requests, and 900 ms at most"."""
+    time_s, turns = float(taken_s.sum()), int(side.flow.intervals.turns.sum())
+    longest_s, time = side.longest_s(*WAITS), units.duration(time_s)
+    if longest_s >= 0.9 * time_s:
+        return f"{time} before {'an' if noun[0] == 'a' else 'a'} {noun}"
+    some = f"before or within its {units.count(turns, noun)}" if turns else "between its messages"
+    return f"{time} in all {some}, and {units.duration(longest_s)} at most"

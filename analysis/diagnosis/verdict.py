@@ -20,9 +20,13 @@ class Claim:
 
     cause: Cause
     side: Side
+    #: For each interval, without what passed during the other direction's time, and with it.
     taken_s: Floats
-    #: Without what passed during the other direction's time.
-    time_s: float
+    own_s: Floats
+
+    @cached_property
+    def time_s(self) -> float:
+        return float(self.taken_s.sum())
 
     @cached_property
     def explanation(self) -> Explanation:
@@ -50,8 +54,8 @@ def claims_on(sides: Sequence[Side]) -> list[Claim]:
                 continue
             taken_s = cause.claim(side)
             if taken_s is not None and taken_s.any():
-                time_s = taken_s.sum() if cause is handshake.CAUSE else taken_s @ side.weights
-                found.append(Claim(cause, side, taken_s, float(time_s)))
+                counted_s = taken_s if cause is handshake.CAUSE else taken_s * side.weights
+                found.append(Claim(cause, side, counted_s, taken_s))
     return found
 
 

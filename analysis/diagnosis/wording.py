@@ -32,7 +32,12 @@ def flight(side: Side, taken_s: Floats) -> str:
 def needed_window(side: Side) -> int | None:
     """Twice the pipe, which leaves room for a recovery."""
     link, rtt_s = side.path.link.rate_bps, side.flow.rtt_min_s
-    return int(float(f"{2 * link.value * rtt_s / 8:.2g}")) if link and rtt_s else None
+    if (
+        not (link and rtt_s)
+        or (size := 2 * link.value * rtt_s / 8) <= side.flow.intervals.flight_bytes.max()
+    ):
+        return None
+    return int(float(f"{size:.2g}"))
 
 
 def loss(side: Side) -> str:

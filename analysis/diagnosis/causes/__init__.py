@@ -28,10 +28,9 @@ from flowfit.analysis.diagnosis.causes import (
 
 #: Each takes its time from what those before it have left. So a cause with a sign of its own comes
 #: before one that would explain the same waits in a more general way.
-CAUSES = [
+CAUSES = [handshake.CAUSE, unknown.ONE_WAY] + [
     module.CAUSE
     for module in (
-        handshake,
         mtu_black_hole,
         slow_reader,
         ack_path,

@@ -51,7 +51,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         f"The {side.role} stopped {units.count(count, 'time')} until a message from the {side.peer_role} arrived, "
         f"with TCP's windows open. That kept the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
-    return Explanation(said, side.frames(WAITS), "inferred")
+    return Explanation(said, side.frames([Wait.MESSAGE]) or side.frames(WAITS), "inferred")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

@@ -2,11 +2,10 @@
 
 from flowfit.analysis.diagnosis import thinking
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.thinking import WAITS
 from flowfit.base import units
-
-WAITS = (Wait.THINK, Wait.UNACKED, Wait.PAUSE)
 
 
 def claim(side: Side) -> Floats | None:
@@ -14,15 +13,8 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    time_s, turns = float(taken_s.sum()), int(side.flow.intervals.turns.sum())
-    longest_s = min(time_s, side.longest_s(*WAITS))
-    if turns > 1 and longest_s < 0.9 * time_s:
-        said = f"The client was idle for {units.duration(time_s)} before its {turns:,} requests, and for {units.duration(longest_s)} at most."
-    else:
-        said = f"The client was idle for {units.duration(longest_s)} before it sent."
-    return Explanation(
-        f"{said} That is no fault if it had nothing to ask for.", side.frames(WAITS), "measured"
-    )
+    said = f"The client was idle for {thinking.said(side, taken_s, 'request')}. That is no fault if it had nothing to ask for."
+    return Explanation(said, side.frames(WAITS), "measured")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

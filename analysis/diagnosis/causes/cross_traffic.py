@@ -10,8 +10,8 @@ from flowfit.base import units
 FEWEST_EPISODES = 2
 #: At its highest, the part of the queue that does not drain is this share of that at the losses.
 OUTLASTS = 0.4
-#: Without losses to go by, a queue must stand for this share of the time.
-STANDS = 0.4
+#: Without losses to go by, a queue must stand for this share of the time and so many intervals.
+STANDS, FEWEST_STANDING = 0.4, 5
 #: With no timing of it at all: others' packets come between the flow's, so that its data arrives
 #: in clumps, and not smoothly as over an idle link.
 CLUMPED = 0.55
@@ -32,13 +32,23 @@ def _sign(side: Side) -> str | None:
     ):
         return "drops"
     if path.delay.is_visible:
-        return "queue" if busy_s[path.delay.stands].sum() >= STANDS * busy_s.sum() else None
+        stands = path.delay.stands
+        return (
+            "queue"
+            if stands.sum() >= FEWEST_STANDING and busy_s[stands].sum() >= STANDS * busy_s.sum()
+            else None
+        )
     is_clumped = path.spacing.evenness < CLUMPED and path.spacing.train_segments < SHORT_TRAIN
     return "clumps" if has_losses and path.link.rate_bps and is_clumped else None
 
 
 def claim(side: Side) -> Floats | None:
-    if len(side.flow.busy_s) < 4 or not _sign(side):
+    flow = side.flow
+    if (
+        len(flow.busy_s) < 4
+        or flow.flowing_s[side.path.link.is_full].sum() > flow.flowing_s.sum() / 2
+        or not _sign(side)
+    ):
         return None
     reductions = side.flow.reductions
     is_open = ~side.path.after(reductions.is_spurious & ~reductions.is_timeout) & ~(

@@ -47,7 +47,7 @@ def remedies(side: Side, _: Floats) -> list[Remedy]:
     if not excess:
         return [shorter]
     saving = savings.removed(excess, side.path.rtt_s, side.path.rtt_s / 2)
-    return [Remedy("fix_handshake", "have the first SYN answered at once", HOW, saving), shorter]
+    return [Remedy("fix_handshake", "remove the handshake's delay", HOW, saving), shorter]
 
 
 #: A flow that is slow for its handshake has the limit of its data.

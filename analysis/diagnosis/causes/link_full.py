@@ -39,6 +39,9 @@ def claim(side: Side) -> Floats | None:
         | (flow.lost_segments > 0 and path.drops_met_a_queue is True)
     )
     is_full = link.is_full & (~is_held | is_proven)
+    if flow.flowing_s[is_full].sum() >= flow.flowing_s.sum() / 2:
+        # A queue that is mostly the flow's own is taken for that in its slower moments too.
+        is_full, is_held = is_full | path.delay.stands, is_held & ~path.delay.stands
     taken_s = side.take((*SENDING, *CAPPED), is_full) + side.take(
         [Wait.PAUSE], is_full & path.delay.stands
     )

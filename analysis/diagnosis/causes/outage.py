@@ -29,7 +29,7 @@ def _outages(side: Side) -> Mask:
     segments = np.maximum(1, flights / flow.segment_bytes)
     # Each doubling of the timer is one more loss, seen here or not.
     doublings = np.log2(1 + stalls.duration_s / (LEAST_S + rtt_s)) - 1
-    timeouts = np.maximum(stalls.retransmissions - 1, doublings)
+    timeouts = np.maximum(stalls.retransmissions - 1, doublings * (flow.vantage != "sender"))
     others = max(
         flow.lost_segments - (segments + timeouts).sum(), len(drops_ns), len(segments) - FEW
     )

@@ -33,7 +33,8 @@ def claim(side: Side) -> Floats | None:
     taken_s = side.take([*TIMERS, Wait.REPAIR] if flow.retransmitted_segments else TIMERS)
     if flow.retransmitted_segments:
         taken_s = taken_s + side.take(
-            (*SENDING, *STALLED), path.after(~flow.reductions.is_for_mark)
+            (*SENDING, *STALLED),
+            path.after(~flow.reductions.is_for_mark) & ~side.is_below_any_window,
         )
     # These losses would go on under any other cure, as often for each segment.
     is_random = path.drops_met_a_queue is not True and not {"policer", "cross_traffic"} & set(
@@ -61,7 +62,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     said = f"The {side.role} {wording.loss(side)}" + (
         f" in {units.count(count, 'episode')}" if count else ""
     )
-    said += f", with no sign of a full queue, and got {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+    said += f", with no sign of a full queue.{wording.room(side, taken_s)}"
     if count < FEWEST_EPISODES:
         doubt = "So few losses could also be a short queue's or a policer's. A longer transfer would tell."
     elif not np.isfinite(path.delay.standing_s).any():

@@ -29,7 +29,7 @@ def _is_paced(side: Side) -> Mask:
         and top <= 1.15 * usual
     )
     # A congestion window may also stand still, but not at one size before and after a loss.
-    if len(side.path.episodes):
+    if len(side.path.episodes) and not side.is_below_any_window.all(where=is_steady):
         holds &= len(np.unique(side.path.latest_reduction[is_steady])) > 1
     is_clocked = side.left(Wait.ACK).sum() > left_s.sum() / 2
     return np.asarray(is_steady & (holds and not is_clocked))
@@ -37,7 +37,10 @@ def _is_paced(side: Side) -> Mask:
 
 def claim(side: Side) -> Floats | None:
     is_dry = side.left(*DRY) > side.flow.own_s / 2
-    taken_s = side.take_with_bursts(DRY)
+    # A short segment may also be the last that a small congestion window allowed.
+    taken_s = side.take_with_bursts([Wait.PAUSE, Wait.NAGLE]) + side.take_with_bursts(
+        [Wait.REFILL], ~side.flow.is_opening
+    )
     if len(taken_s) >= FEWEST_STEADY:
         taken_s = (
             taken_s + side.take(SENDING, _is_paced(side)) + side.take([Wait.ACK, Wait.PACE], is_dry)

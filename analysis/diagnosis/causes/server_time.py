@@ -2,11 +2,13 @@
 
 from flowfit.analysis.diagnosis import thinking
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
+from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.thinking import WAITS
 from flowfit.base import units
 
-WAITS = (Wait.THINK, Wait.UNACKED, Wait.PAUSE)
+#: Keep-alives and long polls come this far apart or more, and few clients wait as long.
+UNASKED_S = 10
 
 
 def claim(side: Side) -> Floats | None:
@@ -14,18 +16,26 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    time_s, turns = float(taken_s.sum()), int(side.flow.intervals.turns.sum())
-    longest_s = min(time_s, side.longest_s(*WAITS))
+    frames = side.frames(WAITS)
     if not side.flow.unique_bytes:
-        said = f"The server acknowledged the request, and had not answered when the client gave up {units.duration(time_s)} later."
-    elif turns > 1 and longest_s < 0.9 * time_s:
-        said = f"The server took {units.duration(time_s)} over {turns:,} answers, and {units.duration(longest_s)} over the slowest."
-    else:
-        said = f"The server took {units.duration(longest_s)} to answer, beyond the round trip."
-    if side.flow.rtt_min_s:
-        return Explanation(said, side.frames(WAITS), "measured")
-    doubt = "The capture does not show the RTT, which may be a part of that. One with the handshake would."
-    return Explanation(said, side.frames(WAITS), "uncertain", doubt)
+        said = f"The server acknowledged the client's data, and had not answered when the client closed {units.duration(taken_s.sum())} later."
+        return Explanation(said, frames, "uncertain", "The protocol may need no answer.")
+    said = f"Beyond the round trips, the server took {thinking.said(side, taken_s, 'answer')}."
+    if not side.flow.rtt_min_s:
+        return Explanation(
+            said,
+            frames,
+            "uncertain",
+            "The capture does not show the RTT, which may be a part of that. One with the handshake would.",
+        )
+    if side.longest_s(*WAITS) >= UNASKED_S:
+        return Explanation(
+            said,
+            frames,
+            "uncertain",
+            "So late a message may be a notification or a keep-alive that nobody was waiting for.",
+        )
+    return Explanation(said, frames, "measured")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

@@ -6,7 +6,7 @@ from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
-WAITS = (Wait.ACK, Wait.PACE, Wait.STREAM)
+WAITS = (Wait.ACK, Wait.REFILL, Wait.PACE, Wait.STREAM)
 #: A response's first round trip is a part of its slow start, and so are the one or two of a TLS
 #: handshake before it. That holds if they take no more than so many times the rest.
 TURNS = 4
@@ -19,12 +19,15 @@ def claim(side: Side) -> Floats | None:
         is_opening = is_opening & ~side.path.after(
             ~flow.reductions.is_spurious & flow.reductions.is_timeout
         )
-    waiting_s = side.left(Wait.ACK, Wait.PACE)[is_opening].sum()
+    waiting_s = side.left(*WAITS[:3])[is_opening].sum()
     taken_s = side.take(WAITS, is_opening)
+    opening_s = max(waiting_s, taken_s.sum() / 2)
     sides = [side, side.peer] if side.peer else [side]
     turning_s = sum(each.left(Wait.TURN) @ each.weights for each in sides)
-    if flow.unique_bytes > 2 * flow.segment_bytes and 0 < turning_s <= TURNS * max(
-        waiting_s, taken_s.sum() / 2
+    if (
+        flow.unique_bytes > 2 * flow.segment_bytes
+        and opening_s >= side.path.rtt_s / 2
+        and 0 < turning_s <= TURNS * opening_s
     ):
         taken_s = taken_s + side.take([Wait.TURN])
         if side.peer:

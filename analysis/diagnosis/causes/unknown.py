@@ -10,13 +10,18 @@ def claim(side: Side) -> Floats | None:
     return side.take(list(Wait))
 
 
+def claim_one_way(side: Side) -> Floats | None:
+    """With no packets from the receiver, only a retransmission timer shows what it is."""
+    return None if side.flow.has_acks else side.take([wait for wait in Wait if wait != Wait.TIMER])
+
+
 def explain(side: Side, taken_s: Floats) -> Explanation:
     flow, frames = side.flow, side.frames_of(taken_s)
     flights = flow.intervals.flight_bytes[taken_s > 0]
     if not flow.has_acks:
         doubt = "A capture with both directions would."
         return Explanation(
-            "With no ACKs, the capture does not show what the sender waited for.",
+            "The capture has only one direction, so it does not show what the sender waited for.",
             frames,
             "uncertain",
             doubt,
@@ -47,3 +52,4 @@ def remedies(_side: Side, _taken_s: Floats) -> list[Remedy]:
 
 
 CAUSE = Cause("unknown", "unknown", list(Wait), claim, explain, remedies)
+ONE_WAY = CAUSE._replace(claim=claim_one_way)

@@ -23,6 +23,8 @@ pub struct Summary {
 
 pub struct Books {
     pub intervals: [Intervals; 2],
+    /// When the first FIN or reset passed.
+    pub closed: Option<Nanos>,
     totals: [Totals; 2],
     exchanges: Exchanges,
     span: Option<(Nanos, Nanos)>,
@@ -39,12 +41,19 @@ impl Books {
             totals: ids.map(Totals::new),
             exchanges,
             span: None,
+            closed: None,
             held: Vec::new(),
         }
     }
 
     #[inline(always)]
     pub fn enter(&mut self, entry: &Entry, client: usize, rtt: Nanos, rows: &mut Rows) {
+        if !self.held.is_empty()
+            && entry.len <= FAREWELL_BYTES
+            && self.is_farewell(self.closed, rtt)
+        {
+            return;
+        }
         if (1..=FAREWELL_BYTES).contains(&entry.new_bytes) && self.may_be_farewell(entry, client) {
             return self.held.push(*entry);
         }
@@ -62,11 +71,7 @@ impl Books {
         rtt: Nanos,
         rows: &mut Rows,
     ) -> bool {
-        let held = std::mem::take(&mut self.held);
-        let is_farewell = held
-            .first()
-            .zip(closed)
-            .is_some_and(|(first, closed)| closed - first.to.time < FAREWELL_IDLE / 2 + rtt);
+        let (is_farewell, held) = (self.is_farewell(closed, rtt), std::mem::take(&mut self.held));
         for entry in held.iter().filter(|_| !is_farewell) {
             self.post(entry, client, rtt, rows);
         }
@@ -78,6 +83,11 @@ impl Books {
         self.totals.iter_mut().for_each(|totals| totals.finish(rows));
         let exchanges = self.exchanges.finish(rows);
         Summary { span: self.span, first_response: self.exchanges.first_response(), exchanges }
+    }
+
+    fn is_farewell(&self, closed: Option<Nanos>, rtt: Nanos) -> bool {
+        let after = self.held.first().zip(closed).map(|(first, closed)| closed - first.to.time);
+        after.is_some_and(|after| after < FAREWELL_IDLE / 2 + rtt)
     }
 
     fn may_be_farewell(&self, entry: &Entry, client: usize) -> bool {

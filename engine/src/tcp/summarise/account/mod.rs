@@ -60,6 +60,7 @@ impl Account {
             }
             Observation::Sent { segment, ref bytes, is_retransmission } => {
                 let client = self.lifecycle.client();
+                self.books.closed = self.lifecycle.closed();
                 if self.turns.leader().is_none() && self.lifecycle.begins_with_data() {
                     self.turns.begin(segment.into());
                 }
@@ -86,7 +87,7 @@ impl Account {
     pub fn on_sender_event(&mut self, event: &SenderEvent, context: &Context) {
         let side = context.side & 1;
         if let SenderEvent::Sent(sent) = event {
-            self.turns.senders[side].on_window_filled(sent.fills_receiver_window);
+            self.turns.senders[side].on_transmission(sent, context);
         }
         self.books.intervals[side].on_sender_event(event);
     }
@@ -95,8 +96,8 @@ impl Account {
         let (client, rtt) = (self.lifecycle.client(), path.rtt().unwrap_or(0));
         let books = &mut self.books;
         self.turns.confirm(|entry| books.enter(entry, client, rtt, rows));
-        let stall = self.stall(rtt);
         let has_dropped = self.books.end_farewell(self.lifecycle.closed(), client, rtt, rows);
+        let stall = self.stall(rtt).filter(|_| !has_dropped);
         let last = match stall {
             Some((side, wait, _)) => Some(self.until_the_end(side, wait)),
             None if has_dropped => None,
@@ -119,7 +120,7 @@ impl Account {
             let sender = &self.turns.senders[side];
             let (wait, since) = match () {
                 _ if sender.is_window_closed() => (Wait::ZeroWindow, sender.progress()),
-                _ if sender.outstanding() > 0 => (Wait::Timer, sender.waiting_since()),
+                _ if sender.is_waiting() => (Wait::Timer, sender.waiting_since()),
                 _ if sender.is_within_write() && self.lifecycle.is_reset() => {
                     (Wait::Silence, sender.last_time())
                 }

@@ -9,6 +9,7 @@ use super::wait::{Gap, Wait};
 use crate::segment::{PSH, SYN, Segment};
 use crate::seq::{Offset, Seq};
 use crate::tcp::observe::{Ack, Context, MIN_RTO};
+use crate::tcp::replay::Transmission;
 use crate::tcp::summarise::timers::longest_wait;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos};
 
@@ -55,6 +56,10 @@ pub struct WaitingSender {
     prompt_progress: Nanos,
     /// When it last sent with nothing outstanding.
     busy_since: Nanos,
+    /// Its retransmissions since it last sent new data or had any acknowledged.
+    retransmissions: i64,
+    /// Whether it has ever marked the end of a write.
+    pushes: bool,
 }
 
 impl WaitingSender {
@@ -80,6 +85,20 @@ impl WaitingSender {
         self.ack.map_or(0, |ack| (self.high - ack.una).max(0))
     }
 
+    /// Whether data is outstanding. With no ACKs in the capture, a timer that backs off shows it.
+    pub fn is_waiting(&self) -> bool {
+        self.outstanding() > 0 || self.ack.is_none() && self.retransmissions >= 2
+    }
+
+    #[inline(always)]
+    pub fn is_short(&self, segment: &Segment, context: &Context) -> bool {
+        let len = i64::from(segment.len);
+        // An unmarked packet from a sender that marks its writes is short for another reason.
+        len != context.mss
+            && (segment.has(PSH) || !self.pushes && len < context.mss / 4)
+            && len % context.mss != 0
+    }
+
     pub fn is_window_closed(&self) -> bool {
         self.high_seq.is_some() && self.ack.is_some_and(|ack| ack.window == 0)
     }
@@ -100,11 +119,14 @@ impl WaitingSender {
         let old = self.ack.replace(*ack);
         let delivered = |ack: &Ack| ack.una + ack.sacked_bytes;
         let gained = delivered(ack) - old.as_ref().map_or(0, delivered);
-        if gained > 0 {
-            self.progress = ack.time;
+        // An ACK of data that the capture missed says nothing of the data that it saw.
+        if gained > 0 && old.map_or(0, |old| old.una) < self.high {
+            let is_steady =
+                ack.time - self.progress.max(self.last.time) <= longest_wait(context.current_rtt());
+            (self.progress, self.retransmissions) = (ack.time, 0);
             let may_be_delayed = gained <= context.mss && ack.una >= self.high;
             let delay = if may_be_delayed { LONGEST_ACK_DELAY } else { 0 };
-            if segment.len == 0 {
+            if segment.len == 0 && is_steady {
                 self.prompt_progress = self.prompt_progress.max(ack.time - delay);
             }
         }
@@ -131,8 +153,12 @@ impl WaitingSender {
         }
     }
 
-    pub fn on_window_filled(&mut self, is_filled: bool) {
-        self.last.fills_window = is_filled;
+    /// With loopback's MSS, even a whole window has no room for a second segment.
+    #[inline(always)]
+    pub fn on_transmission(&mut self, sent: &Transmission, context: &Context) {
+        let has_shrunk = || self.ack.is_some_and(|ack| ack.window < self.largest_window / 2);
+        self.last.fills_window =
+            sent.fills_receiver_window && (sent.pipe >= context.mss / 2 || has_shrunk());
     }
 
     /// Note a data packet, once its gap is known.
@@ -142,14 +168,17 @@ impl WaitingSender {
         while self.messages.front().is_some_and(|&(_, end)| !end.is_after(segment.ack)) {
             self.messages.pop_front();
         }
-        if self.outstanding() == 0 {
+        if self.outstanding() == 0 && (end > self.high || self.high_seq.is_none()) {
             self.busy_since = segment.time;
         }
         let mut last = LastSent { time: segment.time, ..self.last };
         if end > self.high || self.high_seq.is_none() {
             (self.high, self.high_seq) = (end, Some(segment.data_seq() + segment.len));
-            (last.is_short, last.is_pushed) = (is_short(segment, context), segment.has(PSH));
+            (last.is_short, last.is_pushed) = (self.is_short(segment, context), segment.has(PSH));
+            (self.pushes, self.retransmissions) = (self.pushes || last.is_pushed, 0);
             self.short_end = if last.is_short { Some(end) } else { self.short_end };
+        } else {
+            self.retransmissions += 1;
         }
         (self.last, self.una_at_last) = (last, self.arrived.1);
     }
@@ -273,13 +302,6 @@ impl WaitingSender {
             self.acks.pop_front();
         }
     }
-}
-
-#[inline(always)]
-pub fn is_short(segment: &Segment, context: &Context) -> bool {
-    let len = i64::from(segment.len);
-    // A sender marks the end of what was written, so an unmarked packet is short for another reason.
-    len != context.mss && (segment.has(PSH) || len < context.mss / 4) && len % context.mss != 0
 }
 
 /// Whether a retransmission came later than any report would have set it off. The first timer is

@@ -28,15 +28,14 @@ impl Totals {
             }
         }
         let (wait, time) = entry.gap.last;
-        // While nothing is delivered, nothing that is outstanding goes away.
         let has_ended = |stall: &mut StallRow| {
-            entry.outstanding < stall.outstanding_bytes || entry.outstanding == 0
+            entry.progress > stall.start_time_ns || entry.new_bytes > 0 && entry.outstanding == 0
         };
         rows.evidence.stalls.extend(self.stall.take_if(has_ended));
         if matches!(wait, Wait::Timer | Wait::Silence) {
             let stall = self.stall.get_or_insert(StallRow {
                 flow_id: self.flow_id,
-                start_time_ns: entry.from.time,
+                start_time_ns: entry.progress.clamp(entry.from.time, entry.to.time),
                 from_frame: entry.from.frame,
                 outstanding_bytes: entry.outstanding,
                 first_bytes: entry.len,

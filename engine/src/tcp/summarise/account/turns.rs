@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::sender::{WaitingSender, is_short, is_timer};
+use super::sender::{WaitingSender, is_timer};
 use super::wait::{Entry, Gap, Wait};
 use crate::segment::{PSH, Segment};
 use crate::seq::{Offset, Seq};
@@ -76,7 +76,8 @@ impl Turns {
             len: bytes.end - bytes.start,
             new_bytes,
             outstanding: sender.outstanding(),
-            is_short: is_short(segment, context),
+            is_short: sender.is_short(segment, context),
+            progress: sender.progress(),
             is_pushed: segment.has(PSH),
             is_retransmission,
             ..Entry::default()
@@ -168,11 +169,14 @@ impl Turns {
         (self.lead_since, self.crossing_bytes) = (now, 0);
     }
 
-    /// Its gap counts for its own flow, and not for the connection.
+    /// The gap before a full segment counts for its own flow, though not for the connection.
     fn cross(&mut self, entry: &mut Entry, segment: &Segment, context: &Context) {
         let sender = &mut self.senders[entry.side];
-        entry.from.time = sender.last_time().max(self.lead_since).min(entry.to.time);
-        entry.gap = sender.gap(segment, entry.is_retransmission, entry.from.time, context);
+        entry.from.time = entry.to.time;
+        if entry.len >= context.mss {
+            entry.from.time = sender.last_time().max(self.lead_since).min(entry.to.time);
+            entry.gap = sender.gap(segment, entry.is_retransmission, entry.from.time, context);
+        }
         entry.overlaps = true;
     }
 }

@@ -92,6 +92,8 @@ pub struct Entry {
     pub new_bytes: i64,
     /// What had passed before it and was not acknowledged.
     pub outstanding: i64,
+    /// When an ACK last reported new data of its flow.
+    pub progress: Nanos,
     pub is_short: bool,
     pub is_pushed: bool,
     pub is_retransmission: bool,
