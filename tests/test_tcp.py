@@ -4,7 +4,20 @@ from dataclasses import replace
 
 import pytest
 from product import Extracted
-from traces import ACK, CWR, ECE, FIN, MSS, SENDER_PORT, SYN, Dialect, Packet, Transfer, pcap
+from traces import (
+    ACK,
+    CWR,
+    ECE,
+    EPOCH_S,
+    FIN,
+    MSS,
+    SENDER_PORT,
+    SYN,
+    Dialect,
+    Packet,
+    Transfer,
+    pcap,
+)
 
 PLACES = {"sender": 0, "middle": 0.5, "receiver": 1}
 DIALECTS = {
@@ -279,6 +292,64 @@ def test_the_median_rtt_leaves_out_interpolated_rounds(tmp_path):
     interpolated = seen.own("rounds", cwnd_is_interpolated=True)
     assert sum(row["rtt_s"] > 0.045 for row in interpolated) > len(seen.own("rounds")) / 2
     assert seen.flow["rtt_median_s"] == pytest.approx(0.040, rel=0.01)
+
+
+def window_at_each_round(seen, transfer, windows):
+    """Pairs of the estimate, and the true window when the middle of the round's data was sent."""
+    sent = sorted((p.sent, windows[p.seq // MSS]) for p in transfer.packets if p.length)
+    for row in seen.own("rounds"):
+        middle = (row["start_time_ns"] + row["end_time_ns"]) / 2e6 - EPOCH_S * 1000
+        yield row, max((pair for pair in sent if pair[0] <= middle), default=sent[0])[1]
+
+
+def test_a_window_that_rises_through_a_round_is_not_given_at_its_peak(tmp_path):
+    # Behind a queue the ACKs come evenly, and slow start adds a segment for every second one.
+    windows = [20 + segment // 3 for segment in range(900)]
+    transfer = Transfer().stream(windows, gap=2)
+    seen = Analysed(tmp_path, transfer)
+    rounds = [row for row in seen.own("rounds") if row["phase"] == "slow_start"][2:-1]
+    assert len(rounds) >= 3
+    assert all(0.85 < row["cwnd_segments"] / row["flight_segments"] < 0.95 for row in rounds)
+
+
+def test_an_ecn_response_shows_the_window_behind_a_hidden_queue(tmp_path):
+    # The path holds 20 segments. HyStart ends at 40, and the window then grows by 5% a round.
+    windows = [min(10 + segment // 2, 37 + segment // 21) for segment in range(1100)]
+    transfer = Transfer(place=1).stream(windows, gap=2)
+    marked = 1000
+    answer = next(n for n, window in enumerate(windows) if n - window >= marked)
+    packets = [
+        replace(p, flags=ACK | ECE) if marked * MSS < p.ack <= answer * MSS else p
+        for p in transfer.in_order()
+    ]
+    packets = [replace(p, flags=ACK | CWR) if p.seq == answer * MSS else p for p in packets]
+    seen = Analysed(tmp_path, packets, DIALECTS["ids only"])
+    (reduction,) = seen.own("reductions")
+    assert reduction["cwnd_before_segments"] == pytest.approx(windows[answer], abs=2)
+    pairs = window_at_each_round(seen, transfer, windows)
+    drawn = [(row, true) for row, true in pairs if row["cwnd_is_interpolated"]][2:]
+    assert len(drawn) > 10
+    assert all(row["cwnd_segments"] == pytest.approx(true, rel=0.1) for row, true in drawn)
+    assert {row["phase"] for row, _ in drawn} == {"avoidance"}
+
+
+@pytest.mark.parametrize(
+    ("counts", "slow_rounds"),
+    [([10, 20, 40, 42, 44, 30, 20, 30, 46, 48], 3), (range(10, 20), 0)],
+    ids=["a dip after HyStart", "cached ssthresh"],
+)
+def test_avoidance_before_any_loss_is_not_slow_start(tmp_path, counts, slow_rounds):
+    phases = [row["phase"] for row in Analysed(tmp_path, flights(counts)).own("rounds")]
+    assert phases[:slow_rounds] == ["slow_start"] * slow_rounds
+    assert "slow_start" not in phases[slow_rounds:]
+
+
+def test_the_window_after_a_recovery_is_where_slow_start_ends(tmp_path):
+    transfer = Transfer().flight(20).flight(40).flight(80, lose=[70]).flight(9, resend=[70])
+    for count in (10, 20, 34, 40, 41, 42):
+        transfer.flight(count)
+    (reduction,) = Analysed(tmp_path, transfer).own("reductions")
+    assert (reduction["cwnd_before_segments"], reduction["cwnd_after_segments"]) == (80, 40)
 
 
 def test_a_flight_that_never_grows_is_a_lower_bound(tmp_path):

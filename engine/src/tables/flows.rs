@@ -131,15 +131,16 @@ table! {
         sent_segments: i64,
         /// The most that was in flight, in MSS-sized segments.
         flight_segments: f64,
-        /// The estimate of the congestion window, in MSS-sized segments.
+        /// The estimate of the congestion window, in MSS-sized segments. Where it rose or fell within
+        /// the round, the level near which it stayed for longest.
         cwnd_segments: f64,
         /// The sender did not fill its window, or the capture cannot show that it did.
         cwnd_is_lower_bound: bool,
         /// Why: `receiver_window`, `application`, `held_back` (pacing or a steady application)
         /// or `unobserved` (the capture lacks the ACKs or the timing).
         lower_bound_reason: Option<&'static str>,
-        /// The window and RTT were not measured but drawn along Reno's or CUBIC's curve between two
-        /// losses, because a queue hid them. Do not fit a model to such rounds.
+        /// The window and RTT were not measured but drawn along Reno's or CUBIC's curve up to or on
+        /// from a reduction, because a queue hid them. Do not fit a model to such rounds.
         cwnd_is_interpolated: bool,
         /// Round-trip time of the whole path. It is modelled if `cwnd_is_interpolated`.
         rtt_s: Option<f64>,
@@ -196,7 +197,8 @@ table! {
         cause: &'static str,
         /// The window just before: the peak of the sawtooth.
         cwnd_before_segments: Option<f64>,
-        /// The window with which the sender went on.
+        /// The window with which the sender went on. After a fast recovery that is ssthresh, even
+        /// if slow start had to climb back to it.
         cwnd_after_segments: Option<f64>,
         /// The window before was hidden, so the pair says little about the sender.
         cwnd_is_lower_bound: bool,

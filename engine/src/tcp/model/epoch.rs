@@ -3,8 +3,9 @@
 //! Whether a flight was the whole window shows only in how it grew, so rounds wait here until
 //! their epoch ends.
 
-use super::hidden_queue::HiddenQueue;
+use super::hidden_queue::{self, HiddenQueue, Sighting};
 use super::median::Median;
+use super::phases::{self, Phases};
 use super::reductions::Reductions;
 use crate::tables::{RoundRow, Rows};
 use crate::tcp::replay::{Cause, Reduction, SenderEvent};
@@ -25,10 +26,12 @@ pub struct WindowModel {
     rounds: Vec<Round>,
     /// The cause of the reduction that began this epoch, and the window before it.
     began_with: Option<(Cause, f64)>,
+    /// That window was well above the flight, so a queue was hidden.
+    was_hidden: bool,
     /// The largest flight since, and the latest round to be written.
     peak: f64,
     last: Option<Round>,
-    left_slow_start: bool,
+    phases: Phases,
     hidden_queue: HiddenQueue,
     reductions: Reductions,
     rtts: Median,
@@ -74,37 +77,64 @@ impl WindowModel {
 
     /// End the epoch with a reduction, or with the flow.
     fn end_epoch(&mut self, reduction: Option<&Reduction>, rows: &mut Rows) {
-        if let Some(&Reduction { window: Some(window), time, .. }) = reduction {
-            let old_peak =
-                self.began_with.filter(|began| began.0 == Cause::Fast).map(|began| began.1);
-            self.hidden_queue.interpolate(&mut self.rounds, old_peak, time, window);
+        let old_peak =
+            self.began_with.filter(|began| began.0 != Cause::Timeout).map(|began| began.1);
+        let mut shown = None;
+        match reduction {
+            Some(&Reduction { window: Some(window), time, .. }) => {
+                let is_even = |round: &&Round| round.even_packets.is_some();
+                let last_even = self.rounds.iter().rev().take(2).find(is_even);
+                shown = last_even
+                    .filter(|last| hidden_queue::exceeds(window, last.flight))
+                    .map(|_| window);
+                self.hidden_queue.interpolate(
+                    &mut self.rounds,
+                    old_peak,
+                    Sighting { time, window },
+                );
+            }
+            Some(_) => {}
+            None => _ = self.hidden_queue.extrapolate(&mut self.rounds, old_peak),
         }
         // The last round is cut short, and the window may not have been filled in it.
         let recent = self.rounds.iter().rev().take(2).filter(|round| round.episode.is_none());
         let peak = recent.map(|round| round.cwnd).reduce(f64::max);
-        let had_rounds = !self.rounds.is_empty();
+        let is_brief = self.rounds.iter().filter(|round| round.episode.is_none()).count() < 2;
+        let (had_rounds, is_long) = (!self.rounds.is_empty(), self.rounds.len() > 1);
         self.write_rounds(rows);
         let last = self.last.filter(|_| had_rounds);
-        let level = last.map(|last| last.last_level);
-        self.reductions.complete(level, rows);
+        // After the first round of a recovery the window has fallen, and the pipe only dips below it.
+        let level =
+            last.map(|last| if is_long { last.cwnd.max(last.last_level) } else { last.last_level });
+        self.reductions.complete(level.filter(|_| !self.was_hidden), rows);
         let Some(reduction) = reduction else { return };
-        let (before, is_lower_bound) =
-            (peak.or(level), last.is_none_or(|last| last.lower_bound.is_some()));
+        // Behind a hidden queue the replay ends a recovery early, and its rest seems to be another.
+        let goes_on = self.was_hidden && is_brief && shown.is_none();
+        let before = shown.or(peak).or(level);
+        let is_lower_bound = goes_on || last.is_none_or(|last| last.lower_bound.is_some());
         self.reductions.begin(self.flow_id, reduction, before, is_lower_bound);
-        self.began_with = Some((reduction.cause, before.unwrap_or(0.0)));
-        (self.peak, self.left_slow_start) = (0.0, reduction.cause != Cause::Timeout);
+        let peak = old_peak.filter(|_| goes_on).or(before);
+        self.began_with = Some((reduction.cause, peak.unwrap_or(0.0)));
+        self.was_hidden = shown.is_some() || goes_on;
+        self.peak = 0.0;
+        self.phases.on_reduction(reduction.cause);
     }
 
     fn write_rounds(&mut self, rows: &mut Rows) {
         let goes_on = |round: &&Round| !matches!(round.episode, Some(Cause::Fast | Cause::Ecn));
-        if let Some(&first) = self.rounds.iter().find(goes_on) {
-            let is_hidden = self.hidden_queue.may_hide(&first);
-            self.reductions.complete(Some(first.cwnd).filter(|_| !is_hidden), rows);
+        if let Some(first) = self.rounds.iter().position(|round| goes_on(&round)) {
+            let fast = self.began_with.filter(|began| began.0 != Cause::Timeout);
+            let resumed = fast
+                .and_then(|(_, before)| phases::first_in_avoidance(&self.rounds[first..], before))
+                .unwrap_or(&self.rounds[first]);
+            let is_unseen = resumed.even_packets.is_some() && !resumed.is_interpolated;
+            let is_hidden = self.hidden_queue.may_hide(resumed) || self.was_hidden && is_unseen;
+            self.reductions.complete(Some(resumed.cwnd).filter(|_| !is_hidden), rows);
         }
         self.find_lower_bounds();
         for index in 0..self.rounds.len() {
             let round = self.rounds[index];
-            let phase = self.phase(index);
+            let phase = self.phases.next(self.last.as_ref(), &round, &self.rounds[index + 1..]);
             let rtt = match round.lower_bound {
                 None | Some(LowerBound::ReceiverWindow) => round.rtt,
                 Some(LowerBound::Unobserved) => None,
@@ -122,7 +152,7 @@ impl WindowModel {
                     phase,
                     sent_segments: round.sent_segments,
                     flight_segments: round.flight,
-                    cwnd_segments: round.cwnd,
+                    cwnd_segments: round.typical,
                     cwnd_is_lower_bound: round.lower_bound.is_some(),
                     lower_bound_reason: round.lower_bound.map(LowerBound::name),
                     cwnd_is_interpolated: round.is_interpolated,
@@ -190,29 +220,5 @@ impl WindowModel {
 
     fn before(&self, index: usize) -> Option<&Round> {
         index.checked_sub(1).map_or(self.last.as_ref(), |index| self.rounds.get(index))
-    }
-
-    /// Slow start is growth by a quarter or more in a round, of at least two segments.
-    fn phase(&mut self, index: usize) -> Option<&'static str> {
-        let round = &self.rounds[index];
-        if matches!(round.episode, Some(Cause::Fast | Cause::Timeout)) {
-            return Some("recovery");
-        }
-        let leaps = |from: &Round, to: &Round| to.cwnd >= (1.25 * from.cwnd).max(from.cwnd + 2.0);
-        let in_use = |round: &&Round| round.lower_bound.is_none();
-        let previous = self.before(index);
-        let leapt = previous
-            .is_some_and(|p| leaps(p, round) && (p.episode.is_none() || !self.left_slow_start));
-        let will_leap = self.rounds.get(index + 1).is_some_and(|next| leaps(round, next));
-        let is_slow_start = match self.left_slow_start {
-            true => leapt && will_leap,
-            // The epoch's last round is cut short, and too brief to show its growth.
-            false => leapt || will_leap || previous.is_none() || index + 1 == self.rounds.len(),
-        };
-        if previous.is_some() && !in_use(&round) && !is_slow_start {
-            return None;
-        }
-        self.left_slow_start = !is_slow_start;
-        Some(if is_slow_start { "slow_start" } else { "avoidance" })
     }
 }

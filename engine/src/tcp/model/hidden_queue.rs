@@ -1,18 +1,24 @@
 //! Recovers the window behind a standing queue, for captures with no timestamps to time it.
 //!
-//! Past a full bottleneck, packets come evenly spaced however large the window is, and the
-//! flight that can be proved stays at the bandwidth-delay product. Only the next loss shows the
-//! true window. The rounds before it are then redrawn along the standard growth curve that has
-//! come closest to such values.
+//! Past a full bottleneck, packets come without a pause however large the window is, and the
+//! flight that can be proved stays at the bandwidth-delay product. Only the next loss or ECN
+//! response shows the true window. The rounds before it are then redrawn along the standard growth
+//! curve that has come closest to such values.
 
+use super::curves::{Curve, Start};
 use crate::tcp::summarise::Round;
 use crate::time::{Nanos, SECOND, seconds};
 
-/// RFC 9438 sections 4.6 and 5.1.
-const CUBIC_BETA: f64 = 0.7;
-const CUBIC_C: f64 = 0.4;
 /// CUBIC lingers near its old peak, so it fits by chance more easily than Reno does.
 const CUBIC_HANDICAP: f64 = 0.02;
+/// One epoch that fits nothing must not outweigh the others, so a greater miss counts as this.
+const GREATEST_MISS: f64 = 0.2;
+/// A curve that missed the latest window by less than this may go on to the end of the flow.
+const CLOSE_MISS: f64 = 0.1;
+/// CUBIC keeps this share of its window after a loss, and Reno less.
+const LIKELY_BETA: f64 = 0.7;
+/// The flight that fills the link is the median of an epoch's last rounds, up to this many.
+const PLATEAU_ROUNDS: usize = 7;
 
 #[derive(Default)]
 pub struct HiddenQueue {
@@ -20,10 +26,21 @@ pub struct HiddenQueue {
     plateau: Option<f64>,
     /// The relative misses so far of Reno, of Reno that counts delayed ACKs, and of CUBIC.
     misses: [f64; 3],
+    /// The curve that came close to the latest window.
+    proven: Option<Curve>,
 }
 
-/// A window in segments, against the seconds since the queue formed.
-type Curve<'a> = &'a dyn Fn(f64) -> f64;
+/// A window in segments, and when the sender had it.
+#[derive(Clone, Copy)]
+pub struct Sighting {
+    pub time: Nanos,
+    pub window: f64,
+}
+
+/// Whether a window is beyond what the replay's error could add to this flight.
+pub fn exceeds(window: f64, flight: f64) -> bool {
+    window >= 1.1 * flight + 2.0
+}
 
 impl HiddenQueue {
     /// Whether a round shows no more than the flight that is known to hide a queue.
@@ -32,80 +49,128 @@ impl HiddenQueue {
         round.even_packets.is_some() && !round.is_interpolated && self.plateau.is_some_and(is_at)
     }
 
-    /// Redraw the rounds on which `window`, seen at `time`, shows that a queue was hidden.
-    /// `old_peak` is the window before the fast recovery with which the rounds begin.
-    pub fn interpolate(
-        &mut self,
-        rounds: &mut Vec<Round>,
-        old_peak: Option<f64>,
-        time: Nanos,
-        window: f64,
-    ) {
-        let first_open =
-            rounds.iter().rposition(|round| round.episode.is_some()).map_or(0, |at| at + 1);
-        let open = &rounds[first_open..];
-        // Holes add to the flight, but not to the packets that pass in a round.
-        let passed = |round: &Round| Some(round.flight.min(round.even_packets? as f64));
-        let mut last_few: Vec<f64> = open.iter().rev().take(7).filter_map(passed).collect();
-        if last_few.len() * 2 < open.len().min(7) {
+    /// Redraw the rounds of an epoch on which the window at its `end` shows that a queue was hidden.
+    /// `old_peak` is the window before the reduction with which the rounds begin.
+    pub fn interpolate(&mut self, rounds: &mut Vec<Round>, old_peak: Option<f64>, end: Sighting) {
+        let Some((open, plateau)) = plateau(rounds) else { return };
+        if !exceeds(end.window, plateau) {
+            self.proven = None;
             return;
         }
-        last_few.sort_by(f64::total_cmp);
-        let Some(&plateau) = last_few.get(last_few.len() / 2) else { return };
-        let is_hidden =
-            |round: &Round| round.even_packets.is_some() && round.flight >= plateau - 1.0;
-        let Some(from) = open.iter().position(is_hidden) else { return };
-        if window < 1.1 * plateau + 2.0 || open.len() - from < 2 || time <= open[from].start {
+        let is_first = open == 0 && rounds[0].opens_connection;
+        let after_hystart = || {
+            let grew = |pair: &[Round]| exceeds(pair[1].flight, pair[0].flight);
+            let from =
+                rounds.windows(2).position(|pair| pair[0].even_packets.is_some() && !grew(pair))?;
+            let (start, span_s) = start_of(rounds, from, None, end.time)?;
+            let curve = Curve::HyStart { window: end.window, span_s };
+            let has_exit = exceeds(Curve::SlowStart.at(&start, span_s), end.window);
+            (has_exit && curve.at(&start, 0.0) >= start.level)
+                .then_some((from, start, span_s, curve))
+        };
+        let Some((from, start, span_s, curve)) =
+            is_first.then(after_hystart).flatten().or_else(|| {
+                let from = first_hidden(rounds, open, plateau, old_peak)?;
+                let reduction = old_peak.map(|peak| (peak, from == open));
+                let (start, span_s) = start_of(rounds, from, reduction, end.time)?;
+                let curve = self.choose(&start, span_s, end.window);
+                Some((from, start, span_s, curve))
+            })
+        else {
             return;
-        }
+        };
         self.plateau = Some(plateau);
-        let epoch_start = rounds[0].start;
-        let hidden = rounds.split_off(first_open + from);
-        let (start, level) = (hidden[0].start, hidden[0].flight);
-        let span = seconds(time - start);
-        let rate = hidden.iter().map(|round| round.sent_segments).sum::<i64>() as f64 / span;
+        let miss = end.window - curve.at(&start, span_s);
+        let cwnd_at = |t: f64| curve.at(&start, t.min(span_s)) + miss * t.min(span_s) / span_s;
+        redraw(rounds, from, &start, cwnd_at);
+    }
 
-        // If the link stayed full through the recovery, a curve starts above what was seen.
-        let resumed =
-            |beta: f64| old_peak.filter(|_| from == 0).map_or(level, |peak| level.max(beta * peak));
-        let additive =
-            |beta: f64, alpha: f64, t: f64| (resumed(beta).powi(2) + 2.0 * alpha * rate * t).sqrt();
-        let cubic = |target: f64, t: f64| {
-            let peak = old_peak.unwrap_or(level);
-            let k = (peak * (target - CUBIC_BETA) / CUBIC_C).cbrt();
-            let since = t + old_peak.map_or(k, |_| seconds(start - epoch_start));
-            (CUBIC_C * (since - k).powi(3) + target * peak).max(additive(CUBIC_BETA, 0.53, t))
-        };
-        let miss = |curve: Curve| (window - curve(span)).abs() / window;
-        let (to_peak, converging): (Curve, Curve) = (&|t| cubic(1.0, t), &|t| cubic(0.85, t));
-        let curves: [Curve; 3] = [
-            &|t| additive(0.5, 1.0, t),
-            &|t| additive(0.5, 0.5, t),
-            if miss(to_peak) <= miss(converging) { to_peak } else { converging },
-        ];
-        let slow_start: Curve = &|t| level + rate * t;
-        let curve = if curves.iter().all(|&curve| miss(slow_start) < miss(curve)) {
-            slow_start
-        } else {
-            // One epoch that fits nothing must not outweigh the others.
-            self.misses
-                .iter_mut()
-                .zip(curves)
-                .for_each(|(sum, curve)| *sum += miss(curve).min(0.2));
-            self.misses[2] += CUBIC_HANDICAP;
-            let best = (0..3).min_by(|&a, &b| self.misses[a].total_cmp(&self.misses[b]));
-            curves[best.unwrap_or(0)]
-        };
-        let cwnd_at = |at: Nanos| {
-            let t = seconds(at - start).min(span);
-            (curve(t) + (window - curve(span)) * t / span).max(level)
-        };
-        redraw(&hidden, cwnd_at, rate, rounds);
+    /// Redraw the last epoch, whose end shows no window, if it goes on as the one before did.
+    pub fn extrapolate(&self, rounds: &mut Vec<Round>, old_peak: Option<f64>) -> Option<()> {
+        let (curve, (open, plateau)) = (self.proven?, plateau(rounds)?);
+        let old_plateau = self.plateau?;
+        if exceeds(plateau, old_plateau) || exceeds(old_plateau, plateau) {
+            return None;
+        }
+        let from = first_hidden(rounds, open, plateau, old_peak)?;
+        let reduction = Some((old_peak?, from == open));
+        let (start, _) = start_of(rounds, from, reduction, rounds.last()?.end)?;
+        redraw(rounds, from, &start, |t| curve.at(&start, t));
+        Some(())
+    }
+
+    /// The curve that has fitted best, now that `window` was reached after `span_s`.
+    fn choose(&mut self, start: &Start, span_s: f64, window: f64) -> Curve {
+        let miss = |curve: Curve| (window - curve.at(start, span_s)).abs() / window;
+        let is_converging = miss(Curve::ConvergingCubic) < miss(Curve::Cubic);
+        let cubic = if is_converging { Curve::ConvergingCubic } else { Curve::Cubic };
+        let curves = [Curve::Reno, Curve::DelayedReno, cubic];
+        if curves.iter().all(|&curve| miss(Curve::SlowStart) < miss(curve)) {
+            return Curve::SlowStart;
+        }
+        for (sum, curve) in self.misses.iter_mut().zip(curves) {
+            *sum += miss(curve).min(GREATEST_MISS);
+        }
+        self.misses[2] += CUBIC_HANDICAP;
+        let best = (0..3).min_by(|&a, &b| self.misses[a].total_cmp(&self.misses[b]));
+        let curve = curves[best.unwrap_or(0)];
+        self.proven = (miss(curve) < CLOSE_MISS).then_some(curve);
+        curve
     }
 }
 
+/// Where the rounds after the recovery begin, and their last flight if they came without pauses.
+fn plateau(rounds: &[Round]) -> Option<(usize, f64)> {
+    let open = rounds.iter().rposition(|round| round.episode.is_some()).map_or(0, |at| at + 1);
+    // Holes add to the flight, but not to the packets that pass in a round.
+    let passed = |round: &Round| Some(round.flight.min(round.even_packets? as f64));
+    let last_rounds = rounds[open..].iter().rev().take(PLATEAU_ROUNDS);
+    let mut flights: Vec<f64> = last_rounds.clone().filter_map(passed).collect();
+    flights.sort_by(f64::total_cmp);
+    let &median = flights.get(flights.len() / 2)?;
+    (flights.len() * 2 >= last_rounds.len()).then_some((open, median))
+}
+
+/// The first of the rounds from `open` on in which the link was full.
+fn first_hidden(
+    rounds: &[Round],
+    open: usize,
+    plateau: f64,
+    old_peak: Option<f64>,
+) -> Option<usize> {
+    // The rate of a link may vary, so the flight need not be at its last level to fill it.
+    let least = if old_peak.is_some_and(|peak| exceeds(peak * LIKELY_BETA, plateau)) {
+        plateau * LIKELY_BETA
+    } else {
+        plateau - 1.0
+    };
+    (open..rounds.len()).find(|&at| rounds[at].even_packets.is_some() && rounds[at].flight >= least)
+}
+
+/// The state as round `from` begins, and the seconds until `end`. `reduction` has the old peak,
+/// and whether the link stayed full.
+fn start_of(
+    rounds: &[Round],
+    from: usize,
+    reduction: Option<(f64, bool)>,
+    end: Nanos,
+) -> Option<(Start, f64)> {
+    let hidden @ [first, _, ..] = &rounds[from..] else { return None };
+    let span_s = Some(seconds(end - first.start)).filter(|&span_s| span_s > 0.0)?;
+    let start = Start {
+        level: first.flight,
+        rate: hidden.iter().map(|round| round.sent_segments).sum::<i64>() as f64 / span_s,
+        reduction: reduction.map(|(peak, _)| (peak, seconds(first.start - rounds[0].start))),
+        stayed_full: reduction.is_some_and(|(_, stayed_full)| stayed_full),
+    };
+    Some((start, span_s))
+}
+
 /// Rounds as long as the true RTT, which by Little's law is the window over the rate.
-fn redraw(hidden: &[Round], cwnd_at: impl Fn(Nanos) -> f64, rate: f64, into: &mut Vec<Round>) {
+/// They replace those of `into` from `from` on. `curve` takes the seconds since then.
+fn redraw(into: &mut Vec<Round>, from: usize, state: &Start, curve: impl Fn(f64) -> f64) {
+    let (hidden, rate) = (into.split_off(from), state.rate);
+    let cwnd_at = |at: Nanos| curve(seconds(at - hidden[0].start)).max(state.level);
     let (mut start, end) = (hidden[0].start, hidden[hidden.len() - 1].end);
     let shortest = (end - start) / hidden.len() as Nanos / 2 + 1;
     let longest = shortest.max(end - start);
@@ -133,6 +198,7 @@ fn redraw(hidden: &[Round], cwnd_at: impl Fn(Nanos) -> f64, rate: f64, into: &mu
             delivered_bytes: after[1] - before[1],
             flight: cwnd,
             cwnd,
+            typical: cwnd_at(start.midpoint(stop)).round(),
             last_level: cwnd,
             rtt: Some(rtt),
             least_rtt: Some(rtt),

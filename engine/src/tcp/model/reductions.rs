@@ -1,7 +1,7 @@
 //! Pairs the windows before and after each reduction, and learns whether the sender reduces at all.
 
 use crate::tables::{ReductionRow, Rows};
-use crate::tcp::replay::Reduction;
+use crate::tcp::replay::{Cause, Reduction};
 
 /// A window of fewer segments cannot fall by much, whatever the sender does.
 const SMALLEST_TELLING_WINDOW: f64 = 8.0;
@@ -36,7 +36,7 @@ impl Reductions {
         before: Option<f64>,
         is_lower_bound: bool,
     ) {
-        self.is_for_loss = reduction.window.is_some();
+        self.is_for_loss = reduction.cause == Cause::Fast && reduction.window.is_some();
         self.pending = Some(ReductionRow {
             flow_id,
             frame: reduction.at.frame,

@@ -71,7 +71,7 @@ pub struct Reduction {
     pub time: Nanos,
     pub cause: Cause,
     pub evidence: &'static str,
-    /// The window in segments as the retransmission shows it: the data sent since the lost one.
+    /// The window in segments as the response shows it: the data sent since the lost or marked one.
     pub window: Option<f64>,
 }
 

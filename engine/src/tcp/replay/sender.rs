@@ -30,8 +30,8 @@ const JITTER_DIVISOR: i64 = 16;
 struct Response {
     cause: Cause,
     evidence: &'static str,
-    /// The data sent since the lost segment is the window.
-    shows_window: bool,
+    /// The data sent since this offset is the window, and so many segments more.
+    window_from: Option<(Offset, i64)>,
 }
 
 #[derive(Default)]
@@ -45,8 +45,8 @@ pub struct Sender {
     /// What the packet in hand responds to, between its classification and its sending.
     response: Option<Response>,
     has_accurate_ecn: bool,
-    /// A mark was reported to which the sender has not yet responded.
-    is_mark_pending: bool,
+    /// `una` before the report of a mark to which the sender has not yet responded.
+    pending_mark: Option<Offset>,
 }
 
 impl Sender {
@@ -131,8 +131,10 @@ impl Sender {
     /// An ACK reaches the sender.
     #[inline(always)]
     fn receive(&mut self, ack: Ack, context: &Context, listener: &mut impl SenderListener) {
+        let before = self.pending_mark.unwrap_or(self.state.una());
         self.state.on_ack(ack, self.recovery.episode() == Some(Cause::Fast), context);
-        self.is_mark_pending = ack.reports_mark && self.recovery.episode().is_none();
+        self.pending_mark =
+            (ack.reports_mark && self.recovery.episode().is_none()).then_some(before);
         self.recovery.on_ack(&self.state);
         let episode = self.recovery.episode();
         if episode.is_none() {
@@ -167,12 +169,11 @@ impl Sender {
         listener: &mut impl SenderListener,
     ) -> Option<Response> {
         self.catch_up(segment, segment.has(CWR), context, listener);
-        if !(self.is_mark_pending && (segment.has(CWR) || self.has_accurate_ecn)) {
-            return None;
-        }
-        self.is_mark_pending = false;
+        let marked = self.pending_mark.take_if(|_| segment.has(CWR) || self.has_accurate_ecn)?;
         let evidence = "the sender answered an ECN echo";
-        Some(Response { cause: Cause::Ecn, evidence, shows_window: false })
+        let window_from =
+            segment.has(CWR).then_some((marked, 0)).filter(|_| !self.has_accurate_ecn);
+        Some(Response { cause: Cause::Ecn, evidence, window_from })
     }
 
     fn on_retransmission(
@@ -194,7 +195,8 @@ impl Sender {
         let shows_window = cause == Cause::Fast
             && retransmission.was_lowest_missing
             && !retransmission.path_reorders;
-        self.response = Some(Response { cause, evidence, shows_window });
+        let window_from = shows_window.then_some((bytes.start, LIMITED_TRANSMIT));
+        self.response = Some(Response { cause, evidence, window_from });
     }
 
     /// Bring the state to the moment at which the sender sent `segment`.
@@ -224,13 +226,13 @@ impl Sender {
         &mut self,
         segment: &Segment,
         offset: Offset,
-        Response { cause, evidence, shows_window }: Response,
+        Response { cause, evidence, window_from }: Response,
         context: &Context,
         listener: &mut impl SenderListener,
     ) {
         if self.recovery.respond(cause, offset, &self.state) {
-            let sent_since = segments(self.state.high() - offset, context.mss);
-            let window = shows_window.then_some((sent_since - LIMITED_TRANSMIT) as f64);
+            let sent_since = |from: Offset| segments(self.state.high() - from, context.mss);
+            let window = window_from.map(|(from, extra)| (sent_since(from) - extra) as f64);
             let (at, time) = (segment.into(), self.state.now());
             let reduction = Reduction { at, time, cause, evidence, window };
             listener.on(SenderEvent::Reduction(&reduction), &self.state, context);

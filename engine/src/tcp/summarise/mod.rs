@@ -7,6 +7,7 @@ mod ack_timing;
 mod connection;
 mod events;
 mod flow;
+mod levels;
 mod losses;
 mod reordering;
 mod round;

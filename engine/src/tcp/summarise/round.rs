@@ -32,9 +32,13 @@ pub struct Round {
     pub sent_segments: i64,
     pub flight: f64,
     pub cwnd: f64,
+    /// What `cwnd` was for the longest part of the round, on its way up.
+    pub typical: f64,
     /// The pipe after its last packet.
     pub last_level: f64,
     pub lower_bound: Option<LowerBound>,
+    /// It holds the first data after a SYN.
+    pub opens_connection: bool,
     pub has_short_segment: bool,
     /// Most of its bursts did not follow an ACK.
     pub is_unclocked: bool,

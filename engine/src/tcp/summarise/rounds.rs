@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::levels::Levels;
 use super::round::{LowerBound, Round};
 use crate::seq::Offset;
 use crate::tcp::observe::{Context, Vantage, segments};
@@ -11,6 +12,8 @@ use crate::time::{MICROSECOND, Nanos};
 
 /// How many rounds back a loss can still be placed in its round.
 const REMEMBERED_ROUNDS: usize = 128;
+/// Offload and jitter move a flight by up to this part of it, and a segment.
+const RISE_DIVISOR: i64 = 10;
 /// A host answers an ACK sooner than this. Data that comes later was released by a timer.
 const RESPONSE_TIME: Nanos = 200 * MICROSECOND;
 
@@ -44,6 +47,8 @@ struct OpenRound {
     packets: i64,
     longest_gap: Nanos,
     flight: i64,
+    /// When the pipe reached that peak.
+    flight_since: Nanos,
     /// The pipe after the latest packet, and since when.
     level: (i64, Nanos),
     fills_receiver_window: bool,
@@ -59,8 +64,9 @@ struct OpenRound {
 #[derive(Default)]
 pub struct Rounds {
     open: Option<OpenRound>,
-    /// Each level of the pipe in the open round, and how long it held.
-    levels: Vec<(i64, Nanos)>,
+    /// The levels of the pipe in the open round, and those of its peak so far.
+    levels: Levels,
+    peaks: Levels,
     /// Where the new data of each recent round starts, and where the latest ends.
     starts: VecDeque<Offset>,
     high: Offset,
@@ -68,6 +74,7 @@ pub struct Rounds {
     /// When the last ACK came that acknowledged something.
     last_progress: (Nanos, i64),
     latest_rtt: Option<Nanos>,
+    last_window: Option<i64>,
 }
 
 impl Rounds {
@@ -131,18 +138,22 @@ impl Rounds {
                 on_round(round);
             }
         }
-        let round = match &mut self.open {
-            Some(round) => round,
-            None if context.upstream().or(context.path.rtt()).is_none() => return,
-            None => self.begin(sent, state),
-        };
+        if self.open.is_none() && context.upstream().or(context.path.rtt()).is_some() {
+            self.begin(sent, state);
+        }
+        let Some(round) = &mut self.open else { return };
         let (level, since) = round.level;
         if state.now() - since > RESPONSE_TIME {
             let allowed = RESPONSE_TIME + context.upstream().unwrap_or(0);
             round.clocked += if state.now() - state.ack_time() <= allowed { 1 } else { -1 };
         }
         round.level = (sent.pipe, state.now());
-        round.flight = round.flight.max(sent.pipe);
+        if sent.pipe > round.flight {
+            if state.now() > round.flight_since {
+                self.peaks.hold(round.flight, state.now() - round.flight_since);
+            }
+            (round.flight, round.flight_since) = (sent.pipe, state.now());
+        }
         // With what it skipped, which was sent before it but is late or lost.
         round.sent_segments += segments(sent.bytes.max(state.high() - sent.old_high), context.mss);
         round.packets += segments(sent.bytes, context.mss);
@@ -154,25 +165,26 @@ impl Rounds {
             round.has_short_segment |= round.ends_short;
         }
         if state.now() > since && (round.episode.is_some() || is_blurred) {
-            hold(&mut self.levels, level, state.now() - since);
+            self.levels.hold(level, state.now() - since);
         }
         self.high = state.high();
     }
 
-    fn begin(&mut self, sent: &Transmission, state: &SenderState) -> &mut OpenRound {
+    fn begin(&mut self, sent: &Transmission, state: &SenderState) {
         if self.starts.len() == REMEMBERED_ROUNDS {
             self.starts.pop_front();
         }
         self.starts.push_back(sent.old_high);
         self.delivered.get_or_insert(state.delivered());
-        self.open.insert(OpenRound {
+        self.open = Some(OpenRound {
             start: state.now(),
             mark: sent.old_high,
             acked_retransmitted_before: state.acked_retransmitted_bytes(),
             episode: sent.episode,
+            flight_since: state.now(),
             level: (sent.pipe, state.now()),
             ..OpenRound::default()
-        })
+        });
     }
 
     /// End the open round. If the flight `drained`, the sender may have paused since.
@@ -196,10 +208,24 @@ impl Rounds {
         let is_blurred =
             context.vantage() != Vantage::Sender && round.sent_segments > round.packets;
         if is_blurred || matches!(round.episode, Some(Cause::Fast | Cause::Ecn)) {
-            hold(&mut self.levels, round.level.0, end - round.level.1);
-            window = weighted_median(&mut self.levels);
+            self.levels.hold(round.level.0, end - round.level.1);
+            window = if is_blurred { self.levels.median() } else { self.levels.mode(context.mss) };
+        }
+        // Without SACK blocks the pipe can drift. All that was sent stayed in it for an RTT.
+        if let (Some(Cause::Fast), Some(least_rtt @ 1..)) = (round.episode, context.path.rtt()) {
+            let round_trips = ((end - round.start) as f64 / least_rtt as f64).max(2.0);
+            window = window.max((round.packets as f64 / round_trips) as i64 * context.mss);
+            flight = flight.max(window);
         }
         self.levels.clear();
+        // The peak also overstates a window that was still rising for most of the round.
+        let last_window = self.last_window.replace(window).unwrap_or(window);
+        let has_risen = window > last_window + last_window / RISE_DIVISOR + context.mss;
+        let typical = (has_risen && round.episode.is_none() && state.has_ack()).then(|| {
+            self.peaks.hold(round.flight, end - round.flight_since);
+            self.peaks.mode(context.mss).clamp(last_window, window)
+        });
+        self.peaks.clear();
         let delivered = if state.has_ack() { state.delivered() } else { state.high() };
         let before = self.delivered.unwrap_or(delivered);
         self.delivered = Some(before.max(delivered));
@@ -224,7 +250,7 @@ impl Rounds {
             context.path.rtt().and(Some(up.or(context.upstream())? + downstream?))
         };
         let (length, gap) = (end - round.start, round.longest_gap.max(end - round.level.1));
-        let is_even = gap < length / 4 && gap / 5 < length / round.packets;
+        let is_even = gap < length / 2;
         let in_segments = |bytes: i64| segments(bytes, context.mss) as f64;
         let measured = Round {
             start: round.start,
@@ -233,6 +259,8 @@ impl Rounds {
             sent_segments: round.sent_segments,
             flight: in_segments(flight),
             cwnd: in_segments(window),
+            typical: in_segments(typical.unwrap_or(window)),
+            opens_connection: round.mark == 0 && context.sender.syn.is_some(),
             last_level: in_segments(round.level.0),
             lower_bound,
             has_short_segment: round.has_short_segment,
@@ -246,24 +274,4 @@ impl Rounds {
         self.latest_rtt = measured.rtt.or(self.latest_rtt);
         Some(measured)
     }
-}
-
-fn hold(levels: &mut Vec<(i64, Nanos)>, level: i64, time: Nanos) {
-    const MAX_LEVELS: usize = 1 << 16;
-    let is_full = levels.len() == MAX_LEVELS;
-    match levels.last_mut() {
-        Some(last) if last.0 == level || is_full => last.1 += time,
-        _ => levels.push((level, time)),
-    }
-}
-
-/// The level that the pipe was above for half of the time.
-fn weighted_median(levels: &mut [(i64, Nanos)]) -> i64 {
-    levels.sort_unstable();
-    let mut left = levels.iter().map(|&(_, time)| time).sum::<Nanos>() / 2;
-    let reached = |&&(_, time): &&(i64, Nanos)| {
-        left -= time;
-        left <= 0
-    };
-    levels.iter().find(reached).map_or(0, |&(level, _)| level)
 }
