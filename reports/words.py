@@ -171,6 +171,8 @@ def gain(remedy: Row) -> str:
         )
 
     speedup, low, high = (remedy[f"speedup{end}"] for end in ("", "_low", "_high"))
+    if speedup is None:
+        return "it would then not hang"
     match remedy["bound"]:
         case "at_least" if speedup < 1.05:
             return "the capture does not show how much faster it would be"

@@ -94,6 +94,7 @@ class Stalls(NamedTuple):
     outstanding_bytes: Ints
     first_bytes: Ints
     last_bytes: Ints
+    has_shrunk: Mask
 
 
 class Drops(NamedTuple):

@@ -8,7 +8,6 @@ import numpy as np
 
 from flowfit.analysis.diagnosis.cause import Remedy
 from flowfit.analysis.diagnosis.causes import handshake, link_full
-from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Connection, Side
 from flowfit.analysis.diagnosis.verdict import LEAST_SHARE, Claim, Verdict
 from flowfit.analysis.measured import CONNECTION, FLOW
@@ -19,6 +18,15 @@ Row = dict[str, Any]
 LEAST_SPEEDUP = 1.02
 #: No cure is promised to leave less of a connection's time than this.
 LEAST_LEFT = 1e-4
+_FIGURES = (
+    "predicted_bps",
+    "ci_low_bps",
+    "ci_high_bps",
+    "bound",
+    "speedup",
+    "speedup_low",
+    "speedup_high",
+)
 
 
 def time_spent(connection: Connection, claims: Sequence[Claim], root: Claim) -> Iterator[Row]:
@@ -77,16 +85,19 @@ def interval_limits(side: Side, claims: Sequence[Claim]) -> list[str]:
 
 
 def remedies(side: Side, verdict: Verdict) -> Iterator[Row]:
-    whole_s, rank = sum(claim.time_s for claim in verdict.claims), 0
-    for place, remedy in enumerate(verdict.remedies):
-        is_cure = place == 0 and bool(verdict.root.remedies)
-        if is_cure and side.connection.stalled_s >= verdict.root.time_s / 2:
-            # As it was, it would never have finished.
-            saved_s = max(remedy.saving.low_s, min(side.connection.stalled_s, verdict.root.time_s))
-            remedy = remedy._replace(saving=Saving(saved_s, saved_s, None, "at_least"))
-        row = _remedy(side, remedy, whole_s)
-        if row["speedup"] >= LEAST_SPEEDUP or (is_cure and row["speedup_high"] is None):
-            yield row | {"rank": (rank := rank + 1)}
+    whole_s = sum(claim.time_s for claim in verdict.claims)
+    rows = [_remedy(side, remedy, whole_s) for remedy in verdict.remedies]
+    has_cure = bool(verdict.root.remedies)
+    if has_cure and side.connection.stalled_s >= verdict.root.time_s / 2:
+        # As it was, the connection would never have finished.
+        rows = [rows[0] | dict.fromkeys(_FIGURES)]
+    worthwhile = [
+        row
+        for place, row in enumerate(rows)
+        if (has_cure and place == 0 and row["speedup_high"] is None)
+        or row["speedup"] >= LEAST_SPEEDUP
+    ]
+    return (row | {"rank": rank} for rank, row in enumerate(worthwhile, 1))
 
 
 def _remedy(side: Side, remedy: Remedy, whole_s: float) -> Row:

@@ -41,6 +41,8 @@ class Side:
     peer: "Side | None" = None
     #: The time before the connection's first interval, on the side that sent more.
     handshake_s: float = 0
+    #: Whether a cause has been found for its losses, which would end with that cause.
+    are_losses_explained: bool = False
     #: The rates that the causes found so far would hold the flow to, by their names.
     ceilings: dict[str, "Ceiling"] = field(default_factory=dict)
 

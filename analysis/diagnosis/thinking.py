@@ -3,6 +3,7 @@
 from flowfit.analysis.diagnosis import savings
 from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.fitting.profile import MIN_RTO_S
 from flowfit.base import units
 
 #: A response may begin with a header or a TLS ticket and only then wait. If a turn has no more
@@ -43,9 +44,14 @@ def saving(side: Side, taken_s: Floats) -> savings.Saving:
     flows = [each.flow for each in (side, side.peer) if each]
     reopening_s = sum(float(flow.time_in(Wait.ACK, Wait.PACE, Wait.STREAM).sum()) for flow in flows)
     unsure_s = int(side.flow.intervals.turns.sum()) * (side.path.rtt_s / 4 + HOST_S)
-    return savings.removed(
-        float(taken_s.sum()), unsure_s, min(reopening_s, taken_s.sum()) * 0.75 + unsure_s / 8
+    time_s, turns = float(taken_s.sum()), int(side.flow.intervals.turns.sum())
+    most_s = min(reopening_s, time_s) * (1 - 1 / max(1, turns))
+    # Of that, the waits for ACKs are the likeliest to go.
+    is_restarted = side.longest_s(*WAITS) >= MIN_RTO_S + side.path.rtt_s
+    likely_s = (
+        min(most_s, sum(float(flow.time_in(Wait.ACK).sum()) for flow in flows)) / 2 * is_restarted
     )
+    return savings.removed(time_s + likely_s, likely_s + unsure_s, most_s - likely_s + unsure_s / 8)
 
 
 def said(side: Side, taken_s: Floats, noun: str) -> str:
@@ -54,5 +60,5 @@ def said(side: Side, taken_s: Floats, noun: str) -> str:
     longest_s, time = side.longest_s(*WAITS), units.duration(time_s)
     if longest_s >= 0.9 * time_s:
         return f"{time} before {'an' if noun[0] == 'a' else 'a'} {noun}"
-    some = f"before or within its {units.count(turns, noun)}" if turns else "between its messages"
+    some = f"over {turns:,} {noun}s" if turns > 1 else "between its messages"
     return f"{time} in all {some}, and {units.duration(longest_s)} at most"

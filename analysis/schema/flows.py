@@ -144,7 +144,8 @@ DECLARED: list[Declaration] = [
             (
                 "speedup",
                 "DOUBLE",
-                "How many times sooner the connection would finish. `bound` applies to it too.",
+                "How many times sooner the connection would finish. `bound` applies to it too. "
+                "NULL if it hung.",
             ),
             ("speedup_low", "DOUBLE", "Low end of its interval."),
             ("speedup_high", "DOUBLE", "High end; NULL if the capture shows no next limit."),

@@ -61,6 +61,7 @@ def claim(side: Side) -> Floats | None:
         and side.path.spacing.evenness > 0.9
     ):
         return None
+    side.are_losses_explained = True
     is_waiting = np.nan_to_num(side.path.delay.return_s) >= side.path.rtt_s
     return side.take((*SENDING, *STALLED)) + side.take(CAPPED, is_waiting)
 

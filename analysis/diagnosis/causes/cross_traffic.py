@@ -50,6 +50,7 @@ def claim(side: Side) -> Floats | None:
         or not _sign(side)
     ):
         return None
+    side.are_losses_explained = True
     reductions = side.flow.reductions
     is_open = ~side.path.after(reductions.is_spurious & ~reductions.is_timeout) & ~(
         side.flow.is_opening & ~side.path.delay.stands

@@ -30,7 +30,9 @@ def _stall(side: Side) -> int | None:
         and side.connection.handshake_retries is not None
     )
     never_passed = flow.intervals.delivered_bytes.sum() < 2 * SAFE_BYTES and peer_was_heard
-    found = np.flatnonzero(is_long & (shrank | never_passed))
+    found = np.flatnonzero(
+        (is_long & (shrank | never_passed)) | (stalls.has_shrunk & (stalls.duration_s >= LEAST_S))
+    )
     return int(found[0]) if len(found) else None
 
 
@@ -83,8 +85,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         )
         return Explanation(said, [int(rows.from_frame[row]), int(rows.to_frame[row])], "inferred")
     frames = [int(stalls.from_frame[stall]), int(stalls.to_frame[stall])]
-    said = f"The {side.role} retransmitted full-sized packets for {time} with no answer"
-    if 0 < stalls.last_bytes[stall] <= SAFE_BYTES:
+    said = f"The {side.role} had no answer to its full-sized packets for {time}"
+    if stalls.has_shrunk[stall] or 0 < stalls.last_bytes[stall] <= SAFE_BYTES:
         return Explanation(
             f"{said}, until it tried one of {stalls.last_bytes[stall]} bytes.", frames, "measured"
         )

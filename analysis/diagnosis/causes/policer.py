@@ -73,6 +73,7 @@ def claim(side: Side) -> Floats | None:
     flow = side.flow
     since_first = flow.intervals.end_time_ns >= flow.drops.time_ns[0] - round(1e9 * side.path.rtt_s)
     side.ceilings[CAUSE.name] = savings.Ceiling(bucket.rate_bps.value, CAUSE.limited_by)
+    side.are_losses_explained = True
     # In a recovery the windows fill up too, for data that waits behind a hole.
     is_repairing = flow.intervals.retransmitted_bytes > 0
     return side.take((*SENDING, *STALLED), since_first) + side.take(

@@ -37,9 +37,7 @@ def claim(side: Side) -> Floats | None:
             path.after(~flow.reductions.is_for_mark) & ~side.is_below_any_window,
         )
     # These losses would go on under any other cure, as often for each segment.
-    is_random = path.drops_met_a_queue is not True and not {"policer", "cross_traffic"} & set(
-        side.ceilings
-    )
+    is_random = not (path.drops_met_a_queue or side.are_losses_explained)
     if (
         len(path.episodes) >= FEWEST_EPISODES
         and is_random

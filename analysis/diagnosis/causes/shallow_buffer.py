@@ -43,6 +43,7 @@ def _is_late(side: Side) -> bool:
 def claim(side: Side) -> Floats | None:
     if len(side.flow.drops.frame) < 2 or not (_is_late(side) or is_at_one_place(side)):
         return None
+    side.are_losses_explained = True
     return side.take((*SENDING, *STALLED), side.path.latest_reduction >= 0)
 
 

@@ -56,7 +56,7 @@ def of(flow: Flow, rtt_s: float) -> Delay:
     # A batch delays each packet differently, while a queue delays neighbours alike.
     scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.flowing_s)
     noise_s = min(BATCH_S, 2.5 * scatter_s) if scatter_s > LEAST_BATCH_S else 0
-    is_forward = ~(return_s > forward_s + noise_s)
+    is_forward = ~(return_s > 2 * forward_s + noise_s)
     least_s = max(noise_s, statistics.share(FEWEST_QUEUED * 8 * flow.segment_bytes, flow.peak_bps))
     swells, stands = (
         is_forward & (standing_s >= max(share * (rtt_s or math.inf), least_s))
@@ -81,6 +81,9 @@ def _elsewhere(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats
     if math.isfinite(tick_s):
         forward_s = data_s - statistics.least(data_s)
         return_s = (both_s - forward_s).clip(0)
+        # A queue in the sender's own host holds the echoes back too, which then seem to be pauses.
+        by_clock_s = forward_s - BATCH_S - STANDS * rtt_s
+        standing_s = np.where(by_clock_s > 0, np.fmax(standing_s, by_clock_s), standing_s)
         at_drops_s = drops.data_clock_s - tick_s * drops.data_clock_ticks - statistics.least(data_s)
     elif np.isfinite(both_s).any():
         forward_s, return_s, at_drops_s = both_s, data_s, drops.upstream_s - least_s

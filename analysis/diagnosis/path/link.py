@@ -51,7 +51,8 @@ def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Li
     # At the sender, the end of a response is delivered after the interval that sent it.
     is_delivered = flow.has_acks and intervals.turns.sum() <= 1
     sizes = intervals.delivered_bytes if is_delivered else intervals.sent_bytes
-    rates = statistics.ratio(8 * sizes, flow.own_s)
+    # A burst that took less than a round trip did not keep the link busy for one.
+    rates = statistics.ratio(8 * sizes, flow.own_s.clip(flow.rtt_min_s or 0))
     by_trains = _by_trains(spacing, statistics.median(rates, sizes), flow.peak_bps)
     is_full, loads, count = _filled(flow, rates, by_trains, spacing, delay), rates, 1.0
     for group in neighbours.groups_of(flow) if by_trains or delay.stands.any() else ():
@@ -73,11 +74,16 @@ def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Li
 
 def _by_trains(spacing: Spacing, usual_bps: float, peak_bps: float) -> Estimate | None:
     """The link's rate, if trains show one that is not the sender's own pace."""
-    trains, first_bps = spacing.trains, spacing.first_bps
-    if not (trains and first_bps):
+    trains, first_bps = spacing.trains, spacing.first_bps or 0
+    if not trains:
         return None
     least_bps = max(OUTRUNS * usual_bps, FULL * peak_bps)
-    if trains.value >= least_bps and spacing.coverage >= SOME and spacing.do_trains_agree:
+    if (
+        trains.value >= least_bps
+        and spacing.coverage >= SOME
+        and spacing.do_trains_agree
+        and spacing.is_fine
+    ):
         return trains
     # A sender that paces has no fast trains but its first.
     if first_bps >= least_bps and (first_bps >= OUTRUNS * trains.value or spacing.coverage < SOME):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Flow
+from flowfit.analysis.diagnosis.evidence import Flow, Mask
 from flowfit.analysis.diagnosis.statistics import Estimate
 
 #: Others' packets and the sender's pacing only slow a train, and jitter seldom speeds it up, so the
@@ -52,27 +52,29 @@ def of(flow: Flow) -> Spacing:
     sizes, count = spans.bytes[is_train], int(spans.spans[is_train].sum())
     typical = statistics.share(rates[long] @ spans.bytes[long], spans.bytes[long].sum())
     mean = statistics.share(8 * spans.bytes[long].sum(), spans.time_s[long].sum())
-    gaps = spans.gaps[is_train].sum()
+
+    def is_fine(chosen: Mask) -> bool:
+        gaps = spans.gaps[chosen].sum()
+        is_small = spans.bytes[chosen].sum() <= FINE_SEGMENTS * flow.segment_bytes * gaps
+        return bool(is_small or spans.time_s[chosen].sum() <= FINE_S * gaps)
+
     delivered = flow.intervals.delivered_bytes.sum()
     trains = _train_rate(flow, is_train) if count else None
     is_alike = np.abs(rates[is_train] / (trains.value if trains else 1) - 1) <= 2 * ALIKE
     return Spacing(
         trains,
-        float(rates[0]) if len(rates) and spans.is_first[0] else None,
+        float(rates[0]) if len(rates) and spans.is_first[0] and is_fine(spans.is_first) else None,
         # The engine stops counting after so many trains.
         1.0 if count >= 2048 else min(1, statistics.share(sizes.sum(), delivered)),
         statistics.share(sizes.sum(), count * flow.segment_bytes),
         statistics.share(mean, typical) if typical else math.nan,
         float(np.nan_to_num(statistics.quantiles(rates[long], spans.bytes[long], 0.9)[0])),
         bool(sizes[is_alike].sum() >= AGREEING * sizes.sum()),
-        bool(
-            sizes.sum() <= FINE_SEGMENTS * flow.segment_bytes * gaps
-            or spans.time_s[is_train].sum() <= FINE_S * gaps
-        ),
+        is_fine(is_train),
     )
 
 
-def _train_rate(flow: Flow, is_train: np.ndarray) -> Estimate:
+def _train_rate(flow: Flow, is_train: Mask) -> Estimate:
     spans, sizes, times_s = (column[is_train] for column in flow.spacings[3:])
     rates = 8 * sizes / times_s
     (fast,) = statistics.quantiles(rates, sizes, FAST_TRAINS)

@@ -126,6 +126,8 @@ table! {
         first_bytes: i64,
         /// That of the last.
         last_bytes: i64,
+        /// That shows a smaller segment size than the data before it had.
+        has_shrunk: bool,
     }
 }
 

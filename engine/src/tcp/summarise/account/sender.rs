@@ -21,6 +21,9 @@ const LONGEST_ACK_DELAY: Nanos = 205 * MILLISECOND;
 const GAPS_PER_RTT: i64 = 8;
 /// An arrival ended a gap if it was due in this last part of it.
 const PROMPT_PART: i64 = 8;
+/// Options take up to this much of a segment (RFC 9293 section 3.1), which holds so much on Ethernet.
+const LARGEST_OPTIONS: u32 = 40;
+const ETHERNET_SEGMENT: u32 = 1460;
 /// Bounds the memory. Past it the oldest is taken to have arrived.
 const MOST_ON_THE_WAY: usize = 1 << 12;
 
@@ -60,6 +63,8 @@ pub struct WaitingSender {
     retransmissions: i64,
     /// Whether it has ever marked the end of a write.
     pushes: bool,
+    /// The payload of its last new packet that did not end a write: whole segments.
+    whole: u32,
 }
 
 impl WaitingSender {
@@ -97,6 +102,12 @@ impl WaitingSender {
         len != context.mss
             && (segment.has(PSH) || !self.pushes && len < context.mss / 4)
             && len % context.mss != 0
+    }
+
+    /// Whether a retransmission shows a smaller segment size than the data before it had.
+    pub fn has_shrunk(&self, segment: &Segment) -> bool {
+        let is_smaller = segment.len + LARGEST_OPTIONS < self.whole.min(ETHERNET_SEGMENT);
+        is_smaller && !segment.has(PSH) && !self.whole.is_multiple_of(segment.len)
     }
 
     pub fn is_window_closed(&self) -> bool {
@@ -176,6 +187,7 @@ impl WaitingSender {
             (self.high, self.high_seq) = (end, Some(segment.data_seq() + segment.len));
             (last.is_short, last.is_pushed) = (self.is_short(segment, context), segment.has(PSH));
             (self.pushes, self.retransmissions) = (self.pushes || last.is_pushed, 0);
+            self.whole = if last.is_pushed { self.whole } else { segment.len };
             self.short_end = if last.is_short { Some(end) } else { self.short_end };
         } else {
             self.retransmissions += 1;

@@ -43,6 +43,7 @@ impl Totals {
             });
             stall.duration_s += seconds(time);
             stall.retransmissions += i64::from(entry.is_retransmission);
+            stall.has_shrunk = entry.has_shrunk;
             (stall.to_frame, stall.last_bytes) = (entry.to.frame, entry.len);
         }
     }

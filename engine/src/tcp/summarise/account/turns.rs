@@ -80,6 +80,7 @@ impl Turns {
             progress: sender.progress(),
             is_pushed: segment.has(PSH),
             is_retransmission,
+            has_shrunk: is_retransmission && sender.has_shrunk(segment),
             ..Entry::default()
         };
         if self.leader == Some(side) {

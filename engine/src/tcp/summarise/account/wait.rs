@@ -97,6 +97,7 @@ pub struct Entry {
     pub is_short: bool,
     pub is_pushed: bool,
     pub is_retransmission: bool,
+    pub has_shrunk: bool,
     /// The direction of the connection turns with it.
     pub is_turn: bool,
     /// It passed during the other direction's time.
