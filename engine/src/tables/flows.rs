@@ -139,8 +139,8 @@ table! {
         /// Why: `receiver_window`, `application`, `held_back` (pacing or a steady application)
         /// or `unobserved` (the capture lacks the ACKs or the timing).
         lower_bound_reason: Option<&'static str>,
-        /// The window and RTT were not measured but drawn along Reno's or CUBIC's curve up to or on
-        /// from a reduction, because a queue hid them. Do not fit a model to such rounds.
+        /// The window and RTT were not measured but drawn along Reno's or CUBIC's curve, because a
+        /// queue hid them. Do not fit a model to such rounds.
         cwnd_is_interpolated: bool,
         /// Round-trip time of the whole path. It is modelled if `cwnd_is_interpolated`.
         rtt_s: Option<f64>,

@@ -20,10 +20,9 @@ pub enum Curve {
     Cubic,
     ConvergingCubic,
     SlowStart,
-    /// Slow start that HyStart ends, and then the growth that reaches `window` after `span_s`.
+    /// Slow start that HyStart ends, and then the growth that reaches `window` at the end.
     HyStart {
         window: f64,
-        span_s: f64,
     },
 }
 
@@ -31,6 +30,8 @@ pub enum Curve {
 pub struct Start {
     /// The flight that fills the link.
     pub level: f64,
+    /// The seconds until the epoch ends.
+    pub span_s: f64,
     /// Segments a second.
     pub rate: f64,
     /// The window before the latest reduction, and the seconds since.
@@ -48,8 +49,8 @@ impl Curve {
             Curve::Cubic => start.cubic(1.0, t),
             Curve::ConvergingCubic => start.cubic(CONVERGING, t),
             Curve::SlowStart => start.level + start.rate * t,
-            Curve::HyStart { window, span_s } => {
-                let probing = window - start.rate * (span_s - t) / SEGMENTS_PER_PROBE;
+            Curve::HyStart { window } => {
+                let probing = window - start.rate * (start.span_s - t) / SEGMENTS_PER_PROBE;
                 probing.min(Curve::SlowStart.at(start, t))
             }
         }
@@ -57,7 +58,7 @@ impl Curve {
 }
 
 impl Start {
-    /// The RTT is the window over the rate, so `alpha` segments a round make its square grow evenly.
+    /// The RTT is the window over the rate, so `alpha` segments a round raise its square evenly.
     fn additive(&self, beta: f64, alpha: f64, t: f64) -> f64 {
         let reduced = self.reduction.filter(|_| self.stayed_full).map(|(peak, _)| beta * peak);
         let first = self.level.max(reduced.unwrap_or(0.0));

@@ -3,7 +3,7 @@
 //! Whether a flight was the whole window shows only in how it grew, so rounds wait here until
 //! their epoch ends.
 
-use super::hidden_queue::{self, HiddenQueue, Sighting};
+use super::hidden_queue::{HiddenQueue, Sighting};
 use super::median::Median;
 use super::phases::{self, Phases};
 use super::reductions::Reductions;
@@ -77,24 +77,13 @@ impl WindowModel {
 
     /// End the epoch with a reduction, or with the flow.
     fn end_epoch(&mut self, reduction: Option<&Reduction>, rows: &mut Rows) {
-        let old_peak =
-            self.began_with.filter(|began| began.0 != Cause::Timeout).map(|began| began.1);
-        let mut shown = None;
-        match reduction {
-            Some(&Reduction { window: Some(window), time, .. }) => {
-                let is_even = |round: &&Round| round.even_packets.is_some();
-                let last_even = self.rounds.iter().rev().take(2).find(is_even);
-                shown = last_even
-                    .filter(|last| hidden_queue::exceeds(window, last.flight))
-                    .map(|_| window);
-                self.hidden_queue.interpolate(
-                    &mut self.rounds,
-                    old_peak,
-                    Sighting { time, window },
-                );
-            }
-            Some(_) => {}
-            None => _ = self.hidden_queue.extrapolate(&mut self.rounds, old_peak),
+        let old_peak = self.old_peak();
+        let sighting = reduction.and_then(|r| Some(Sighting { time: r.time, window: r.window? }));
+        let shown = sighting.and_then(|sighting| sighting.beyond(&self.rounds));
+        if let Some(sighting) = sighting {
+            self.hidden_queue.interpolate(&mut self.rounds, old_peak, sighting);
+        } else if reduction.is_none() {
+            self.hidden_queue.extrapolate(&mut self.rounds, old_peak);
         }
         // The last round is cut short, and the window may not have been filled in it.
         let recent = self.rounds.iter().rev().take(2).filter(|round| round.episode.is_none());
@@ -103,7 +92,7 @@ impl WindowModel {
         let (had_rounds, is_long) = (!self.rounds.is_empty(), self.rounds.len() > 1);
         self.write_rounds(rows);
         let last = self.last.filter(|_| had_rounds);
-        // After the first round of a recovery the window has fallen, and the pipe only dips below it.
+        // The window falls in a recovery's first round. After that the pipe only dips below it.
         let level =
             last.map(|last| if is_long { last.cwnd.max(last.last_level) } else { last.last_level });
         self.reductions.complete(level.filter(|_| !self.was_hidden), rows);
@@ -120,15 +109,22 @@ impl WindowModel {
         self.phases.on_reduction(reduction.cause);
     }
 
+    /// The window before the reduction that began this epoch, unless that was a timeout.
+    fn old_peak(&self) -> Option<f64> {
+        self.began_with.filter(|&(cause, _)| cause != Cause::Timeout).map(|(_, peak)| peak)
+    }
+
     fn write_rounds(&mut self, rows: &mut Rows) {
-        let goes_on = |round: &&Round| !matches!(round.episode, Some(Cause::Fast | Cause::Ecn));
-        if let Some(first) = self.rounds.iter().position(|round| goes_on(&round)) {
-            let fast = self.began_with.filter(|began| began.0 != Cause::Timeout);
-            let resumed = fast
-                .and_then(|(_, before)| phases::first_in_avoidance(&self.rounds[first..], before))
+        let goes_on = |round: &Round| !matches!(round.episode, Some(Cause::Fast | Cause::Ecn));
+        if let Some(first) = self.rounds.iter().position(goes_on) {
+            let resumed = (self.old_peak())
+                .and_then(|before| phases::first_in_avoidance(&self.rounds[first..], before))
                 .unwrap_or(&self.rounds[first]);
-            let is_unseen = resumed.even_packets.is_some() && !resumed.is_interpolated;
-            let is_hidden = self.hidden_queue.may_hide(resumed) || self.was_hidden && is_unseen;
+            let is_unseen = match resumed.is_interpolated {
+                true => !self.hidden_queue.is_proven(),
+                false => resumed.even_packets.is_some() && self.was_hidden,
+            };
+            let is_hidden = self.hidden_queue.may_hide(resumed) || is_unseen;
             self.reductions.complete(Some(resumed.cwnd).filter(|_| !is_hidden), rows);
         }
         self.find_lower_bounds();

@@ -37,8 +37,16 @@ pub struct Sighting {
     pub window: f64,
 }
 
+impl Sighting {
+    /// The window, if the last of the `rounds` before it showed much less and may have hidden it.
+    pub fn beyond(self, rounds: &[Round]) -> Option<f64> {
+        let last = rounds.iter().rev().take(2).find(|round| round.even_packets.is_some())?;
+        exceeds(self.window, last.flight).then_some(self.window)
+    }
+}
+
 /// Whether a window is beyond what the replay's error could add to this flight.
-pub fn exceeds(window: f64, flight: f64) -> bool {
+fn exceeds(window: f64, flight: f64) -> bool {
     window >= 1.1 * flight + 2.0
 }
 
@@ -49,40 +57,27 @@ impl HiddenQueue {
         round.even_packets.is_some() && !round.is_interpolated && self.plateau.is_some_and(is_at)
     }
 
-    /// Redraw the rounds of an epoch on which the window at its `end` shows that a queue was hidden.
+    /// Redraw the rounds of an epoch if the window at its `end` shows that a queue was hidden.
     /// `old_peak` is the window before the reduction with which the rounds begin.
     pub fn interpolate(&mut self, rounds: &mut Vec<Round>, old_peak: Option<f64>, end: Sighting) {
+        self.proven = None;
         let Some((open, plateau)) = plateau(rounds) else { return };
         if !exceeds(end.window, plateau) {
-            self.proven = None;
             return;
         }
-        let is_first = open == 0 && rounds[0].opens_connection;
-        let after_hystart = || {
-            let grew = |pair: &[Round]| exceeds(pair[1].flight, pair[0].flight);
-            let from =
-                rounds.windows(2).position(|pair| pair[0].even_packets.is_some() && !grew(pair))?;
-            let (start, span_s) = start_of(rounds, from, None, end.time)?;
-            let curve = Curve::HyStart { window: end.window, span_s };
-            let has_exit = exceeds(Curve::SlowStart.at(&start, span_s), end.window);
-            (has_exit && curve.at(&start, 0.0) >= start.level)
-                .then_some((from, start, span_s, curve))
+        self.plateau = Some(plateau);
+        let by_best_curve = || {
+            let from = first_hidden(rounds, open, plateau, old_peak)?;
+            let start =
+                start_of(rounds, from, old_peak.map(|peak| (peak, from == open)), end.time)?;
+            Some((from, self.choose(&start, end.window)?, start))
         };
-        let Some((from, start, span_s, curve)) =
-            is_first.then(after_hystart).flatten().or_else(|| {
-                let from = first_hidden(rounds, open, plateau, old_peak)?;
-                let reduction = old_peak.map(|peak| (peak, from == open));
-                let (start, span_s) = start_of(rounds, from, reduction, end.time)?;
-                let curve = self.choose(&start, span_s, end.window);
-                Some((from, start, span_s, curve))
-            })
+        let Some((from, curve, start)) = after_hystart(rounds, open, end).or_else(by_best_curve)
         else {
             return;
         };
-        self.plateau = Some(plateau);
-        let miss = end.window - curve.at(&start, span_s);
-        let cwnd_at = |t: f64| curve.at(&start, t.min(span_s)) + miss * t.min(span_s) / span_s;
-        redraw(rounds, from, &start, cwnd_at);
+        let miss = end.window - curve.at(&start, start.span_s);
+        redraw(rounds, from, &start, |t| curve.at(&start, t) + miss * t / start.span_s);
     }
 
     /// Redraw the last epoch, whose end shows no window, if it goes on as the one before did.
@@ -94,19 +89,28 @@ impl HiddenQueue {
         }
         let from = first_hidden(rounds, open, plateau, old_peak)?;
         let reduction = Some((old_peak?, from == open));
-        let (start, _) = start_of(rounds, from, reduction, rounds.last()?.end)?;
+        let start = start_of(rounds, from, reduction, rounds.last()?.end)?;
         redraw(rounds, from, &start, |t| curve.at(&start, t));
         Some(())
     }
 
-    /// The curve that has fitted best, now that `window` was reached after `span_s`.
-    fn choose(&mut self, start: &Start, span_s: f64, window: f64) -> Curve {
-        let miss = |curve: Curve| (window - curve.at(start, span_s)).abs() / window;
+    /// Whether the latest rounds to be drawn follow a curve that came close to a true window.
+    pub fn is_proven(&self) -> bool {
+        self.proven.is_some()
+    }
+
+    /// The curve that has fitted best, now that `window` was reached.
+    fn choose(&mut self, start: &Start, window: f64) -> Option<Curve> {
+        let miss = |curve: Curve| (window - curve.at(start, start.span_s)).abs() / window;
         let is_converging = miss(Curve::ConvergingCubic) < miss(Curve::Cubic);
         let cubic = if is_converging { Curve::ConvergingCubic } else { Curve::Cubic };
         let curves = [Curve::Reno, Curve::DelayedReno, cubic];
-        if curves.iter().all(|&curve| miss(Curve::SlowStart) < miss(curve)) {
-            return Curve::SlowStart;
+        let all_miss_by = |least: f64| curves.iter().all(|&curve| miss(curve) > least);
+        match start.reduction {
+            None if all_miss_by(miss(Curve::SlowStart)) => return Some(Curve::SlowStart),
+            // This sender follows none of them. BBR does not.
+            Some(_) if all_miss_by(GREATEST_MISS) => return None,
+            _ => {}
         }
         for (sum, curve) in self.misses.iter_mut().zip(curves) {
             *sum += miss(curve).min(GREATEST_MISS);
@@ -115,7 +119,7 @@ impl HiddenQueue {
         let best = (0..3).min_by(|&a, &b| self.misses[a].total_cmp(&self.misses[b]));
         let curve = curves[best.unwrap_or(0)];
         self.proven = (miss(curve) < CLOSE_MISS).then_some(curve);
-        curve
+        Some(curve)
     }
 }
 
@@ -147,30 +151,44 @@ fn first_hidden(
     (open..rounds.len()).find(|&at| rounds[at].even_packets.is_some() && rounds[at].flight >= least)
 }
 
-/// The state as round `from` begins, and the seconds until `end`. `reduction` has the old peak,
-/// and whether the link stayed full.
+/// In a flow's first epoch, the round and curve from which HyStart would have led to the `end`.
+fn after_hystart(rounds: &[Round], open: usize, end: Sighting) -> Option<(usize, Curve, Start)> {
+    if open > 0 || !rounds[0].opens_connection {
+        return None;
+    }
+    let is_full =
+        |pair: &[Round]| pair[0].even_packets.is_some() && !exceeds(pair[1].flight, pair[0].flight);
+    let from = rounds.windows(2).position(is_full)?;
+    let start = start_of(rounds, from, None, end.time)?;
+    let curve = Curve::HyStart { window: end.window };
+    let has_exit = exceeds(Curve::SlowStart.at(&start, start.span_s), end.window);
+    (has_exit && curve.at(&start, 0.0) >= start.level).then_some((from, curve, start))
+}
+
+/// The state as round `from` begins. `reduction` is the old peak and whether the link stayed full.
 fn start_of(
     rounds: &[Round],
     from: usize,
     reduction: Option<(f64, bool)>,
     end: Nanos,
-) -> Option<(Start, f64)> {
+) -> Option<Start> {
     let hidden @ [first, _, ..] = &rounds[from..] else { return None };
     let span_s = Some(seconds(end - first.start)).filter(|&span_s| span_s > 0.0)?;
-    let start = Start {
+    Some(Start {
+        span_s,
         level: first.flight,
         rate: hidden.iter().map(|round| round.sent_segments).sum::<i64>() as f64 / span_s,
         reduction: reduction.map(|(peak, _)| (peak, seconds(first.start - rounds[0].start))),
         stayed_full: reduction.is_some_and(|(_, stayed_full)| stayed_full),
-    };
-    Some((start, span_s))
+    })
 }
 
 /// Rounds as long as the true RTT, which by Little's law is the window over the rate.
 /// They replace those of `into` from `from` on. `curve` takes the seconds since then.
 fn redraw(into: &mut Vec<Round>, from: usize, state: &Start, curve: impl Fn(f64) -> f64) {
     let (hidden, rate) = (into.split_off(from), state.rate);
-    let cwnd_at = |at: Nanos| curve(seconds(at - hidden[0].start)).max(state.level);
+    let cwnd_at =
+        |at: Nanos| curve(seconds(at - hidden[0].start).min(state.span_s)).max(state.level);
     let (mut start, end) = (hidden[0].start, hidden[hidden.len() - 1].end);
     let shortest = (end - start) / hidden.len() as Nanos / 2 + 1;
     let longest = shortest.max(end - start);

@@ -42,7 +42,8 @@ pub struct Round {
     pub has_short_segment: bool,
     /// Most of its bursts did not follow an ACK.
     pub is_unclocked: bool,
-    /// If its packets came evenly spaced, with no timestamps to show a queue: how many came.
+    /// If its packets came with no pause of half its length, and no timestamps show a queue: how
+    /// many came.
     pub even_packets: Option<i64>,
     /// It was not measured, but drawn by a model of the window.
     pub is_interpolated: bool,
