@@ -256,11 +256,18 @@ class Flow:
         return bool(self.vantage == "receiver" or is_near)
 
     @cached_property
+    def shortest_s(self) -> float:
+        """The least time over which a rate means something: the RTT, unless that is known only from
+        a late loss, and the intervals are shorter."""
+        lengths_s = np.sort(self.intervals.end_time_ns - self.intervals.start_time_ns) / 1e9
+        return min(self.rtt_min_s or 0, lengths_s[len(lengths_s) // 2] if len(lengths_s) > 8 else np.inf)
+
+    @cached_property
     def peak_bps(self) -> float:
         """The most that it kept up for an interval. It was both sent and delivered, since an ACK
         that ends a recovery covers more than that."""
         rows = self.intervals
-        lengths_s = ((rows.end_time_ns - rows.start_time_ns) / 1e9).clip(self.rtt_min_s or 1e-3)
+        lengths_s = ((rows.end_time_ns - rows.start_time_ns) / 1e9).clip(max(self.shortest_s, 1e-3))
         sizes = np.minimum(rows.delivered_bytes, rows.sent_bytes + rows.retransmitted_bytes)
         return float((8 * sizes / lengths_s).max())
 

@@ -12,8 +12,10 @@ from flowfit.analysis.diagnosis.side import Ceiling, Side
 INITIAL_SEGMENTS = 10
 #: A flow that has filled a link uses at least this share of it: Reno with no queue at all.
 WORST_USE = 0.75
-#: A limit that is no further than this from the flow's rate cannot be told from the present one.
+#: A link that is no further than this from the flow's rate cannot be told from the present one.
 BEYOND = 1.15
+#: Two causes that take turns at rates this close are two signs of one limit.
+APART = 1.5
 #: A long span may take in one batch more than its time allows.
 BURST_ERROR = 0.2
 
@@ -52,7 +54,7 @@ def lifted(side: Side, cause: str, taken_s: Floats) -> Saving:
     others = [ceiling for name, ceiling in side.ceilings.items() if name != cause]
     now_bps = side.rate_in(taken_s)
     # A limit that the flow has passed is none.
-    nearest = min((other for other in others if other.rate_bps > BEYOND * now_bps), default=None)
+    nearest = min((other for other in others if other.rate_bps > APART * now_bps), default=None)
     first_flight = side.flow.intervals.flight_bytes[(taken_s >= taken_s.max() / 8).argmax()]
     flight = max(float(first_flight), INITIAL_SEGMENTS * side.flow.segment_bytes)
 

@@ -76,7 +76,7 @@ class Side:
         )
         sizes = self.flow.intervals.sent_bytes + self.flow.intervals.retransmitted_bytes
         return np.asarray(
-            (sizes * round_s < self.flow.segment_bytes / 2 * self.flow.flowing_s) & (round_s > 0)
+            (sizes * round_s < self.flow.segment_bytes * self.flow.flowing_s) & (round_s > 0)
         )
 
     def others_queue(self) -> Queue | None:

@@ -50,7 +50,7 @@ def _fits_untimed(side: Side) -> bool:
 def claim(side: Side) -> Floats | None:
     flow = side.flow
     # A sender that pauses also answers ACKs late.
-    if len(flow.busy_s) < 4 or side.left(Wait.PAUSE, Wait.THINK).sum() > flow.busy_s.sum():
+    if len(flow.busy_s) < 4 or side.left(Wait.PAUSE, Wait.THINK, Wait.REFILL).sum() > flow.own_s.sum() / 2:
         return None
     if not (_is_timed(side) or _fits_untimed(side)):
         return None

@@ -17,6 +17,8 @@ from flowfit.base import units
 CHANCE = 0.35
 #: The steps that fit must be so many standard deviations more than that.
 SURPRISE = 2
+#: Where the losses never stop, this share of them must.
+EXACT = 0.7
 #: Episodes that lose so many segments on average, with calm between them, are no random loss.
 HEAVY_SEGMENTS, CALM = 8, 0.3
 #: An empty bucket drops all of a window's excess, and so more than the one packet of a periodic loss.
@@ -43,13 +45,14 @@ def is_policed(side: Side) -> bool:
         # Then only its losses tell it from a link of that rate, which would space every packet.
         is_spaced = spacing.coverage >= link.COVERED and spacing.is_fine
         return _is_tight(bucket) and mean_lost >= 2 and not (is_spaced or path.drops_met_a_queue)
-    if _is_tight(bucket):
+    is_calm = np.mean(flow.intervals.retransmitted_bytes == 0) >= CALM
+    # A sender that ignores loss keeps its rate under any steady loss, though less exactly.
+    if _is_tight(bucket) and (is_calm or bucket.fitting >= EXACT * bucket.steps):
         # A link that is full at every loss has a queue there, and the flow only seemed faster.
         is_link = (
             path.drops_met_a_queue and path.delay.is_visible and flow.peak_bps < OUTRAN * rate_bps
         )
         return mean_lost >= SOME_SEGMENTS and not is_link
-    is_calm = np.mean(flow.intervals.retransmitted_bytes == 0) >= CALM
     is_stalled = flow.time_in(*STALLED).sum() >= QUEUED * flow.busy_s.sum()
     return bool(
         mean_lost >= HEAVY_SEGMENTS

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
+from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats, Wait
+from flowfit.analysis.diagnosis.path import LEAST_QUEUE
 from flowfit.analysis.diagnosis.side import Ceiling, Side
 from flowfit.analysis.fitting.intervals import Z
 from flowfit.base import units
@@ -60,10 +61,12 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     said = f"The {side.role} {wording.loss(side)}" + (
         f" in {units.count(count, 'episode')}" if count else ""
     )
-    said += f", with no sign of a full queue.{wording.room(side, taken_s)}"
+    said += f", with no clear sign of a full queue.{wording.room(side, taken_s)}"
     if count < FEWEST_EPISODES:
         doubt = "So few losses could also be a short queue's or a policer's. A longer transfer would tell."
-    elif not np.isfinite(path.delay.standing_s).any():
+    elif statistics.median(path.delay.standing_s, taken_s) >= LEAST_QUEUE * path.rtt_s:
+        doubt = "Its delay varies, so the losses may be those of a queue that other traffic keeps full. A capture of all traffic on the link would tell."
+    elif not path.delay.is_visible:
         doubt = "A queue that other traffic keeps full would not show here. A capture at the sender would show it."
     else:
         return Explanation(said, wording.first_drops(side), "inferred")

@@ -59,6 +59,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         f"The {side.role} sent more only when ACKs arrived, and nothing had reduced its window. Something there kept the "
         f"data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
+    if side.connection.handshake_retries is None and side.flow.vantage != "sender" and side.flow.time_in(Wait.REFILL).any():
+        doubt = "A program that writes on a timer looks the same without the handshake's RTT. A capture at the sender would tell."
+        return Explanation(said, side.frames(WAITS), "uncertain", doubt)
     if side.flow.window_scale is None:
         doubt = "The receiver's window could be the cap, since its scale is unknown. A capture with the handshake would tell."
         return Explanation(said, side.frames(WAITS), "uncertain", doubt)

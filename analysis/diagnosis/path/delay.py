@@ -44,10 +44,6 @@ class Delay(NamedTuple):
     def is_visible(self) -> bool:
         return bool(np.isfinite(self.standing_s).mean() > 0.5)
 
-    @property
-    def is_batched(self) -> bool:
-        return self.noise_s > 2 * LEAST_BATCH_S
-
 
 def of(flow: Flow, rtt_s: float) -> Delay:
     forward_s, return_s, standing_s, at_drops_s = (

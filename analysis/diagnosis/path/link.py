@@ -52,7 +52,7 @@ def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Li
     is_delivered = flow.has_acks and intervals.turns.sum() <= 1
     sizes = intervals.delivered_bytes if is_delivered else intervals.sent_bytes
     # A burst that took less than a round trip did not keep the link busy for one.
-    rates = statistics.ratio(8 * sizes, flow.own_s.clip(flow.rtt_min_s or 0))
+    rates = statistics.ratio(8 * sizes, flow.own_s.clip(flow.shortest_s))
     by_trains = _by_trains(spacing, statistics.median(rates, sizes), flow.peak_bps)
     is_full, loads, count = _filled(flow, rates, by_trains, spacing, delay), rates, 1.0
     for group in neighbours.groups_of(flow) if by_trains or delay.stands.any() else ():
@@ -145,7 +145,7 @@ def _level_with_delays(flow: Flow, rates: Floats, spacing: Spacing, delay: Delay
     first_bps = spacing.first_bps or math.nan
     return (
         FULL * top_bps
-        if is_spaced and abs(first_bps / top_bps - 1) < 2 * ALIKE and not delay.is_batched
+        if is_spaced and abs(first_bps / top_bps - 1) < 2 * ALIKE
         else math.nan
     )
 

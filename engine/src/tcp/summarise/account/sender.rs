@@ -97,11 +97,9 @@ impl WaitingSender {
 
     #[inline(always)]
     pub fn is_short(&self, segment: &Segment, context: &Context) -> bool {
-        let len = i64::from(segment.len);
+        let (len, mss) = (i64::from(segment.len), full_size(context));
         // An unmarked packet from a sender that marks its writes is short for another reason.
-        len != context.mss
-            && (segment.has(PSH) || !self.pushes && len < context.mss / 4)
-            && len % context.mss != 0
+        len != mss && (segment.has(PSH) || !self.pushes && len < mss / 4) && len % mss != 0
     }
 
     /// Whether a retransmission shows a smaller segment size than the data before it had.
@@ -282,7 +280,7 @@ impl WaitingSender {
         }
         // RFC 1122 section 4.2.3.4, with Minshall's change: only short segments hold others back.
         let freed = self.una_at_last + 1..=self.arrived.1;
-        let was_held = i64::from(segment.len) < context.mss
+        let was_held = i64::from(segment.len) < full_size(context)
             && self.short_end.is_some_and(|end| freed.contains(&end))
             && self.arrived.1 >= self.high;
         match () {
@@ -314,6 +312,12 @@ impl WaitingSender {
             self.acks.pop_front();
         }
     }
+}
+
+/// A dialogue of short messages does not show the MSS, and its largest message is not one.
+#[inline(always)]
+fn full_size(context: &Context) -> i64 {
+    context.sender.mss.known().unwrap_or(ETHERNET_SEGMENT).into()
 }
 
 /// Whether a retransmission came later than any report would have set it off. The first timer is
