@@ -260,7 +260,9 @@ class Flow:
         """The least time over which a rate means something: the RTT, unless that is known only from
         a late loss, and the intervals are shorter."""
         lengths_s = np.sort(self.intervals.end_time_ns - self.intervals.start_time_ns) / 1e9
-        return min(self.rtt_min_s or 0, lengths_s[len(lengths_s) // 2] if len(lengths_s) > 8 else np.inf)
+        return min(
+            self.rtt_min_s or 0, lengths_s[len(lengths_s) // 2] if len(lengths_s) > 8 else np.inf
+        )
 
     @cached_property
     def peak_bps(self) -> float:

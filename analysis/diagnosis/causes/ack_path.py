@@ -7,7 +7,7 @@ import numpy as np
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats, Wait
-from flowfit.analysis.diagnosis.path import delay
+from flowfit.analysis.diagnosis.path import delay, link
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
@@ -15,6 +15,9 @@ from flowfit.base import units
 LEAST_WAIT, LEAST_WAIT_S = 0.2, 1.5 * delay.BATCH_S
 #: With no timestamps: the RTT swells to this multiple of what it was at the losses.
 SWELLS = 3
+#: Its bursts come in trains of so many segments, with no other packets between them, and timeouts
+#: take under this share of the time.
+LONG_TRAIN, FEW_TIMEOUTS = 20, 0.2
 
 
 def _waits_s(side: Side) -> tuple[float, float]:
@@ -36,30 +39,31 @@ def _fits_untimed(side: Side) -> bool:
     path, flow = side.path, side.flow
     if math.isfinite(_waits_s(side)[0]) or not len(flow.drops.frame):
         return False
+    if flow.time_in(Wait.TIMER).sum() >= FEW_TIMEOUTS * flow.busy_s.sum():
+        return False
     if flow.vantage == "sender":
         (longest_s,) = statistics.quantiles(path.delay.standing_s, flow.busy_s, 0.9)
         return longest_s >= SWELLS * max(path.rtt_s, statistics.median(path.delay.at_drops_s))
     repair_s = statistics.median(flow.drops.repair_s)
     return (
         side.longest_s(Wait.ACK, Wait.PACE, Wait.REPAIR, Wait.SILENCE) >= SWELLS * repair_s
-        and path.spacing.train_segments >= 20
-        and flow.time_in(Wait.TIMER).sum() < 0.1 * flow.busy_s.sum()
+        and path.spacing.train_segments >= LONG_TRAIN
     )
 
 
 def claim(side: Side) -> Floats | None:
     flow = side.flow
     # A sender that pauses also answers ACKs late.
-    if len(flow.busy_s) < 4 or side.left(Wait.PAUSE, Wait.THINK, Wait.REFILL).sum() > flow.own_s.sum() / 2:
+    if (
+        len(flow.busy_s) < 4
+        or side.left(Wait.PAUSE, Wait.THINK, Wait.REFILL).sum() > flow.own_s.sum() / 2
+    ):
         return None
     if not (_is_timed(side) or _fits_untimed(side)):
         return None
-    rate = side.path.link.rate_bps
-    if (
-        flow.busy_s[side.path.link.is_full].sum() > 0.8 * flow.busy_s.sum()
-        and rate
-        and side.path.spacing.evenness > 0.9
-    ):
+    # The sender may keep the link full all the same.
+    is_full = flow.busy_s[side.path.link.is_full].sum() > link.FULL * flow.busy_s.sum()
+    if is_full and side.path.spacing.evenness > link.VERY_EVEN:
         return None
     side.are_losses_explained = True
     is_waiting = np.nan_to_num(side.path.delay.return_s) >= side.path.rtt_s

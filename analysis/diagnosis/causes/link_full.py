@@ -6,6 +6,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.causes import shallow_buffer
 from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats, Mask, Wait
 from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Side
@@ -30,6 +31,11 @@ def overflows(side: Side) -> Mask:
 def claim(side: Side) -> Floats | None:
     flow, path = side.flow, side.path
     if flow.intervals.packets.sum() < FEWEST_PACKETS or not (link := path.link).is_full.any():
+        return None
+    # Batches of ACKs can pass for a link's spacing, but bursts that overflow alike are no full link.
+    if not (
+        path.spacing.is_fine or path.delay.stands.mean() > 0.5
+    ) and shallow_buffer.is_at_one_place(side):
         return None
     # A window that is used up matters only if the link had room, which a queue shows it had not.
     is_held = side.left(*CAPPED, Wait.PAUSE) > flow.own_s / 2

@@ -47,7 +47,7 @@ def _outages(side: Side) -> Mask:
         intervals.end_time_ns[at] <= stalls.start_time_ns
     )
     # Unless the flow is mostly calm, and the timer backs off.
-    is_calm = len(segments) <= FEW and np.mean(intervals.retransmitted_bytes == 0) >= 0.5
+    is_calm = len(segments) <= FEW and side.path.calm_share >= 0.5
     is_recovering &= ~(is_calm & (timeouts >= 1))
     loss[is_recovering], segments[is_recovering] = np.maximum(loss, HIGH_LOSS / 2)[is_recovering], 1
     # A burst that overflows a queue is lost as a whole too, but the first timeout repairs it.

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats
@@ -17,7 +15,8 @@ from flowfit.base import units
 CHANCE = 0.35
 #: The steps that fit must be so many standard deviations more than that.
 SURPRISE = 2
-#: Where the losses never stop, this share of them must.
+#: A sender that ignores loss keeps about one rate under any steady loss. So where the losses never
+#: stop, this share of the steps must fit.
 EXACT = 0.7
 #: Episodes that lose so many segments on average, with calm between them, are no random loss.
 HEAVY_SEGMENTS, CALM = 8, 0.3
@@ -33,33 +32,30 @@ def is_policed(side: Side) -> bool:
     path, flow = side.path, side.flow
     if len(flow.drops.frame) < 3 or not (bucket := path.bucket):
         return False
-    if flow.flowing_s[
-        path.delay.stands
-    ].sum() > QUEUED * flow.flowing_s.sum() or shallow_buffer.is_at_one_place(side):
+    is_queued = flow.flowing_s[path.delay.stands].sum() > QUEUED * flow.flowing_s.sum()
+    if is_queued or shallow_buffer.is_at_one_place(side):
         return False
     rate_bps, spacing = bucket.rate_bps.value, path.spacing
-    trains_bps = spacing.trains.value if spacing.trains and spacing.do_trains_agree else 0
-    outran = max(flow.peak_bps, spacing.first_bps or 0, trains_bps) >= OUTRAN * rate_bps
     mean_lost = statistics.share(path.episodes.sum(), len(path.episodes))
-    if not outran:
-        # Then only its losses tell it from a link of that rate, which would space every packet.
-        is_spaced = spacing.coverage >= link.COVERED and spacing.is_fine
-        return _is_tight(bucket) and mean_lost >= 2 and not (is_spaced or path.drops_met_a_queue)
-    is_calm = np.mean(flow.intervals.retransmitted_bytes == 0) >= CALM
-    # A sender that ignores loss keeps its rate under any steady loss, though less exactly.
-    if _is_tight(bucket) and (is_calm or bucket.fitting >= EXACT * bucket.steps):
-        # A link that is full at every loss has a queue there, and the flow only seemed faster.
+    # A link of that rate would space every packet, and have a queue when it drops.
+    is_spaced = spacing.coverage >= link.COVERED and spacing.is_fine
+    if max(path.fastest_bps, spacing.first_bps or 0) < OUTRAN * rate_bps:
+        is_lossy = (_is_tight(bucket) and mean_lost >= 2) or _is_heavy(side, bucket, mean_lost)
+        return is_lossy and not (is_spaced or path.drops_met_a_queue)
+    if _is_tight(bucket) and (path.calm_share >= CALM or bucket.fitting >= EXACT * bucket.steps):
         is_link = (
             path.drops_met_a_queue and path.delay.is_visible and flow.peak_bps < OUTRAN * rate_bps
         )
         return mean_lost >= SOME_SEGMENTS and not is_link
+    return _is_heavy(side, bucket, mean_lost) and not path.drops_met_a_queue
+
+
+def _is_heavy(side: Side, bucket: Bucket, mean_lost: float) -> bool:
+    """Whether it lost much at a time, in too few episodes or with too full a bucket for a rate."""
+    flow, path = side.flow, side.path
     is_stalled = flow.time_in(*STALLED).sum() >= QUEUED * flow.busy_s.sum()
-    return bool(
-        mean_lost >= HEAVY_SEGMENTS
-        and is_calm
-        and not (is_stalled or path.drops_met_a_queue)
-        and path.delay.is_visible
-    )
+    is_episodic = path.calm_share >= CALM and path.delay.is_visible and not is_stalled
+    return mean_lost >= HEAVY_SEGMENTS and (is_episodic or bucket.fitting == bucket.steps)
 
 
 def _is_tight(bucket: Bucket) -> bool:

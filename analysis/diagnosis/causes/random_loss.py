@@ -17,6 +17,8 @@ from flowfit.models import cubic, mathis
 FEWEST_EPISODES = 3
 #: The half-width of the logarithm of a response function's ratio, from benchmarks/remedies.py.
 MODEL_ERROR = 0.15
+#: Independent losses seldom take so many segments of one window and none of most.
+BURST_SEGMENTS = 4
 TIMERS = (Wait.TIMER, Wait.UNACKED)
 
 
@@ -44,7 +46,7 @@ def claim(side: Side) -> Floats | None:
         and is_random
         and path.rtt_s
         and flow.congestion_control != "bbr"
-        and np.median(path.episodes) <= 2
+        and np.median(path.episodes) < BURST_SEGMENTS
     ):
         side.ceilings[CAUSE.name] = Ceiling(_sawtooth_bps(side, path.rtt_s), CAUSE.limited_by)
     return taken_s
@@ -64,6 +66,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     said += f", with no clear sign of a full queue.{wording.room(side, taken_s)}"
     if count < FEWEST_EPISODES:
         doubt = "So few losses could also be a short queue's or a policer's. A longer transfer would tell."
+    elif np.median(path.episodes) >= BURST_SEGMENTS and path.calm_share >= 0.5:
+        doubt = "They came in bursts, which a policer or a queue that fills briefly can cause too. A longer transfer would tell."
     elif statistics.median(path.delay.standing_s, taken_s) >= LEAST_QUEUE * path.rtt_s:
         doubt = "Its delay varies, so the losses may be those of a queue that other traffic keeps full. A capture of all traffic on the link would tell."
     elif not path.delay.is_visible:

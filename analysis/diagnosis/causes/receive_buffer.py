@@ -1,6 +1,6 @@
 """The receiver's window is open but small."""
 
-from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
+from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
@@ -15,10 +15,16 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     largest = side.flow.receiver_window_max_bytes
     window = f"window of up to {units.size(largest)}" if largest else "window"
     said = f"The {side.peer_role}'s {window} kept the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
-    has_handshake = side.connection.handshake_retries is not None
-    return Explanation(
-        said, side.frames([Wait.WINDOW]), "measured" if has_handshake else "inferred"
-    )
+    frames, windows = side.frames([Wait.WINDOW]), side.flow.intervals.window_max
+    if side.connection.handshake_retries is not None:
+        return Explanation(said, frames, "measured")
+    if (
+        statistics.least(windows) < statistics.most(windows) / 2
+        or side.flow.intervals.flight_bytes[0] < side.flight_in(taken_s) / 2
+    ):
+        return Explanation(said, frames, "inferred")
+    doubt = "A program that reads slowly looks the same once its buffer is full. A capture from the start would tell."
+    return Explanation(said, frames, "uncertain", doubt)
 
 
 def enlarged(side: Side, cause: str, taken_s: Floats, how: str) -> list[Remedy]:

@@ -59,7 +59,11 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         f"The {side.role} sent more only when ACKs arrived, and nothing had reduced its window. Something there kept the "
         f"data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
-    if side.connection.handshake_retries is None and side.flow.vantage != "sender" and side.flow.time_in(Wait.REFILL).any():
+    if (
+        side.connection.handshake_retries is None
+        and side.flow.vantage != "sender"
+        and side.flow.time_in(Wait.REFILL).any()
+    ):
         doubt = "A program that writes on a timer looks the same without the handshake's RTT. A capture at the sender would tell."
         return Explanation(said, side.frames(WAITS), "uncertain", doubt)
     if side.flow.window_scale is None:

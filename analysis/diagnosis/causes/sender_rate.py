@@ -63,7 +63,11 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     )
     if count > 2:
         said += f" It wrote at {rate}.{wording.room(side, taken_s)}"
-    if count <= 2 or flow.vantage == "sender" or (flow.rtt_min_s and side.connection.handshake_retries is not None):
+    if (
+        count <= 2
+        or flow.vantage == "sender"
+        or (flow.rtt_min_s and side.connection.handshake_retries is not None)
+    ):
         return Explanation(said, side.frames(DRY), "measured")
     doubt = "It may have been waiting for ACKs with a small send buffer. A capture at the sender, or one with the handshake, would tell."
     return Explanation(said, side.frames(DRY), "uncertain", doubt)

@@ -40,8 +40,19 @@ class Path:
         return spacing.of(self.flow)
 
     @cached_property
+    def fastest_bps(self) -> float:
+        """The most that the path has carried, in an interval or in trains that agree."""
+        trains = self.spacing.trains if self.spacing.do_trains_agree else None
+        return max(self.flow.peak_bps, trains.value if trains else 0)
+
+    @cached_property
+    def calm_share(self) -> float:
+        """Of its intervals, those with no retransmission."""
+        return float(np.mean(self.flow.intervals.retransmitted_bytes == 0))
+
+    @cached_property
     def delay(self) -> delay.Delay:
-        return delay.of(self.flow, self.rtt_s)
+        return delay.of(self.flow, self.rtt_s, self.fastest_bps)
 
     @cached_property
     def bucket(self) -> bucket.Bucket | None:

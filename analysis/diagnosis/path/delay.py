@@ -34,7 +34,7 @@ class Delay(NamedTuple):
     standing_s: Floats
     #: For each drop, the wait of the data beside it.
     at_drops_s: Floats
-    #: Shorter waits may be those of batches.
+    #: Shorter waits may be those of a batch, or of packets that left together.
     noise_s: float
     #: The intervals in which the data met a queue, and one that did not drain.
     swells: Mask
@@ -45,7 +45,8 @@ class Delay(NamedTuple):
         return bool(np.isfinite(self.standing_s).mean() > 0.5)
 
 
-def of(flow: Flow, rtt_s: float) -> Delay:
+def of(flow: Flow, rtt_s: float, fastest_bps: float) -> Delay:
+    """`fastest_bps` is the most that the link is known to carry."""
     forward_s, return_s, standing_s, at_drops_s = (
         _at_sender if flow.vantage == "sender" else _elsewhere
     )(flow, rtt_s)
@@ -53,12 +54,12 @@ def of(flow: Flow, rtt_s: float) -> Delay:
     scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.flowing_s)
     noise_s = min(BATCH_S, 2.5 * scatter_s) if scatter_s > LEAST_BATCH_S else 0
     is_forward = ~(return_s > 2 * forward_s + noise_s)
-    least_s = max(noise_s, statistics.share(FEWEST_QUEUED * 8 * flow.segment_bytes, flow.peak_bps))
+    least_s = max(noise_s, statistics.share(FEWEST_QUEUED * 8 * flow.segment_bytes, fastest_bps))
     swells, stands = (
         is_forward & (standing_s >= max(share * (rtt_s or math.inf), least_s))
         for share in (SWELLS, STANDS)
     )
-    return Delay(forward_s, return_s, standing_s, at_drops_s, noise_s, swells, stands)
+    return Delay(forward_s, return_s, standing_s, at_drops_s, least_s, swells, stands)
 
 
 def _at_sender(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats]:
