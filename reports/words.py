@@ -207,18 +207,10 @@ def _parameter(fit: Row) -> str | None:
     return words.format(value) + interval(fit["ci_low"], fit["ci_high"], form)
 
 
-def outcome(remedy: Row) -> str:
+def goodput(remedy: Row) -> str:
     """What a row of `remedies` is predicted to bring."""
-    rate, high = remedy["predicted_bps"], remedy["ci_high_bps"]
-    match remedy["bound"]:
-        case "at_least":
-            return f"at least {units.rate(rate)}; the capture does not show the next limit"
-        case "at_most":
-            most = f"about {units.rate(rate)} and " if units.rate(rate) != units.rate(high) else ""
-            return (
-                f"{most}at most {units.rate(high)}; a limit that the capture hides may come first"
-            )
-    return predicted_rate(remedy) + _then(remedy)
+    bound = {"at_least": "at least", "at_most": "up to"}.get(remedy["bound"])
+    return f"{bound} {units.rate(remedy['predicted_bps'])}" if bound else predicted_rate(remedy)
 
 
 def predicted_rate(row: Row) -> str:

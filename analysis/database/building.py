@@ -20,6 +20,9 @@ _ORDER = {
     "flows": "capture, first_time_ns, flow_id",
     "rounds": "flow_id, start_time_ns, end_time_ns",
     "events": "flow_id, frame, kind, offset_bytes",
+    "connections": "capture, start_time_ns, connection_id",
+    "exchanges": "connection_id, exchange",
+    "time_spent": "connection_id, cause",
     "packets": "capture, frame",
 }
 #: Their files have their rows in order already, and sorting millions of them again is slow.

@@ -18,6 +18,8 @@ Row = dict[str, Any]
 LEAST_SPEEDUP = 1.02
 #: No cure is promised to leave less of a connection's time than this.
 LEAST_LEFT = 1e-4
+#: Beyond this share of a faster transfer, slow start leaves too little to tell its rate by.
+RAMP_SHARE = 0.75
 _FIGURES = (
     "predicted_bps",
     "ci_low_bps",
@@ -107,21 +109,19 @@ def _remedy(side: Side, remedy: Remedy, whole_s: float) -> Row:
         return None if saved_s is None else whole_s / max(LEAST_LEFT * whole_s, whole_s - saved_s)
 
     def goodput_bps(saved_s: float | None) -> float | None:
-        """Of a transfer that lasts as long, of which slow start takes a smaller part."""
+        """Of a transfer that lasts as long, which opens its window once and not for each byte."""
         if saved_s is None or not flow.goodput_bps or not (time_s := flow.transfer_time_s):
             return None
-        before_s = max(0, whole_s - time_s)
-        saved_s = (
-            max(0, saved_s - before_s)
-            if saving.is_idle
-            else saved_s * min(1, time_s / whole_s + (saving.ramp_s > 0))
+        if saving.is_idle:
+            # What lies before its first data does not count for its goodput.
+            saved_s = max(0, saved_s - max(0, whole_s - time_s))
+        # Its data still needs a round trip, and the part of the time that the connection has left.
+        least_s = max(
+            side.path.rtt_s, (whole_s - saved_s) * min(1, time_s / whole_s) / 2, LEAST_LEFT * time_s
         )
-        ramp_s = min(saving.ramp_s, time_s / 2, max(0, time_s - saved_s) * 0.8)
-        left_s = max(
-            time_s - saved_s - ramp_s,
-            time_s / (4 * (speedup(saving.high_s) or speedup(saving.time_s) or 1)),
-        )
-        return max(flow.goodput_bps, flow.goodput_bps * (time_s - ramp_s) / left_s)
+        left_s = min(time_s, max(time_s - saved_s, least_s))
+        ramp_s = min(saving.ramp_s, RAMP_SHARE * left_s)
+        return flow.goodput_bps * (time_s - ramp_s) / (left_s - ramp_s)
 
     return {
         FLOW: flow.flow_id,

@@ -89,7 +89,7 @@ VIEWS = [
             *("remedies.remedy", "remedies.change", "remedies.predicted_bps"),
             *("remedies.bound", "flows.congestion_control", "flows.limit_evidence"),
             ("first_time_utc", "utc(first_time_ns)", "When its first packet passed, in UTC."),
-            *(_ORIGIN, "flows.capture"),
+            *(_ORIGIN, "flows.capture", "flows.root_cause", "remedies.speedup"),
         ],
     ),
     View(

@@ -1,5 +1,6 @@
 """The page of one flow: its diagnosis, its course over time, its fits and its events."""
 
+import math
 from collections.abc import Iterator
 
 from flowfit.base import units
@@ -17,6 +18,7 @@ from flowfit.reports.content import (
     sentence,
 )
 from flowfit.reports.flow_charts import EVENT_NAMES, History
+from flowfit.reports.sections import time_spent
 from flowfit.reports.sections.doubts import DOUBTS
 from flowfit.reports.source import Row, Source
 
@@ -44,10 +46,13 @@ def blocks(source: Source, flow: Row) -> Iterator[Block]:
     title = f"Flow {flow['rank']}: {words.endpoints(flow)}"
     yield Heading(title, level=2, anchor=name, starts_page=history.has_rounds)
     yield _facts(flow)
-    yield Paragraph(" ".join(_diagnosis(source, flow)))
+    yield from time_spent.breakdown(source, flow, subject)
+    if said := " ".join(_diagnosis(source, flow)):
+        yield Paragraph(said)
     yield from _remedies(source, flow, subject)
     if chart:
         yield charts.figure(source.figures, name, chart, _caption(source, history, chart))
+    yield from time_spent.waterfall(source, flow, name, subject)
     yield Paragraph(" ".join(_story(source, flow)))
     if close_up := flow_charts.close_up(history):
         length = units.duration(close_up.span_s[1] - close_up.span_s[0])
@@ -86,16 +91,19 @@ def _facts(flow: Row) -> Facts:
 
 
 def _diagnosis(source: Source, flow: Row) -> Iterator[str]:
-    limit = flow["limited_by"]
-    known = f"It is limited by {words.LIMITS[limit]}."
-    yield known if limit != "unknown" else "Its limit is unknown."
-    yield flow["limit_evidence"] or ""
-    shares = source.rows(
-        "from limits where flow_id = ? and share >= 0.01 order by share desc", flow["flow_id"]
+    """What is the flow's own, where that is not its connection's root cause."""
+    shown = source.rows(
+        "from time_spent where connection_id = ? and is_root_cause and evidence = ?",
+        *(flow["connection_id"], flow["limit_evidence"]),
     )
-    if len(shares) > 1:
-        parts = (f"{words.LIMIT_NAMES[r['limited_by']]} {r['share']:.0%}" for r in shares)
-        yield f"Its time under each limit: {listed(parts)}."
+    if not shown:
+        limit = flow["limited_by"]
+        yield (
+            "Its limit is unknown."
+            if limit == "unknown"
+            else f"This flow is limited by {words.LIMITS[limit]}."
+        )
+        yield flow["limit_evidence"] or ""
     for doubt, applies in zip(DOUBTS, flow["doubts"], strict=True):
         if applies:
             yield f"{sentence(doubt.words)}."
@@ -104,10 +112,17 @@ def _diagnosis(source: Source, flow: Row) -> Iterator[str]:
 def _remedies(source: Source, flow: Row, subject: str) -> Iterator[Block]:
     if remedies := source.rows("from remedies where flow_id = ? order by rank", flow["flow_id"]):
         yield Table(
-            f"What would make {subject} faster, best first.",
-            [Column("Change", share=2), Column("Predicted goodput, with its interval", share=3)],
-            [(sentence(row["change"]), words.outcome(row)) for row in remedies],
+            f"What would make {subject} faster. The root cause's cure comes first.",
+            [Column("Change, and how to make it", share=3), Column("What it would bring", share=2)],
+            [(f"{sentence(row['change'])}\n{row['how']}", _brings(row)) for row in remedies],
         )
+
+
+def _brings(remedy: Row) -> str:
+    is_faster = (remedy["predicted_bps"] or 0) >= 1.02 * (remedy["measured_bps"] or math.inf)
+    return sentence(words.gain(remedy)) + (
+        f"\nA goodput of {words.goodput(remedy)}" if is_faster else ""
+    )
 
 
 def _caption(source: Source, history: History, chart: charts.Chart) -> str:

@@ -78,11 +78,11 @@ def _measuring(source: Source) -> Iterator[Block]:
             "full-sized segments, so it can differ from the number of packets retransmitted."
         )
         yield Paragraph(
-            "Each round trip gets a limit, from whether the sender filled its own window or the "
-            "receiver's, whether a queue built up, and what made it cut its window. A pause counts "
-            "as the application's, unless the receiver's window was full. "
-            "A remedy's goodput is the measured one scaled by a model, or "
-            "that of the next limit which the capture shows."
+            "Each gap between a connection's data packets is put down to what ended it: the peer's "
+            "data, an ACK, a window that opened, a timer or the program. Delays, losses and the "
+            "spacing of packets then say which cause made the sender wait. The root cause is the "
+            "one whose cure saves the most time. A remedy's gain is the time that goes away, or "
+            "that of the same data at the next limit which the capture shows."
         )
 
 

@@ -12,28 +12,32 @@ from flowfit.reports.words import ORIGINS
 
 #: A limit that holds back less of the data than this is left to the section on flows.
 LEAST_SHARE = 0.05
-#: A remedy is listed if the top of its interval is a gain, so its prediction may be none. A saving
-#: of less than this share of the time would not show in a rate's three digits.
-LEAST_SAVING = 0.001
+#: A smaller gain is a bound that says nothing.
+LEAST_SPEEDUP = 1.02
+#: A saving that is only an upper bound is divided by this, in choosing the best.
+HOPE = 2
+#: The remedies whose words have a connection's own figures or roles, for several connections.
 _REMEDIES = {
-    "remove_loss": "remove the loss",
-    "use_rack": "detect loss by time (RACK)",
-    "keep_order": "keep packets in order",
     "raise_dupthresh": "raise the duplicate-ACK threshold",
     "enlarge_window": "enlarge the receive window",
-    "shape": "shape instead of police",
+    "enlarge_send_buffer": "enlarge the send buffer",
+    "enlarge_application_window": "enlarge the application's window",
+    "enlarge_queue": "enlarge the link's queue",
     "shorten_mix": "shorten the mix's delay",
     "halve_rtt": "halve the RTT",
     "double_link": "double the link's rate",
     "write_faster": "have the application send faster",
+    "read_faster": "have the application read faster",
+    "disable_nagle": "turn off Nagle's algorithm",
 }
+_FAILURES = {"unanswered": "did not complete the handshake", "refused": "refused", "hung": "hung"}
 
 
 def findings(source: Source) -> Iterator[Finding]:
     present = {row["origin"] for row in source.rows(f"select distinct origin from {source.ranked}")}
     origins = [origin for origin in ORIGINS if origin in present]
     parts = [
-        ("Data", "inputs", [*_traffic(source), *inputs.origins(source)]),
+        ("Data", "inputs", [*_traffic(source), *_failures(source), *inputs.origins(source)]),
         ("Limits", "flows", [_limits(source, origin) for origin in origins]),
         ("Remedy", "flows", list(_remedy(source, origins))),
         ("Caveats", "inputs", [*inputs.faults(source), *_doubts(source)]),
@@ -60,6 +64,20 @@ def _traffic(source: Source) -> Iterator[str]:
         yield "A transfer that was captured at several places is counted once."
 
 
+def _failures(source: Source) -> Iterator[str]:
+    counts = source.row(
+        f"""select count(*) filter (outcome = 'unanswered') as unanswered,
+            count(*) filter (outcome = 'refused') as refused, count(*) filter (stalled_s > 0) as hung
+        from connections
+        where connection_id not in (select connection_id from {source.ranked} where is_copy)"""
+    )
+    were = {"refused": "was " if counts["refused"] == 1 else "were "}
+    if parts := [
+        f"{count:,} {were.get(key, '')}{_FAILURES[key]}" for key, count in counts.items() if count
+    ]:
+        yield f"Of the connections, {listed(parts)}."
+
+
 def _place(origin: str) -> str:
     return f"the {words.of_origin(origin, 'capture')}s"
 
@@ -84,21 +102,22 @@ def _limits(source: Source, origin: str) -> str:
 
 
 def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
-    """The change that saves most transfer time, in the most real data that has any."""
+    """The change that saves most time, in the most real data that has any. An idle client is not
+    known to be a fault."""
     for origin in origins:
         gains = f"""(
-            select remedies.*, ranked.rank as flow, transfer_time_s,
-                transfer_time_s * (1 - measured_bps / predicted_bps) as saved_s
-            from remedies join {source.ranked} using (flow_id)
-            where origin = $1 and not is_copy
+            select remedies.*, ranked.rank as flow, duration_s, duration_s * (1 - 1 / speedup) as saved_s
+            from remedies join {source.ranked} using (flow_id) join connections using (connection_id)
+            where origin = $1 and not is_copy and remedy != 'ask_sooner' and speedup >= {LEAST_SPEEDUP}
+            qualify row_number() over (partition by connection_id, remedy order by flow) = 1
         )"""
-        # A gain that is only an upper bound ranks below any that is predicted.
+        # A gain that is only an upper bound counts for less than one that is predicted.
         totals = source.rows(
             f"""select remedy, bound is not distinct from 'at_most' as is_hope, count(*) as flows,
-                sum(saved_s) as saved_s, sum(transfer_time_s) as time_s,
+                sum(saved_s) as saved_s, sum(duration_s) as time_s,
                 count(*) filter (bound = 'at_least') = count(*) as is_least
-            from {gains} group by all having sum(saved_s) >= {LEAST_SAVING} * time_s
-            order by is_hope, saved_s desc, remedy limit 1""",
+            from {gains} group by all
+            order by sum(saved_s) / if(is_hope, {HOPE}, 1) desc, remedy limit 1""",
             origin,
         )
         if totals:
@@ -109,9 +128,6 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
             )
             yield from _worth(totals[0], best, f" in {_place(origin)}" * (len(origins) > 1))
             return
-    if origins and not source.count("predictions"):
-        least = units.size(source.config["models"]["bulk_min_bytes"])
-        yield f"No remedy is predicted, since no flow carried {least} or more."
 
 
 def _worth(total: Row, best: Row, where: str) -> Iterator[str]:
@@ -126,8 +142,7 @@ def _worth(total: Row, best: Row, where: str) -> Iterator[str]:
         f"{units.duration(total['time_s'])} that {takers} took."
     )
     subject = "That flow" if total["flows"] == 1 else f"Flow {best['flow']} gains most: it"
-    before = units.rate(best["measured_bps"])
-    yield f"{subject} would go from {before} to {words.outcome(best)}."
+    yield f"{subject} would be {words.gain(best)}."
 
 
 def _doubts(source: Source) -> Iterator[str]:

@@ -54,8 +54,12 @@ def _is_heavy(side: Side, bucket: Bucket, mean_lost: float) -> bool:
     """Whether it lost much at a time, in too few episodes or with too full a bucket for a rate."""
     flow, path = side.flow, side.path
     is_stalled = flow.time_in(*STALLED).sum() >= QUEUED * flow.busy_s.sum()
-    is_episodic = path.calm_share >= CALM and path.delay.is_visible and not is_stalled
-    return mean_lost >= HEAVY_SEGMENTS and (is_episodic or bucket.fitting == bucket.steps)
+    is_episodic = path.calm_share >= CALM and path.delay.is_visible
+    return (
+        mean_lost >= HEAVY_SEGMENTS
+        and not is_stalled
+        and (is_episodic or bucket.fitting == bucket.steps)
+    )
 
 
 def _is_tight(bucket: Bucket) -> bool:

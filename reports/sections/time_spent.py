@@ -1,0 +1,101 @@
+"""On a flow's page: where its connection's time went, and the exchanges of a dialogue."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.figure import Figure as Drawing
+from matplotlib.ticker import MaxNLocator
+
+from flowfit.base import units
+from flowfit.reports import style, words
+from flowfit.reports.content import Block, Column, Figure, Paragraph, Table, numbers, sentence
+from flowfit.reports.source import Row, Source
+
+#: A cause with less of the time is left out.
+LEAST_SHARE = 0.01
+#: A waterfall has so many exchanges: with fewer there is no dialogue, and more would blur.
+FEWEST_EXCHANGES, MOST_EXCHANGES = 3, 40
+_PARTS = {
+    "client_time_s": ("client", style.GREEN),
+    "server_time_s": ("server", style.ORANGE),
+    "network_time_s": ("network", style.BLUE),
+}
+
+
+def breakdown(source: Source, flow: Row, subject: str) -> Iterator[Block]:
+    connection = source.row("from connections where connection_id = ?", flow["connection_id"])
+    rows = source.rows(
+        """from time_spent where connection_id = ? and (share >= ? or is_root_cause)
+        order by share desc, cause""",
+        *(flow["connection_id"], LEAST_SHARE),
+    )
+    for row in rows:
+        if row["is_root_cause"] and row["cause"] == flow["root_cause"]:
+            said = [words.root_cause(row), words.evidence(row), words.ending(connection)]
+            yield Paragraph(" ".join(filter(None, said)))
+    if len(rows) > 1:
+        yield Table(
+            f"Where the {units.duration(connection['duration_s'])} of {subject}'s connection went.",
+            [Column("Cause", share=0), *numbers("Time", "Share"), Column("How it shows")],
+            [
+                (
+                    sentence(words.CAUSES[row["cause"]]),
+                    units.duration(row["duration_s"]),
+                    f"{row['share']:.0%}",
+                    "The root cause, as above." if row["is_root_cause"] else row["evidence"] or "",
+                )
+                for row in rows
+            ],
+        )
+
+
+def waterfall(source: Source, flow: Row, name: str, subject: str) -> Iterator[Block]:
+    """Of many exchanges, those around the slowest."""
+    connection = source.row("from connections where connection_id = ?", flow["connection_id"])
+    if (count := connection["exchanges"]) < FEWEST_EXCHANGES:
+        return
+    exchanges = source.frame(
+        f"""with own as (from exchanges where connection_id = $1), slowest as (
+            select arg_max(exchange, {" + ".join(_PARTS)}) as exchange from own
+        )
+        select exchange, (start_time_ns - $2) / 1e9 as start_s, {", ".join(_PARTS)},
+            request_bytes, response_bytes, request_frame, response_frame
+        from own where exchange > least((from slowest) - $3 // 2, $4 - $3)
+        order by exchange limit $3""",
+        *(flow["connection_id"], connection["start_time_ns"], MOST_EXCHANGES, count),
+    )
+    height = min(3.6, 1.1 + 0.12 * len(exchanges))
+    with style.drawing(source.figures, f"{name}-exchanges", height, exchanges) as figure:
+        _draw(figure, exchanges)
+        if origin := words.ORIGIN_WORDS.get(flow["origin"]):
+            style.stamp(figure, origin)
+    some = (
+        f"{len(exchanges)} of the {count:,} exchanges"
+        if len(exchanges) < count
+        else "The exchanges"
+    )
+    yield Figure(
+        f"{name}-exchanges",
+        f"{some} of {subject}'s connection{', around the slowest' * (len(exchanges) < count)}. Each bar "
+        "sums the time that one exchange waited for the client, the server and the network.",
+    )
+
+
+def _draw(figure: Drawing, exchanges: pd.DataFrame) -> None:
+    axes, left = figure.subplots(), exchanges["start_s"]
+    for column, (label, colour) in _PARTS.items():
+        axes.barh(
+            exchanges["exchange"],
+            exchanges[column],
+            0.8,
+            left,
+            color=colour,
+            label=label,
+            linewidth=0,
+        )
+        left = left + exchanges[column]
+    axes.set(xlabel="Time since the connection's first packet (s)", ylabel="Exchange")
+    axes.set_ylim(exchanges["exchange"].max() + 0.6, exchanges["exchange"].min() - 0.6)
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(visible=False, axis="y")
+    figure.legend(loc="outside upper center", ncols=3, handlelength=1)
