@@ -1,107 +1,211 @@
-"""How often the limit and the congestion control are named rightly, on the real kernel.
+"""How often the root cause is named rightly, and how well each remedy's gain is predicted.
 
-    uv run python benchmarks/diagnosis.py FOLDER [SEED]
+    uv run python benchmarks/diagnosis.py FOLDER [--count N] [--seed S] [--lab]
 
-It records 60 scenarios, drawn at random, in FOLDER. That takes three minutes, once for each seed.
+If FOLDER has no labels.json, as generate.py and programs.py write it, N situations are drawn into
+it. Each is judged from the sender's capture, the receiver's, and the receiver's without its first
+quarter.
 """
 
-import random
-import sys
-from collections import defaultdict
+import argparse
+import json
+import struct
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
-from kernel_runs import between, dumbbell, record_all, truth_of
+import generate
+import other_remedies
+from kernel_runs import truth_of
 
-#: The runs of each limit.
-RUNS = {
-    "policer": 15,
-    "slow_start": 12,
-    "bottleneck": 9,
-    "loss": 8,
-    "reordering": 4,
-    "receiver_window": 6,
-    "application": 6,
-}
-ALGORITHMS = ("cubic", "reno", "bbr")
+from flowfit import _engine
+from flowfit.analysis import findings
+from flowfit.analysis.measured import Measured
+from flowfit.base import files
 
+Row = dict[str, Any]
 
-def draw(limit: str, number: int, rng: random.Random) -> dict[str, Any]:
-    rtt_s, rate_bps = between(rng, 0.015, 0.12), between(rng, 8e6, 30e6)
-    pipe_bytes, pipes = rate_bps * rtt_s / 8, rng.uniform(0.5, 2)
-    flow: dict[str, Any] = {
-        "tcp": ALGORITHMS[number % (2 if limit in ("loss", "reordering") else 3)]
-    }
-    flow["timestamps"] = rng.random() < 0.8
-    faults = []
-    match limit:
-        case "policer":
-            policed_bps = rate_bps * rng.uniform(0.08, 0.4)
-            burst = max(8000, round(policed_bps / 8 * between(rng, 0.03, 1)))
-            faults.append({"policer": {"rate_bps": policed_bps, "burst_bytes": burst}})
-        case "slow_start":
-            rate_bps *= 4
-            flow["size_bytes"] = round(between(rng, 40_000, max(60_000, 4 * pipe_bytes)))
-        case "bottleneck":
-            rate_bps /= 2
-        case "loss":
-            # Reno's mean window is then a fifth to a half of the pipe.
-            window = max(5, pipe_bytes / 1500 * rng.uniform(0.2, 0.5))
-            rate_bps = max(rate_bps, 2 * window * 12_000 / rtt_s)
-            faults.append({"loss": {"p": max(0.002, 1.5 / window**2)}})
-        case "reordering":
-            faults.append({"mix": {"mean_delay_s": rtt_s * rng.uniform(0.05, 0.2)}})
-            flow |= {"sack": False, "timestamps": False}
-        case "receiver_window":
-            flow["receive_window_bytes"] = round(pipe_bytes * rng.uniform(0.2, 0.6))
-        case "application":
-            flow["rate_bps"] = rate_bps * rng.uniform(0.05, 0.5)
-    return dumbbell(rate_bps, rtt_s, pipes, *faults, **flow)
+VIEWS = ("sender", "receiver", "joined late")
+#: These leave no trace after the start of a connection.
+AT_THE_START = ("handshake", "slow_start", "mtu_black_hole")
+#: Other cures for the same cause.
+AS_GOOD = {"keep_order": ("use_rack", "raise_dupthresh"), "remove_policer": ("shape",)}
+CONFIDENCES = ("measured", "inferred", "uncertain")
 
 
-def scenarios_of(seed: int) -> dict[str, dict[str, Any]]:
-    rng = random.Random(seed)
-    return {
-        f"{seed}-{limit}-{number}": draw(limit, number, rng)
-        for limit, count in RUNS.items()
-        for number in range(count)
-    }
+class Case(NamedTuple):
+    label: Row
+    view: str
+    flow: Row
+    #: The root cause's row of `time_spent`.
+    root: Row
+    remedies: list[Row]
+
+    @property
+    def is_right(self) -> bool:
+        # With no handshake, an unscaled window is a small one.
+        blurred = (self.view, self.label["cause"]) == (VIEWS[2], "no_window_scaling")
+        return self.flow["root_cause"] in (self.label["cause"], "receive_buffer" * blurred)
+
+    @property
+    def is_cured(self) -> bool:
+        cures = (self.label["remedy"], *AS_GOOD.get(self.label["remedy"], ()))
+        return bool(self.remedies) and self.remedies[0]["remedy"] in cures
 
 
-def main(folder: Path, seed: int) -> None:
-    from flowfit.analysis import findings
+def joined_late(pcap: bytes) -> bytes:
+    places, at = [], 24
+    while at < len(pcap):
+        seconds, micros, kept = struct.unpack_from("<III", pcap, at)
+        places.append((seconds + micros / 1e6, at))
+        at += 16 + kept
+    start_s = (3 * places[0][0] + places[-1][0]) / 4
+    return pcap[:24] + pcap[next(at for time_s, at in places if time_s >= start_s) :]
 
-    scenarios = scenarios_of(seed)
-    record_all(scenarios, folder)
-    right: dict[tuple[str, str], list[bool]] = defaultdict(list)
-    errors: dict[str, list[float]] = defaultdict(list)
-    for name, scenario in scenarios.items():
-        limit, truth = name.split("-")[1], truth_of(folder / name)
-        for end in ("sender", "receiver"):
-            found = findings.examine_capture(folder / name / f"{end}.pcap")
-            flow = found.profiles.filter(src_port=truth["transfers"][0]["src_port"])
-            row = flow.row(0, named=True)
-            right[limit, end].append(row["limited_by"] == limit)
-            if row["limited_by"] != limit:
-                print(f"{name} at the {end}: {row['limited_by']}")
-            if limit in ("bottleneck", "loss"):
-                tcp = scenario["flows"][0]["tcp"]
-                right["congestion control", end].append(row["congestion_control"] == tcp)
-            if limit == row["limited_by"] == "policer":
-                policer, share = scenario["forward"][1]["policer"], row["mss"] / 1500
-                errors["rate"].append(abs(row["token_bps"] / share / policer["rate_bps"] - 1))
-                errors["burst"].append(abs(row["burst_bytes"] / share / policer["burst_bytes"] - 1))
-    print("\n| | Runs | Right at the sender | At the receiver |\n|---|---|---|---|")
-    for what in (*RUNS, "congestion control"):
-        shares = (f"{fmean(right[what, end]):.0%}" for end in ("sender", "receiver"))
-        print(f"| {what} | {len(right[what, 'sender'])} | {' | '.join(shares)} |")
-    print("\nPolicers' median error:", *(f"{k} {median(v):.1%}" for k, v in errors.items()))
-    spoiled = sum(bool(truth_of(folder / name)["health"]["spoiled"]) for name in scenarios)
-    print(f"{spoiled} of {len(scenarios)} runs are flagged as spoiled by a busy machine")
+
+def captures_of(
+    folder: Path, labels: Iterable[Row], scratch: Path
+) -> Iterator[tuple[Row, str, Path]]:
+    for label in labels:
+        run = folder / label["folder"]
+        yield from ((label, view, run / f"{view}.pcap") for view in VIEWS[:2])
+        if label["cause"] not in AT_THE_START:
+            late = scratch / f"{label['name']}.pcap"
+            late.write_bytes(joined_late((run / "receiver.pcap").read_bytes()))
+            yield label, VIEWS[2], late
+
+
+def judged(folder: Path, labels: Sequence[Row]) -> list[Case]:
+    with tempfile.TemporaryDirectory() as scratch:
+        captures = list(captures_of(folder, labels, Path(scratch)))
+        named = [(str(number), path) for number, (_, _, path) in enumerate(captures)]
+        _engine.extract(named, Path(scratch), False, False, lambda _: None)
+        measured = Measured.read(lambda table: [files.table_file(Path(scratch), table)])
+    tables = findings.examine(measured).tables
+    roots = tables["time_spent"].filter("is_root_cause").rows_by_key("connection_id", named=True)
+    remedies = tables["remedies"].sort("rank").rows_by_key("flow_id", named=True)
+    flows = tables["flows"].sort("unique_bytes").rows_by_key(["capture", "src_port"], named=True)
+    cases = []
+    for number, (label, view, _) in enumerate(captures):
+        port = (
+            label.get("src_port") or truth_of(folder / label["folder"])["transfers"][0]["src_port"]
+        )
+        flow = (flows.get((str(number), port)) or [defaultdict(lambda: None)])[-1]
+        root = (roots.get(flow["connection_id"]) or [{}])[0]
+        cases.append(Case(label, view, flow, root, remedies.get(flow["flow_id"], [])))
+    return cases
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [titles, ["---"] * len(titles), *rows]
+    print(*(f"| {' | '.join(map(str, line))} |" for line in lines), "", sep="\n")
+
+
+def share(outcomes: Iterable[bool]) -> str:
+    listed = list(outcomes)
+    return f"{fmean(listed):.0%}" if listed else ""
+
+
+def print_causes(cases: Sequence[Case]) -> None:
+    def cell(own: Sequence[Case]) -> str:
+        wrong = Counter(case.flow["root_cause"] or "unknown" for case in own if not case.is_right)
+        taken = ", ".join(f"{cause} {count}" for cause, count in wrong.most_common())
+        return share(case.is_right for case in own) + f" ({taken})" * bool(taken)
+
+    def by_view(own: Sequence[Case]) -> list[list[Case]]:
+        return [[case for case in own if case.view == view] for view in VIEWS]
+
+    rows = []
+    for cause in dict.fromkeys(case.label["cause"] for case in cases):
+        views = by_view([case for case in cases if case.label["cause"] == cause])
+        rows.append([f"`{cause}`", len(views[0]), *map(cell, views)])
+    views = by_view(cases)
+    rows.append(["All", len(views[0]), *(share(c.is_right for c in own) for own in views)])
+    rows.append(["The first remedy cures", "", *(share(c.is_cured for c in own) for own in views)])
+    table(["Cause", "Runs", "Right at the sender", "At the receiver", "Joined late"], rows)
+    named = [case for case in cases if case.flow["root_cause"] not in (None, "unknown")]
+    sure = [[case for case in named if case.root.get("confidence") == each] for each in CONFIDENCES]
+    rows = [
+        [f"`{name}`", len(own), share(c.is_right for c in own)]
+        for name, own in zip(CONFIDENCES, sure, strict=True)
+    ]
+    table(
+        ["Confidence", "Captures", "Right"],
+        [*rows, ["No cause is named", len(cases) - len(named), ""]],
+    )
+
+
+def gains(cases: Iterable[Case]) -> Iterator[tuple[Case, Row, float]]:
+    """Each remedy that was offered and tried, with the speedup that it brought."""
+    tried: dict[str, float | None] = {}
+    for case in (case for case in cases if case.view != VIEWS[2]):
+        faults = filter(None, (case.label, case.label["second_fault"]))
+        known = {fault["remedy"]: fault["speedup"] for fault in faults if "speedup" in fault}
+        for row in (row for row in case.remedies if row["speedup"]):
+            key = f"{case.label['name']} {row['remedy']} {row['value'] if row['remedy'] == 'raise_dupthresh' else ''}"
+            if key not in tried:
+                tried[key] = known.get(row["remedy"]) or other_remedies.speedup(case.label, row)
+            if speedup := tried[key]:
+                yield case, row, speedup
+
+
+def print_gains(cases: Sequence[Case]) -> None:
+    def cells(own: Sequence[tuple[Case, Row, float]]) -> list[object]:
+        errors = [abs(row["speedup"] / true - 1) for _, row, true in own if not row["bound"]]
+        holds = (
+            row["speedup_low"] <= true <= (row["speedup_high"] or true) for _, row, true in own
+        )
+        median_error = f"{median(errors):.0%}" if errors else ""
+        return [
+            len(own),
+            len(own) - len(errors),
+            median_error,
+            share(e <= 1 / 3 for e in errors),
+            share(holds),
+        ]
+
+    found = list(gains(cases))
+    rows = [
+        [f"`{name}`", *cells([g for g in found if g[1]["remedy"] == name])]
+        for name in sorted({g[1]["remedy"] for g in found})
+    ]
+    rows += [
+        [f"All, for {tcp}", *cells([g for g in found if g[0].label["tcp"] == tcp])]
+        for tcp in sorted({g[0].label["tcp"] for g in found})
+    ]
+    rows += [
+        ["All first remedies", *cells([g for g in found if g[1]["rank"] == 1])],
+        ["All", *cells(found)],
+    ]
+    table(
+        [
+            "Remedy",
+            "Offered",
+            "Only bounded",
+            "Median error",
+            "Within a third",
+            "Intervals that hold",
+        ],
+        rows,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--count", type=int, default=567, help="about 500 of these are kept")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--lab", action="store_true", help="run them on this kernel")
+    options = parser.parse_args()
+    if not (options.folder / "labels.json").exists():
+        generate.generate(options.folder, options.count, options.seed, options.lab)
+    cases = judged(options.folder, json.loads((options.folder / "labels.json").read_text()))
+    print_causes(cases)
+    print_gains(cases)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 1)
+    main()

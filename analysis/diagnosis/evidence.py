@@ -283,6 +283,9 @@ class Flow:
         """The intervals that were mostly in slow start, and the first ones of any flow."""
         intervals, rounds = self.intervals, self.rounds
         is_first = intervals.sent_bytes.cumsum() - intervals.sent_bytes < 10 * self.segment_bytes
+        if len(is_first) > 1 and not len(self.reductions.frame):
+            # A response that waits for ACKs before any loss has a window that is small again.
+            is_first |= (intervals.turns > 0) & (self.time_in(Wait.ACK) > 0)
         if len(is_first) == 1 or not rounds.is_slow_start.any():
             return is_first
         middles_ns = (

@@ -7,7 +7,7 @@ from flowfit import _engine
 from flowfit.analysis.schema import details, flows, runs, studies, tor
 from flowfit.analysis.schema.columns import CONFIG, TEXT, Column, Table
 
-__all__ = ["ENGINE_TABLES", "TABLES", "Column", "Table"]
+__all__ = ["ENGINE_TABLES", "EVIDENCE_TABLES", "TABLES", "Column", "Table"]
 
 _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
     *flows.DECLARED,
@@ -29,6 +29,8 @@ _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
 ]
 
 ENGINE_TABLES = {name for name, _, _ in _engine.table_definitions()}
+#: Those that the engine writes only for the diagnosis. No database has them.
+EVIDENCE_TABLES = ("intervals", "waits", "stalls", "holes", "spacings")
 TABLES = {
     name: Table(
         name, comment, [Column.of(*column) for column in (*columns, *flows.ADDED.get(name, []))]

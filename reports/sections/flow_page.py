@@ -45,14 +45,14 @@ def blocks(source: Source, flow: Row) -> Iterator[Block]:
     chart = flow_charts.whole(history)
     title = f"Flow {flow['rank']}: {words.endpoints(flow)}"
     yield Heading(title, level=2, anchor=name, starts_page=history.has_rounds)
-    yield _facts(flow)
+    yield _facts(source, flow)
     yield from time_spent.breakdown(source, flow, subject)
     if said := " ".join(_diagnosis(source, flow)):
         yield Paragraph(said)
     yield from _remedies(source, flow, subject)
+    yield from time_spent.waterfall(source, flow, name, subject)
     if chart:
         yield charts.figure(source.figures, name, chart, _caption(source, history, chart))
-    yield from time_spent.waterfall(source, flow, name, subject)
     yield Paragraph(" ".join(_story(source, flow)))
     if close_up := flow_charts.close_up(history):
         length = units.duration(close_up.span_s[1] - close_up.span_s[0])
@@ -61,6 +61,14 @@ def blocks(source: Source, flow: Row) -> Iterator[Block]:
     yield from _fits(source, flow, subject)
     yield from _predictions(source, flow, subject)
     yield from _events(history, subject, name if chart else "")
+
+
+def has_hung(source: Source, flow: Row) -> bool:
+    return bool(
+        source.rows(
+            "from connections where connection_id = ? and stalled_s > 0", flow["connection_id"]
+        )
+    )
 
 
 def speed(flow: Row) -> str:
@@ -75,13 +83,16 @@ def speed(flow: Row) -> str:
     return f"{said}."
 
 
-def _facts(flow: Row) -> Facts:
+def _facts(source: Source, flow: Row) -> Facts:
     return Facts(
         [
             ("Limit", words.LIMIT_NAMES[flow["limited_by"]]),
             ("Goodput", units.rate(flow["goodput_bps"])),
             ("Data", units.size(flow["unique_bytes"])),
-            ("Time", units.duration(flow["transfer_time_s"])),
+            (
+                "Time",
+                units.duration(flow["transfer_time_s"]) + ", then hung" * has_hung(source, flow),
+            ),
             ("Least RTT", units.duration(flow["rtt_min_s"])),
             ("Loss", units.percent(flow["loss_rate"])),
             ("Sender", words.ALGORITHMS.get(flow["congestion_control"], units.UNKNOWN)),

@@ -28,6 +28,8 @@ def findings(source: Source) -> Iterator[str]:
     for flow in source.rows(f"from {source.ranked} where rank = 1"):
         capture = source.name_of(flow["capture"])
         yield f"The largest flow, {endpoints(flow)} in {capture}, {flow_page.speed(flow)}"
+        if flow_page.has_hung(source, flow):
+            yield "Then it hung."
     for flow_id in source.config["report"]["flow_ids"]:
         if not source.rows(f"select 1 from {source.ranked} where flow_id = ?", flow_id):
             yield f"The config asks for the page of {flow_id}, but no flow with data has that id."

@@ -116,7 +116,7 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
             f"""select remedy, bound is not distinct from 'at_most' as is_hope, count(*) as flows,
                 sum(saved_s) as saved_s, sum(duration_s) as time_s,
                 count(*) filter (bound = 'at_least') = count(*) as is_least
-            from {gains} group by all
+            from {gains} group by remedy, is_hope
             order by sum(saved_s) / if(is_hope, {HOPE}, 1) desc, remedy limit 1""",
             origin,
         )

@@ -15,6 +15,8 @@ from flowfit.reports.source import Row, Source
 LEAST_SHARE = 0.01
 #: A waterfall has so many exchanges: with fewer there is no dialogue, and more would blur.
 FEWEST_EXCHANGES, MOST_EXCHANGES = 3, 40
+#: Nor is it one if a single transfer takes this share of the time.
+ONE_TRANSFER = 0.8
 _PARTS = {
     "client_time_s": ("client", style.GREEN),
     "server_time_s": ("server", style.ORANGE),
@@ -64,6 +66,8 @@ def waterfall(source: Source, flow: Row, name: str, subject: str) -> Iterator[Bl
         order by exchange limit $3""",
         *(flow["connection_id"], connection["start_time_ns"], MOST_EXCHANGES, count),
     )
+    if exchanges["network_time_s"].max() > ONE_TRANSFER * connection["duration_s"]:
+        return
     height = min(3.6, 1.1 + 0.12 * len(exchanges))
     with style.drawing(source.figures, f"{name}-exchanges", height, exchanges) as figure:
         _draw(figure, exchanges)

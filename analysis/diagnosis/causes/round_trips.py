@@ -10,7 +10,10 @@ WAITS = (Wait.TURN, Wait.MESSAGE)
 
 
 def claim(side: Side) -> Floats | None:
-    return side.take(WAITS)
+    # With the time to send a response that needed no more than its one flight.
+    intervals = side.flow.intervals
+    is_one_flight = (intervals.turns > 0) & (side.left(Wait.ACK, Wait.PACE, Wait.REPAIR) == 0)
+    return side.take(WAITS) + side.take([Wait.STREAM], is_one_flight)
 
 
 def explain(side: Side, _: Floats) -> Explanation:
@@ -31,4 +34,4 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return [rtt_remedy.for_round_trips(side, float(taken_s.sum()), also)]
 
 
-CAUSE = Cause("round_trips", "application", WAITS, claim, explain, remedies)
+CAUSE = Cause("round_trips", "application", (*WAITS, Wait.STREAM), claim, explain, remedies)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from flowfit.analysis.schema import TABLES
+from flowfit.analysis.schema import EVIDENCE_TABLES, TABLES
 from flowfit.base import files, keys
 from flowfit.base.errors import ForeignFileError
 from flowfit.reports.content import FIGURE_FORMS
@@ -21,7 +21,7 @@ from flowfit.run import layout
 Record = dict[str, list[str]]
 
 _REPORT = (layout.HTML_REPORT, layout.PDF_REPORT, layout.FIGURES)
-_TABLE = rf"(.+/)?({'|'.join(TABLES)}|member_(profiles|fits|losses))\.parquet"
+_TABLE = rf"(.+/)?({'|'.join([*TABLES, *EVIDENCE_TABLES])}|member_(profiles|fits|losses))\.parquet"
 _PARSED = r"(parsed|shelves)/[^/]+/([^/]+\.parquet|listings\.json)"
 #: The folders that jobs empty, and what flowfit names the files in them.
 _EMPTIED = {
