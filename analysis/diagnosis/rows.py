@@ -1,5 +1,6 @@
 """A verdict as rows of the tables."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from flowfit.analysis.measured import CONNECTION, FLOW
 Row = dict[str, Any]
 
 #: A change is not worth making for less.
-LEAST_SPEEDUP = 1.02
+LEAST_SPEEDUP = 1.05
 #: No cure is promised to leave less of a connection's time than this.
 LEAST_LEFT = 1e-4
 #: Beyond this share of a faster transfer, slow start leaves too little to tell its rate by.
@@ -96,7 +97,12 @@ def remedies(side: Side, verdict: Verdict) -> Iterator[Row]:
     worthwhile = [
         row
         for place, row in enumerate(rows)
-        if (has_cure and place == 0 and row["speedup_high"] is None)
+        if (
+            has_cure
+            and place == 0
+            and (row["speedup_high"] or math.inf) >= LEAST_SPEEDUP
+            and (row["bound"] != "at_most" or row["speedup"] > 1)
+        )
         or row["speedup"] >= LEAST_SPEEDUP
     ]
     return (row | {"rank": rank} for rank, row in enumerate(worthwhile, 1))
@@ -105,8 +111,11 @@ def remedies(side: Side, verdict: Verdict) -> Iterator[Row]:
 def _remedy(side: Side, remedy: Remedy, whole_s: float) -> Row:
     flow, saving = side.flow, remedy.saving
 
+    # The connection still needs half of a round trip.
+    floor_s = min(whole_s, max(side.path.rtt_s / 2, LEAST_LEFT * whole_s))
+
     def speedup(saved_s: float | None) -> float | None:
-        return None if saved_s is None else whole_s / max(LEAST_LEFT * whole_s, whole_s - saved_s)
+        return None if saved_s is None else whole_s / max(floor_s, whole_s - saved_s)
 
     def goodput_bps(saved_s: float | None) -> float | None:
         """Of a transfer that lasts as long, which opens its window once and not for each byte."""

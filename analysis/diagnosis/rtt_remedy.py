@@ -38,3 +38,9 @@ def for_a_window(side: Side, cause: str, taken_s: Floats) -> Remedy:
     return saving_so_much(
         side, savings.scaled(side, cause, taken_s, (factor, min(factor, 1.5), 2.05))
     )
+
+
+def for_a_sawtooth(side: Side, cause: str, taken_s: Floats) -> Remedy:
+    """A window that grows to the same size between reductions goes up to twice as often. CUBIC's
+    rate goes with only the fourth root of the RTT (RFC 9438 section 5.1)."""
+    return saving_so_much(side, savings.scaled(side, cause, taken_s, (2**0.625, 2**0.25, 2)))

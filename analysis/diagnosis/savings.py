@@ -75,7 +75,12 @@ def lifted(side: Side, cause: str, taken_s: Floats) -> Saving:
         # HyStart may end slow start early, or an overshoot may cost as much again.
         low_s = saved(WORST_USE * low_bps, ramps=2)
         return Saving(
-            saved(rate_bps), low_s, saved(high_bps, ramps=0), None, "bottleneck", ramp_s(rate_bps)
+            saved(rate_bps),
+            low_s,
+            saved(max(high_bps, side.path.spacing.first_bps or 0), ramps=0),
+            None,
+            "bottleneck",
+            ramp_s(rate_bps),
         )
     if nearest and (link.rate_bps or nearest.rate_bps <= shown_bps):
         rate_bps, most_bps = (

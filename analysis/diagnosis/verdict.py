@@ -12,6 +12,19 @@ from flowfit.analysis.diagnosis.side import Side
 
 #: A cause with less of the time than this gets no remedy.
 LEAST_SHARE = 0.02
+#: The share of a cause's time that a change for another may add or take away. Losses fall
+#: differently in a changed transfer, and a window's time goes with the RTT. Then the share by
+#: which any time differs between two runs. benchmarks/diagnosis.py gives the coverage of these.
+MOVES = {
+    "loss": 0.6,
+    "reordering": 0.6,
+    "policer": 0.6,
+    "unknown": 0.6,
+    "bottleneck": 0.3,
+    "slow_start": 0.3,
+    "receiver_window": 0.3,
+}
+JITTER = 0.1
 
 
 @dataclass(eq=False)
@@ -78,8 +91,22 @@ def of(claims: Sequence[Claim]) -> Verdict | None:
         worth_s[cure] += _worth_s(claim)
         cured[cure].append(claim)
     best = max(worth_s, key=worth_s.__getitem__)
-    ranked = sorted(remedies.values(), key=lambda r: (r.name != best, -r.saving.time_s))
+    widened = (_widened(remedy, claims, chosen) for remedy in remedies.values())
+    ranked = sorted(widened, key=lambda r: (r.name != best, -r.saving.time_s))
     return Verdict(_main(cured[best]), ranked, list(claims))
+
+
+def _widened(remedy: Remedy, claims: Sequence[Claim], chosen: Sequence[Claim]) -> Remedy:
+    """A change may also move the time of the causes that did not offer it, and a round trip."""
+    offering = [claim for claim in chosen if any(r.name == remedy.name for r in claim.remedies)]
+    others = [claim for claim in claims if claim not in offering]
+    open_s = sum(claim.time_s * MOVES.get(claim.cause.limited_by, 0) for claim in others)
+    open_s += claims[0].side.path.rtt_s + JITTER * sum(claim.time_s for claim in others)
+    saving = remedy.saving
+    high_s = None if saving.high_s is None else saving.high_s + open_s
+    return remedy._replace(
+        saving=saving._replace(low_s=max(0, saving.low_s - open_s), high_s=high_s)
+    )
 
 
 def _worth_s(claim: Claim) -> float:

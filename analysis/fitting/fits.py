@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from flowfit.analysis.fitting import mix_models, transfer
-from flowfit.analysis.measured import FLOW
 from flowfit.analysis.fitting.profile import NotApplicableError, Profile, attempt
+from flowfit.analysis.measured import FLOW
 from flowfit.models import shaping
 
 Row = dict[str, Any]

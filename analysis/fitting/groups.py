@@ -14,8 +14,8 @@ from polars import col
 
 from flowfit.analysis import store
 from flowfit.analysis.fitting import loss, transfer
-from flowfit.analysis.measured import FLOW
 from flowfit.analysis.fitting.profile import attempt
+from flowfit.analysis.measured import FLOW
 
 METRICS = ("goodput_bps", "transfer_time_s", "rtt_median_s", "loss_rate", "reorder_ratio")
 #: A column with more is a note or a name, and makes no groups.

@@ -10,8 +10,8 @@ from polars import col
 from scipy.special import gammaincinv
 
 from flowfit.analysis.fitting import mix_models, transfer
-from flowfit.analysis.measured import FLOW
 from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, attempt
+from flowfit.analysis.measured import FLOW
 from flowfit.models import cardwell, cubic, mathis, mix, pftk, shaping
 
 FEWEST_EPISODES = 3

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.measured import FLOW
 from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, coarse
+from flowfit.analysis.measured import FLOW
 from flowfit.models import transfer_time
 from flowfit.models.transfer_time import Distribution, Loss, Reno
 

@@ -1,6 +1,6 @@
 """The program caps its data in flight, and the peer's messages release more: HTTP/2, SSH, SMB."""
 
-from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
+from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side

@@ -5,7 +5,6 @@ from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.thinking import WAITS
-from flowfit.base import units
 
 
 def claim(side: Side) -> Floats | None:

@@ -1,6 +1,6 @@
 """A small write waits until the one before it is acknowledged (RFC 896), often by a delayed ACK."""
 
-from flowfit.analysis.diagnosis import savings, wording
+from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
@@ -39,7 +39,10 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
             f"turn off Nagle's algorithm at the {side.role}",
             how,
             saving._replace(is_idle=False),
-        )
+        ),
+        rtt_remedy.for_round_trips(
+            side, min(float(taken_s.sum()), side.flow.count_of(Wait.NAGLE) * side.path.rtt_s)
+        ),
     ]
 
 

@@ -4,10 +4,10 @@ import math
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats
-from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS, Bucket
-from flowfit.analysis.diagnosis.path import link
 from flowfit.analysis.diagnosis.causes import shallow_buffer
+from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats
+from flowfit.analysis.diagnosis.path import link
+from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS, Bucket
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.base import units
 
@@ -107,7 +107,12 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         "remove_policer", "remove the policer", how, savings.lifted(side, CAUSE.name, taken_s)
     )
     time_s, bits = float(taken_s.sum()), 8 * side.bytes_in(taken_s)
-    saved_s, low_s, high_s = (max(0, time_s - bits / each) if each else 0 for each in rate)
+    saved_s, low_s, high_s = (
+        max(0, time_s - bits / each) if each else 0
+        for each in (rate.value, savings.WORST_USE * rate.low, rate.high)
+    )
+    # A bucket that overflowed during timeouts seemed slower than it is.
+    high_s = max(high_s, min(time_s, float(side.flow.time_in(*STALLED).sum())))
     how = (
         f"Queue the data just ahead of the policer at {units.rate(rate.value)} (`tc qdisc add … tbf`), or "
         f"set SO_MAX_PACING_RATE to {rate.value / 8:.0f} at the sender. That also ends the loss."

@@ -1,6 +1,7 @@
 """Packets that are only late are taken for lost, and the window is reduced for nothing."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -48,11 +49,13 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         how = "Set net.ipv4.tcp_sack=1 and tcp_timestamps=1 at both ends, and tcp_recovery=1 at the sender. A firewall may strip those options."
         found.insert(0, Remedy("use_rack", "turn on SACK, timestamps and RACK", how, saving))
     with suppress(NotApplicableError, ValueError, ArithmeticError):
-        found.extend(_by_the_mix_model(side, taken_s))
+        found.extend(_by_the_mix_model(side, taken_s, saving))
+    if all(remedy.name != "halve_rtt" for remedy in found):
+        found.append(rtt_remedy.for_a_sawtooth(side, CAUSE.name, taken_s))
     return found
 
 
-def _by_the_mix_model(side: Side, taken_s: Floats) -> Any:
+def _by_the_mix_model(side: Side, taken_s: Floats, in_order: savings.Saving) -> Iterator[Remedy]:
     fits = dict(side.fits()) | {
         "reordering_share": 1,
         "loss_share": len(side.path.episodes) >= 3,
@@ -74,6 +77,9 @@ def _by_the_mix_model(side: Side, taken_s: Floats) -> Any:
     twice, fourfold = saving(dupthresh=2 * now), saving(dupthresh=4 * now)
     is_worth_it = taken_s.sum() - twice.time_s > 1.05 * (taken_s.sum() - fourfold.time_s)
     value, best = (4 * now, fourfold) if is_worth_it else (2 * now, twice)
+    if fits["mix_kind"] == "unknown":
+        # If no packet is later than some bound, a high threshold ends the spurious reductions.
+        best = best._replace(high_s=in_order.high_s and max(in_order.high_s, best.high_s or 0))
     how = f"On the {side.role}, set net.ipv4.tcp_reordering={value}, and tcp_max_reordering to at least that."
     yield Remedy("raise_dupthresh", f"raise dupthresh from {now} to {value}", how, best, value)
     if delay_s := fits["mean_delay_s"]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats
 from flowfit.analysis.diagnosis.side import Side
@@ -69,7 +69,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         "have the sender pace its bursts: `tc qdisc replace dev DEVICE root fq`, or BBR."
     )
     return [
-        Remedy("enlarge_queue", change, how, savings.lifted(side, CAUSE.name, taken_s), packets)
+        Remedy("enlarge_queue", change, how, savings.lifted(side, CAUSE.name, taken_s), packets),
+        rtt_remedy.for_a_sawtooth(side, CAUSE.name, taken_s),
     ]
 
 

@@ -13,6 +13,8 @@ from flowfit.base import units
 SHRUNK = 0.55
 #: ACKs that wait for this share of the RTT on average are not merely delayed for a second segment.
 HELD_RTTS = 0.1
+#: The share of the time under a full window from which the reader is behind for good.
+OFTEN = 0.2
 WAITS = (Wait.ZERO_WINDOW, Wait.WINDOW)
 
 
@@ -34,6 +36,9 @@ def claim(side: Side) -> Floats | None:
     is_backed_up, held_s = _is_backed_up(side), side.left(Wait.WINDOW) + closed_s
     if held_s[is_backed_up].sum() > held_s.sum() / 2:
         closed_s = closed_s + side.take_with_bursts([Wait.WINDOW])
+        if held_s.sum() >= OFTEN * side.flow.busy_s.sum():
+            # A reader that is behind for good sets the rate between the closings too.
+            closed_s = closed_s + side.take([Wait.ACK, Wait.PACE, Wait.STREAM], is_backed_up & ~side.path.link.is_full)
     return side.cap(CAUSE.name, CAUSE.limited_by, closed_s)
 
 

@@ -135,7 +135,7 @@ def _level_with_delays(flow: Flow, rates: Floats, spacing: Spacing, delay: Delay
     # A queue that comes and goes, as under CoDel or BBR, forms at the link's rate and no lower.
     swell_bps = statistics.median(np.where(delay.swells, rates, math.nan), flow.flowing_s)
     if (
-        2 <= delay.swells.sum()
+        delay.swells.sum() >= 2
         and not is_constant
         and swell_bps >= FULL * top_bps
         and (is_spaced or spacing.evenness >= VERY_EVEN)
