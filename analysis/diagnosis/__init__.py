@@ -1,8 +1,9 @@
 """Why each connection took as long as it did, and what would shorten it. See docs/diagnosis.md.
 
-The engine has said what each sender waited for (`evidence`). Each of the `causes` in turn takes the
+The engine has said what each sender waited for (`tables`, `flow`). Each of the `causes` in turn takes the
 waits that it explains from a `side` of the connection, going by what is known of its `path`. The
-`verdict` ranks the causes by what their remedies save.
+`verdict` ranks the causes by what their remedies save. Connections that need no such judgement
+are left to `plain`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,8 +15,8 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis import store
-from flowfit.analysis.diagnosis import reading, rows, verdict
-from flowfit.analysis.diagnosis.evidence import Flow
+from flowfit.analysis.diagnosis import plain, reading, rows, verdict
+from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.path import Path
 from flowfit.analysis.diagnosis.path.neighbours import SMALLEST_BYTES, Neighbours
 from flowfit.analysis.diagnosis.path.queues import Queues
@@ -23,10 +24,7 @@ from flowfit.analysis.diagnosis.rows import Row
 from flowfit.analysis.diagnosis.side import Connection, Side
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 
-#: A connection that is not bulk gets remedies if it takes this long: the delay that people notice
-#: (Miller, "Response time in man-computer conversational transactions").
-NOTICEABLE_S = 0.1
-#: So does a flow that needs more than an initial window, and its path is described to the fits.
+#: A flow that needs more than an initial window always gets remedies, and its path is described to the fits.
 LARGE_BYTES = 15_000
 
 _VERDICTS = {
@@ -72,48 +70,69 @@ class _Found:
 
 def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> Diagnosis:
     """`profiles` are the flows with their algorithm, their mix and whether each `is_bulk`."""
-    flows, found = reading.flows_of(measured, profiles, cuts), _Found()
-    neighbours = Neighbours(flows.values())
-    bulk = set(profiles.filter("is_bulk")[FLOW])
-    places = cache(lambda: {flow_id: at for at, flow_id in enumerate(profiles[FLOW])})
-
-    def fits_of(flow_id: int) -> Mapping[str, Any]:
-        return profiles.row(places()[flow_id], named=True)
-
     has_data = col("exchanges") > 0
-    connections = measured.connections.filter(has_data).select(Connection._fields)
-    paths, queues = _large_paths(connections, flows, neighbours)
-    for connection in map(Connection._make, connections.iter_rows()):
-        # A flow is let go once it is judged, with all that was worked out for it.
-        own = [flows.pop(each) for each in connection[1:3] if each in flows]
-        sides = [
-            Side(
-                connection,
-                flow,
-                paths.pop(flow.flow_id, None) or Path(flow, neighbours),
-                partial(fits_of, flow.flow_id),
-                queues,
-            )
-            for flow in sorted(own, key=lambda flow: -flow.unique_bytes)
-        ]
-        if sides:
-            _judge(sides, bulk, found)
+    # Beside a large transfer, a client's small exchanges may wait in its queue.
+    large = profiles.filter(col("unique_bytes") >= SMALLEST_BYTES)
+    busy = measured.connections.join(large, on=CONNECTION, how="semi")
+    simple = plain.among(measured).join(
+        busy, on=["capture", "client_ip"], how="anti", maintain_order="left"
+    )
+    simple = simple.join(
+        profiles.filter("is_bulk"), on=CONNECTION, how="anti", maintain_order="left"
+    )
+    others = measured.connections.filter(has_data).join(
+        simple, on=CONNECTION, how="anti", maintain_order="left"
+    )
+    profiles = profiles.join(others, on=CONNECTION, how="semi", maintain_order="left")
+    found = _one_by_one(others, reading.flows_of(measured, profiles, cuts), profiles)
+    at_once = plain.judged(simple, measured)
 
     limits = [limit for _, each in sorted(found.intervals.items()) for limit in each]
     intervals = measured.intervals.filter(col(FLOW).is_in(list(found.intervals)))
-    tables = {
-        name: store.frame(name, getattr(found, name))
+    parts = {
+        name: [store.frame(name, getattr(found, name)), at_once[name]]
         for name in ("time_spent", "limits", "remedies")
     }
-    tables["time_spent"] = pl.concat(
-        [tables["time_spent"], _handshakes(measured.connections.filter(~has_data))], how="diagonal"
-    )
+    parts["time_spent"].append(_handshakes(measured.connections.filter(~has_data)))
     return Diagnosis(
-        pl.DataFrame(found.verdicts, _VERDICTS),
+        pl.concat([pl.DataFrame(found.verdicts, _VERDICTS), at_once["verdicts"]]),
         pl.DataFrame(found.parameters, _PARAMETERS),
-        intervals.select(FLOW, "start_time_ns", limited_by=pl.Series(limits, dtype=pl.String)),
-        tables,
+        pl.concat(
+            [
+                intervals.select(
+                    FLOW, "start_time_ns", limited_by=pl.Series(limits, dtype=pl.String)
+                ),
+                at_once["verdicts"].select(
+                    FLOW, start_time_ns=pl.lit(0, pl.Int64), limited_by="limited_by"
+                ),
+            ]
+        ),
+        {name: pl.concat(each, how="diagonal") for name, each in parts.items()},
     )
+
+
+def _one_by_one(
+    connections: pl.DataFrame, flows: dict[int, Flow], profiles: pl.DataFrame
+) -> _Found:
+    found, neighbours = _Found(), Neighbours(flows.values())
+    bulk = set(profiles.filter("is_bulk")[FLOW])
+    places = {flow_id: at for at, flow_id in enumerate(profiles[FLOW])}
+    connections = connections.select(Connection._fields)
+    paths, queues = _large_paths(connections, flows, neighbours)
+
+    def side_of(connection: Connection, flow: Flow) -> Side:
+        path = paths.pop(flow.flow_id) if flow.flow_id in paths else Path(flow, neighbours)
+        return Side(
+            connection, flow, path, partial(profiles.row, places[flow.flow_id], named=True), queues
+        )
+
+    for connection in map(Connection._make, connections.iter_rows()):
+        # A flow is let go once it is judged, with all that was worked out for it.
+        own = [flows.pop(each) for each in connection[1:3] if each in flows]
+        own.sort(key=lambda flow: -flow.unique_bytes)
+        if own:
+            _judge([side_of(connection, flow) for flow in own], bulk, found)
+    return found
 
 
 def _large_paths(
@@ -161,7 +180,7 @@ def _judge(sides: list[Side], bulk: set[int], found: _Found) -> None:
             | {"limited_by": rows.limit_of(own), "limit_evidence": own.root.explanation.sentence}
         )
         found.limits += rows.limits(side, own.claims)
-        if (own is whole or is_apart) and (is_large or connection.duration_s >= NOTICEABLE_S):
+        if (own is whole or is_apart) and (is_large or connection.duration_s >= rows.NOTICEABLE_S):
             found.remedies += rows.remedies(side, own)
 
 

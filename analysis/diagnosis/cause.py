@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 
 #: `measured` if the packets show the cause itself, `inferred` if they fit it and no other, and
 #: `uncertain` if another cause fits too.

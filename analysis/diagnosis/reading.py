@@ -5,8 +5,9 @@ from dataclasses import fields
 import polars as pl
 from polars import col
 
-from flowfit.analysis.diagnosis import evidence
-from flowfit.analysis.diagnosis.evidence import WAIT_COLUMNS, ByFlow, Flow, Wait
+from flowfit.analysis.diagnosis import tables
+from flowfit.analysis.diagnosis.flow import Flow
+from flowfit.analysis.diagnosis.tables import WAIT_COLUMNS, ByFlow, Wait
 from flowfit.analysis.measured import FLOW, Measured
 
 
@@ -22,20 +23,20 @@ def flows_of(measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame) -> dic
     )
     scales = {f"is_{scale}": col("scale") == scale for scale in ("first", "long")}
     rounds = measured.rounds.with_columns(is_slow_start=col("phase").eq_missing("slow_start"))
-    tables = evidence.Tables(
+    arrays = tables.Tables(
         ByFlow(
-            evidence.Intervals, measured.intervals.with_columns(waits_s=pl.concat_arr(WAIT_COLUMNS))
+            tables.Intervals, measured.intervals.with_columns(waits_s=pl.concat_arr(WAIT_COLUMNS))
         ),
-        ByFlow(evidence.Waits, measured.waits.with_columns(wait=waits, number="count")),
-        ByFlow(evidence.Stalls, measured.stalls),
-        ByFlow(evidence.Drops, _drops(measured)),
-        ByFlow(evidence.Reductions, reductions),
-        ByFlow(evidence.Spacings, measured.spacings.with_columns(**scales)),
-        ByFlow(evidence.Rounds, rounds),
+        ByFlow(tables.Waits, measured.waits.with_columns(wait=waits, number="count")),
+        ByFlow(tables.Stalls, measured.stalls),
+        ByFlow(tables.Drops, _drops(measured)),
+        ByFlow(tables.Reductions, reductions),
+        ByFlow(tables.Spacings, measured.spacings.with_columns(**scales)),
+        ByFlow(tables.Rounds, rounds),
     )
     names = [field.name for field in fields(Flow)[1:]]
     rows = flows.join(measured.intervals, on=FLOW, how="semi", maintain_order="left").select(names)
-    return {row[0]: Flow(tables, *row) for row in rows.iter_rows()}
+    return {row[0]: Flow(arrays, *row) for row in rows.iter_rows()}
 
 
 def _drops(measured: Measured) -> pl.DataFrame:

@@ -15,6 +15,9 @@ from flowfit.analysis.measured import CONNECTION, FLOW
 
 Row = dict[str, Any]
 
+#: A small connection gets remedies if it takes this long: the delay that people notice (Miller,
+#: "Response time in man-computer conversational transactions").
+NOTICEABLE_S = 0.1
 #: A change is not worth making for less.
 LEAST_SPEEDUP = 1.05
 #: No cure is promised to leave less of a connection's time than this.

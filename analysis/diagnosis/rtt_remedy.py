@@ -2,16 +2,18 @@
 
 from flowfit.analysis.diagnosis import savings
 from flowfit.analysis.diagnosis.cause import Remedy
-from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.base import units
+
+CHANGE, HOW = "halve the RTT", "Use a nearer server, cache or proxy, or a shorter route."
 
 
 def saving_so_much(side: Side, saving: Saving, also: str = "") -> Remedy:
     half_s = side.flow.rtt_min_s and side.flow.rtt_min_s / 2
-    change = f"halve the RTT to {units.duration(half_s)}" if half_s else "halve the RTT"
-    how = f"Use a nearer server, cache or proxy, or a shorter route. {also}".strip()
+    change = f"{CHANGE} to {units.duration(half_s)}" if half_s else CHANGE
+    how = f"{HOW} {also}".strip()
     return Remedy("halve_rtt", change, how, saving, half_s)
 
 
@@ -19,9 +21,7 @@ def for_round_trips(side: Side, time_s: float, also: str = "") -> Remedy:
     """The time is that of whole round trips. The least RTT includes the time to send a packet,
     which does not shrink with the distance."""
     link = (
-        side.path.link.rate_bps
-        if side.flow.intervals.packets.sum() > 2 * side.flow.intervals.turns.sum()
-        else None
+        side.path.link.rate_bps if side.flow.intervals.packets.sum() > 2 * side.flow.turns else None
     )
     packet_s = 8 * side.flow.segment_bytes / link.value if link and link.value else 0
     fixed = min(1, max(0.05, packet_s / (side.path.rtt_s or 1)))

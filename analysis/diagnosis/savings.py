@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowfit.analysis.diagnosis.evidence import Floats
+from flowfit.analysis.diagnosis.flow import INITIAL_SEGMENTS
 from flowfit.analysis.diagnosis.side import Ceiling, Side
+from flowfit.analysis.diagnosis.tables import Floats
 
-#: RFC 6928.
-INITIAL_SEGMENTS = 10
 #: A flow that has filled a link uses at least this share of it: Reno with no queue at all.
 WORST_USE = 0.75
 #: A link that is no further than this from the flow's rate cannot be told from the present one.

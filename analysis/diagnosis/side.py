@@ -1,15 +1,16 @@
 """One direction of a connection as a cause sees it, with the time that no cause has taken yet."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Floats, Flow, Mask, Wait
+from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.path import Path
 from flowfit.analysis.diagnosis.path.queues import Queue, Queues
+from flowfit.analysis.diagnosis.tables import Floats, Mask, Wait, selector
 
 #: A cause that holds for this share of the time would hold the flow back if the others did not.
 LASTING = 0.1
@@ -30,6 +31,11 @@ class Connection(NamedTuple):
     client_ip: str
 
 
+class Ceiling(NamedTuple):
+    rate_bps: float
+    limit: str
+
+
 @dataclass(eq=False)
 class Side:
     connection: Connection
@@ -44,7 +50,7 @@ class Side:
     #: Whether a cause has been found for its losses, which would end with that cause.
     are_losses_explained: bool = False
     #: The rates that the causes found so far would hold the flow to, by their names.
-    ceilings: dict[str, "Ceiling"] = field(default_factory=dict)
+    ceilings: dict[str, Ceiling] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._left_s = self.flow.intervals.waits_s.copy()
@@ -86,21 +92,24 @@ class Side:
 
     def left(self, *waits: Wait) -> Floats:
         """For each interval, the time in these waits that no cause has taken."""
-        return np.asarray(self._left_s[:, waits].sum(axis=1))
+        return self._left_s @ selector(*waits)
 
     def take(self, waits: Sequence[Wait], where: Mask | Floats | None = None) -> Floats:
         """Claim these waits, in the chosen intervals or by a share of each."""
-        taken_s = self._left_s[:, waits]
+        chosen = selector(*waits)
+        taken_s = self._left_s @ chosen
         if where is None:
             self.waits.difference_update(waits)
-        else:
-            taken_s *= where[:, None]
-        self._left_s[:, waits] -= taken_s
-        return np.asarray(taken_s.sum(axis=1))
+            self._left_s *= 1 - chosen
+            return taken_s
+        self._left_s *= 1 - where[:, None] * chosen
+        return taken_s * where
 
     def take_with_bursts(self, waits: Sequence[Wait], where: Mask | None = None) -> Floats:
         """With the sending between them, in the intervals in which these waits set the rate."""
         taken_s = self.take(waits, where)
+        if not taken_s.any():
+            return taken_s
         sets_rate = (
             taken_s > self.left(Wait.ACK, Wait.PACE, Wait.REPAIR) + self.left(Wait.STREAM) / 8
         )
@@ -125,7 +134,7 @@ class Side:
 
     def flight_in(self, taken_s: Floats) -> int:
         """The usual data in flight."""
-        return round(
+        return int(
             np.nan_to_num(
                 statistics.median(self.flow.intervals.flight_bytes.astype(float), taken_s)
             )
@@ -135,21 +144,3 @@ class Side:
         """The first frames of the first and last intervals in which it has much of the time."""
         at = np.flatnonzero(taken_s >= taken_s.max() / 8)
         return sorted(set(self.flow.intervals.frame[at[[0, -1]]].tolist()))
-
-    def frames(self, waits: Iterable[Wait]) -> list[int]:
-        """Those at the two ends of the longest of these waits."""
-        rows = self.flow.waits
-        longest = np.where(np.isin(rows.wait, list(waits)), rows.longest_s, -1)
-        if not len(longest) or longest.max() < 0:
-            return []
-        at = longest.argmax()
-        return sorted({int(rows.from_frame[at]), int(rows.to_frame[at])})
-
-    def longest_s(self, *waits: Wait) -> float:
-        rows = self.flow.waits
-        return float(rows.longest_s[np.isin(rows.wait, waits)].max(initial=0))
-
-
-class Ceiling(NamedTuple):
-    rate_bps: float
-    limit: str

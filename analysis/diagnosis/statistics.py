@@ -1,12 +1,12 @@
 """Weighted statistics over a flow's intervals, which leave out what is unknown."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flowfit.analysis.diagnosis.evidence import Floats, Ints
+from flowfit.analysis.diagnosis.tables import Floats, Ints
 
 
 class Estimate(NamedTuple):
@@ -19,13 +19,13 @@ class Estimate(NamedTuple):
 
 def quantiles(values: Floats, weights: Floats | Ints, *shares: float) -> list[float]:
     """NaN if no value is known."""
-    known = np.flatnonzero(np.isfinite(values) & (weights > 0))
-    if not len(known):
+    order = values.argsort()
+    ordered = values[order]
+    # NaN sorts last.
+    summed = weights[order[: ordered.searchsorted(math.inf)]].cumsum()
+    if not len(summed) or (whole := summed[-1]) <= 0:
         return [math.nan] * len(shares)
-    order = known[values[known].argsort()]
-    summed = weights[order].cumsum()
-    places = summed.searchsorted(np.multiply(shares, summed[-1])).clip(None, len(order) - 1)
-    return list(values[order[places]].tolist())
+    return [float(ordered[summed.searchsorted(share * whole)]) for share in shares]
 
 
 def median(values: Floats, weights: Floats | Ints | None = None) -> float:
@@ -46,5 +46,5 @@ def ratio(above: ArrayLike, below: ArrayLike) -> Floats:
     return np.asarray(np.divide(above, np.where(divisor > 0, divisor, math.nan)))
 
 
-def share(part: float, whole: float) -> float:
+def share(part: Any, whole: Any) -> float:
     return float(part / whole) if whole > 0 else 0.0

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import CAUSES, handshake, unknown
-from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats
 
 #: A cause with less of the time than this gets no remedy.
 LEAST_SHARE = 0.02
@@ -25,6 +25,8 @@ MOVES = {
     "receiver_window": 0.3,
 }
 JITTER = 0.1
+#: These cannot save more than half of the time.
+HALVING = ("halve_rtt",)
 
 
 @dataclass(eq=False)
@@ -104,6 +106,8 @@ def _widened(remedy: Remedy, claims: Sequence[Claim], chosen: Sequence[Claim]) -
     open_s += claims[0].side.path.rtt_s + JITTER * sum(claim.time_s for claim in others)
     saving = remedy.saving
     high_s = None if saving.high_s is None else saving.high_s + open_s
+    if high_s and remedy.name in HALVING:
+        high_s = min(high_s, max(saving.time_s, sum(claim.time_s for claim in claims) / 2))
     return remedy._replace(
         saving=saving._replace(low_s=max(0, saving.low_s - open_s), high_s=high_s)
     )

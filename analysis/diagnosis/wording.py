@@ -1,7 +1,7 @@
 """Phrases that several causes use."""
 
-from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.base import units
 
 

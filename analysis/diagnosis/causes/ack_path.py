@@ -6,9 +6,9 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats, Wait
 from flowfit.analysis.diagnosis.path import delay, link
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import CAPPED, SENDING, STALLED, Floats, Wait
 from flowfit.base import units
 
 #: The ACKs' wait counts from this share of the RTT, and beyond what batches add.
@@ -46,7 +46,7 @@ def _fits_untimed(side: Side) -> bool:
         return longest_s >= SWELLS * max(path.rtt_s, statistics.median(path.delay.at_drops_s))
     repair_s = statistics.median(flow.drops.repair_s)
     return (
-        side.longest_s(Wait.ACK, Wait.PACE, Wait.REPAIR, Wait.SILENCE) >= SWELLS * repair_s
+        side.flow.longest_s(Wait.ACK, Wait.PACE, Wait.REPAIR, Wait.SILENCE) >= SWELLS * repair_s
         and path.spacing.train_segments >= LONG_TRAIN
     )
 
@@ -71,7 +71,7 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    frames, room = side.frames((*SENDING, *STALLED)), wording.room(side, taken_s)
+    frames, room = side.flow.frames((*SENDING, *STALLED)), wording.room(side, taken_s)
     if _is_timed(side):
         acks, data = (units.duration(max(0, each)) for each in _waits_s(side))
         said = f"The {side.peer_role}'s ACKs waited up to {acks} longer than usual on their way back, and the data only {data}."

@@ -2,8 +2,8 @@
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.base import units
 
 #: Exchanges that follow each other at once, and carry this much each, are the blocks of one
@@ -15,7 +15,7 @@ WAITS = (Wait.MESSAGE, Wait.TURN)
 
 def _is_in_blocks(side: Side) -> bool:
     flow = side.flow
-    turns = int(flow.intervals.turns.sum()) + flow.count_of(Wait.MESSAGE)
+    turns = flow.turns + flow.count_of(Wait.MESSAGE)
     is_main = not side.peer or flow.unique_bytes > 8 * side.peer.flow.unique_bytes
     if turns < FEWEST_BLOCKS or not is_main or flow.unique_bytes < BLOCK_BYTES * turns / 2:
         return False
@@ -46,12 +46,14 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    count = side.flow.count_of(Wait.MESSAGE) + int(side.flow.intervals.turns.sum())
+    count = side.flow.count_of(Wait.MESSAGE) + side.flow.turns
     said = (
         f"The {side.role} stopped {units.count(count, 'time')} until a message from the {side.peer_role} arrived, "
         f"with TCP's windows open. That kept the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
-    return Explanation(said, side.frames([Wait.MESSAGE]) or side.frames(WAITS), "inferred")
+    return Explanation(
+        said, side.flow.frames([Wait.MESSAGE]) or side.flow.frames(WAITS), "inferred"
+    )
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

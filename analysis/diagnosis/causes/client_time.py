@@ -2,9 +2,16 @@
 
 from flowfit.analysis.diagnosis import thinking
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.analysis.diagnosis.thinking import WAITS
+
+CURE = (
+    "ask_sooner",
+    "have the client ask at once",
+    "If it was busy and not waiting for its user, profile it, or have it send the next request while it works on the last response.",
+)
+NO_FAULT = "That is no fault if it had nothing to ask for."
 
 
 def claim(side: Side) -> Floats | None:
@@ -12,15 +19,12 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    said = f"The client was idle for {thinking.said(side, taken_s, 'request')}. That is no fault if it had nothing to ask for."
-    return Explanation(said, side.frames(WAITS), "measured")
+    said = f"The client was idle for {thinking.said(side, taken_s, 'request')}. {NO_FAULT}"
+    return Explanation(said, side.flow.frames(WAITS), "measured")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
-    how = "If it was busy and not waiting for its user, profile it, or have it send the next request while it works on the last response."
-    return [
-        Remedy("ask_sooner", "have the client ask at once", how, thinking.saving(side, taken_s))
-    ]
+    return [Remedy(*CURE, thinking.saving(side, taken_s))]
 
 
 CAUSE = Cause("client_time", "application", WAITS, claim, explain, remedies)

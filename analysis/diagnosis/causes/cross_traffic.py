@@ -2,8 +2,8 @@
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
 from flowfit.base import units
 
 #: One loss may meet a queue by chance.

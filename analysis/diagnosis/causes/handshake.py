@@ -4,8 +4,8 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.base import units
 
 #: Without a retry, a handshake is late if it takes so many RTTs, and so long.

@@ -7,9 +7,9 @@ import numpy as np
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import shallow_buffer
-from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats, Mask, Wait
 from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import CAPPED, SENDING, STALLED, Floats, Mask, Wait
 from flowfit.base import units
 
 #: With fewer packets, a flow shows no rate.

@@ -4,9 +4,9 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.base import units
 
 WAITS = (Wait.TURN, Wait.THINK, Wait.UNACKED)

@@ -4,8 +4,8 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import savings
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import STALLED, Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import STALLED, Floats, Wait
 from flowfit.base import units
 
 #: A segment of up to this size fits IPv6's least MTU, and so any path.

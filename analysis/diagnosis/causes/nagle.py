@@ -2,8 +2,8 @@
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 
 #: A write may follow an ACK by chance. Up to this share of a program's own pauses end so.
 BY_CHANCE = 0.5
@@ -18,13 +18,13 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     count, time_s = side.flow.count_of(Wait.NAGLE), float(taken_s.sum())
-    said = f"The {side.role} held a small write back until its previous one was acknowledged, {wording.waits(count, time_s, side.longest_s(Wait.NAGLE))}."
+    said = f"The {side.role} held a small write back until its previous one was acknowledged, {wording.waits(count, time_s, side.flow.longest_s(Wait.NAGLE))}."
     if time_s / count >= side.path.rtt_s + DELAYED_S:
         said += f" The {side.peer_role} delayed those ACKs."
     if count > 2:
-        return Explanation(said, side.frames([Wait.NAGLE]), "inferred")
+        return Explanation(said, side.flow.frames([Wait.NAGLE]), "inferred")
     doubt = "The program may have written it just then. A capture with more exchanges would tell."
-    return Explanation(said, side.frames([Wait.NAGLE]), "uncertain", doubt)
+    return Explanation(said, side.flow.frames([Wait.NAGLE]), "uncertain", doubt)
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

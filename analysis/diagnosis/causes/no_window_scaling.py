@@ -3,8 +3,8 @@
 from flowfit.analysis.diagnosis import statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import receive_buffer
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 
 #: Stacks round the largest window down to whole segments. A smaller one is the buffer's doing.
 NEAR_THE_MOST = 60_000
@@ -26,8 +26,10 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         doubt = (
             "A receive buffer of that size looks the same. A capture with the handshake would tell."
         )
-        return Explanation(said, side.frames([Wait.WINDOW]), "uncertain", doubt)
-    return Explanation(said, [side.connection.first_frame, *side.frames([Wait.WINDOW])], "measured")
+        return Explanation(said, side.flow.frames([Wait.WINDOW]), "uncertain", doubt)
+    return Explanation(
+        said, [side.connection.first_frame, *side.flow.frames([Wait.WINDOW])], "measured"
+    )
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import savings
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats, Mask
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats, Mask
 from flowfit.base import units
 
 #: A stall is an outage if the flow's other losses explain it with less than this chance.

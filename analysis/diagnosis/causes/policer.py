@@ -5,10 +5,10 @@ import math
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import shallow_buffer
-from flowfit.analysis.diagnosis.evidence import CAPPED, SENDING, STALLED, Floats
 from flowfit.analysis.diagnosis.path import link
 from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS, Bucket
-from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.side import Ceiling, Side
+from flowfit.analysis.diagnosis.tables import CAPPED, SENDING, STALLED, Floats
 from flowfit.base import units
 
 #: Under random loss, about this share of the steps between losses fit any one rate by chance.
@@ -75,7 +75,7 @@ def claim(side: Side) -> Floats | None:
         return None
     flow = side.flow
     since_first = flow.intervals.end_time_ns >= flow.drops.time_ns[0] - round(1e9 * side.path.rtt_s)
-    side.ceilings[CAUSE.name] = savings.Ceiling(bucket.rate_bps.value, CAUSE.limited_by)
+    side.ceilings[CAUSE.name] = Ceiling(bucket.rate_bps.value, CAUSE.limited_by)
     side.are_losses_explained = True
     # In a recovery the windows fill up too, for data that waits behind a hole.
     is_repairing = flow.intervals.retransmitted_bytes > 0

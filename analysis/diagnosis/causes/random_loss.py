@@ -6,9 +6,9 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats, Wait
 from flowfit.analysis.diagnosis.path import LEAST_QUEUE
 from flowfit.analysis.diagnosis.side import Ceiling, Side
+from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats, Wait
 from flowfit.analysis.fitting.intervals import Z
 from flowfit.base import units
 from flowfit.models import cubic, mathis
@@ -40,6 +40,8 @@ def claim(side: Side) -> Floats | None:
             path.after(~flow.reductions.is_for_mark) & ~side.is_below_any_window,
         )
     # These losses would go on under any other cure, as often for each segment.
+    if not flow.retransmitted_segments:
+        return taken_s
     is_random = not (path.drops_met_a_queue or side.are_losses_explained)
     if (
         len(path.episodes) >= FEWEST_EPISODES
@@ -56,9 +58,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     flow, path = side.flow, side.path
     timers_s = min(float(taken_s.sum()), float(flow.time_in(*TIMERS).sum()))
     if timers_s >= taken_s.sum() / 2:
-        waits = wording.waits(flow.count_of(*TIMERS), timers_s, side.longest_s(*TIMERS))
+        waits = wording.waits(flow.count_of(*TIMERS), timers_s, side.flow.longest_s(*TIMERS))
         said = f"Packets were lost with too few behind them to report it, so the {side.role} waited for a retransmission timer {waits}."
-        return Explanation(said, side.frames(TIMERS), "measured")
+        return Explanation(said, side.flow.frames(TIMERS), "measured")
     count = len(path.episodes)
     said = f"The {side.role} {wording.loss(side)}" + (
         f" in {units.count(count, 'episode')}" if count else ""

@@ -2,8 +2,8 @@
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.base import units
 
 
@@ -15,7 +15,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     largest = side.flow.receiver_window_max_bytes
     window = f"window of up to {units.size(largest)}" if largest else "window"
     said = f"The {side.peer_role}'s {window} kept the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
-    frames, windows = side.frames([Wait.WINDOW]), side.flow.intervals.window_max
+    frames, windows = side.flow.frames([Wait.WINDOW]), side.flow.intervals.window_max
     if side.connection.handshake_retries is not None:
         return Explanation(said, frames, "measured")
     if (

@@ -7,8 +7,8 @@ from typing import Any
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats, Mask
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats, Mask
 from flowfit.analysis.fitting import mix_models
 from flowfit.analysis.fitting.intervals import Z
 from flowfit.analysis.fitting.profile import NotApplicableError

@@ -2,8 +2,8 @@
 
 from flowfit.analysis.diagnosis import rtt_remedy
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.base import units
 
 WAITS = (Wait.TURN, Wait.MESSAGE)
@@ -16,15 +16,17 @@ def claim(side: Side) -> Floats | None:
     return side.take(WAITS) + side.take([Wait.STREAM], is_one_flight)
 
 
-def explain(side: Side, _: Floats) -> Explanation:
-    count, rtt_s = side.connection.exchanges, side.flow.rtt_min_s
+def sentence(exchanges: int, size: int, rtt_s: float | None) -> str:
     trip = f"a round trip of {units.duration(rtt_s)}" if rtt_s else "a round trip"
+    if exchanges > 1:
+        return f"{exchanges:,} exchanges of {units.size(size // exchanges)} on average went one at a time, and each took {trip}."
+    return f"Its one exchange of {units.size(size)} took {trip}."
+
+
+def explain(side: Side, _: Floats) -> Explanation:
     size = side.flow.unique_bytes + (side.peer.flow.unique_bytes if side.peer else 0)
-    if count > 1:
-        said = f"{count:,} exchanges of {units.size(size // count)} on average went one at a time, and each took {trip}."
-    else:
-        said = f"Its one exchange of {units.size(size)} took {trip}."
-    return Explanation(said, side.frames(WAITS), "measured")
+    said = sentence(side.connection.exchanges, size, side.flow.rtt_min_s)
+    return Explanation(said, side.flow.frames(WAITS), "measured")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

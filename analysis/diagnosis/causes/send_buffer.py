@@ -4,8 +4,8 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Mask, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Mask, Wait
 from flowfit.base import units
 
 #: A flight within this of its usual size has not grown. A writer wakes when a third is free.
@@ -33,7 +33,7 @@ def _is_level(side: Side) -> Mask:
 
 
 def claim(side: Side) -> Floats | None:
-    if len(side.flow.busy_s) < 2 or side.flow.intervals.turns.sum() > len(side.flow.busy_s) / 2:
+    if len(side.flow.busy_s) < 2 or side.flow.turns > len(side.flow.busy_s) / 2:
         return None
     taken_s = np.zeros(len(side.flow.busy_s))
     refill_s, pause_s = side.left(Wait.REFILL).sum(), side.left(Wait.PAUSE).sum()
@@ -65,11 +65,11 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         and side.flow.time_in(Wait.REFILL).any()
     ):
         doubt = "A program that writes on a timer looks the same without the handshake's RTT. A capture at the sender would tell."
-        return Explanation(said, side.frames(WAITS), "uncertain", doubt)
+        return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     if side.flow.window_scale is None:
         doubt = "The receiver's window could be the cap, since its scale is unknown. A capture with the handshake would tell."
-        return Explanation(said, side.frames(WAITS), "uncertain", doubt)
-    return Explanation(said, side.frames(WAITS), "inferred")
+        return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
+    return Explanation(said, side.flow.frames(WAITS), "inferred")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import SENDING, Floats, Mask, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import SENDING, Floats, Mask, Wait
 from flowfit.base import units
 
 #: A timer keeps a rate to within this, and two packets an interval.
@@ -58,9 +58,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         doubt = "A link or shaper of that rate looks the same here. A capture at the sender would show whether there is a queue."
         return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
     count = flow.count_of(*DRY)
-    said = (
-        f"The {side.role} had nothing to send {wording.waits(count, dry_s, side.longest_s(*DRY))}."
-    )
+    said = f"The {side.role} had nothing to send {wording.waits(count, dry_s, side.flow.longest_s(*DRY))}."
     if count > 2:
         said += f" It wrote at {rate}.{wording.room(side, taken_s)}"
     if (
@@ -68,9 +66,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         or flow.vantage == "sender"
         or (flow.rtt_min_s and side.connection.handshake_retries is not None)
     ):
-        return Explanation(said, side.frames(DRY), "measured")
+        return Explanation(said, side.flow.frames(DRY), "measured")
     doubt = "It may have been waiting for ACKs with a small send buffer. A capture at the sender, or one with the handshake, would tell."
-    return Explanation(said, side.frames(DRY), "uncertain", doubt)
+    return Explanation(said, side.flow.frames(DRY), "uncertain", doubt)
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

@@ -2,13 +2,19 @@
 
 from flowfit.analysis.diagnosis import thinking
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.analysis.diagnosis.thinking import WAITS
 from flowfit.base import units
 
 #: Keep-alives and long polls come this far apart or more, and few clients wait as long.
 UNASKED_S = 10
+
+CURE = (
+    "answer_faster",
+    "have the server answer at once",
+    "The network is not at fault. Look in the server's logs for what it did at those times: a database, a backend, a DNS lookup or a queue of requests.",
+)
 
 
 def claim(side: Side) -> Floats | None:
@@ -16,7 +22,7 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    frames = side.frames(WAITS)
+    frames = side.flow.frames(WAITS)
     if not side.flow.unique_bytes:
         said = f"The server acknowledged the client's data, and had not answered when the client closed {units.duration(taken_s.sum())} later."
         return Explanation(said, frames, "uncertain", "The protocol may need no answer.")
@@ -28,7 +34,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
             "uncertain",
             "The capture does not show the RTT, which may be a part of that. One with the handshake would.",
         )
-    if side.longest_s(*WAITS) >= UNASKED_S:
+    if side.flow.longest_s(*WAITS) >= UNASKED_S:
         return Explanation(
             said,
             frames,
@@ -39,12 +45,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
-    how = "The network is not at fault. Look in the server's logs for what it did at those times: a database, a backend, a DNS lookup or a queue of requests."
-    return [
-        Remedy(
-            "answer_faster", "have the server answer at once", how, thinking.saving(side, taken_s)
-        )
-    ]
+    return [Remedy(*CURE, thinking.saving(side, taken_s))]
 
 
 CAUSE = Cause("server_time", "application", WAITS, claim, explain, remedies)

@@ -6,8 +6,8 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import SENDING, STALLED, Floats
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
 from flowfit.base import units
 
 #: A random loss has a uniform rank in its burst. The mean rank must be this many of its standard

@@ -4,8 +4,8 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Mask, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Mask, Wait
 from flowfit.base import units
 
 #: A window below this share of the largest so far has unread data taking its room. Linux changes
@@ -38,7 +38,9 @@ def claim(side: Side) -> Floats | None:
         closed_s = closed_s + side.take_with_bursts([Wait.WINDOW])
         if held_s.sum() >= OFTEN * side.flow.busy_s.sum():
             # A reader that is behind for good sets the rate between the closings too.
-            closed_s = closed_s + side.take([Wait.ACK, Wait.PACE, Wait.STREAM], is_backed_up & ~side.path.link.is_full)
+            closed_s = closed_s + side.take(
+                [Wait.ACK, Wait.PACE, Wait.STREAM], is_backed_up & ~side.path.link.is_full
+            )
     return side.cap(CAUSE.name, CAUSE.limited_by, closed_s)
 
 
@@ -53,11 +55,13 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         said = f"The {reader}'s window shrank to {units.percent(least)} of its size"
     if side.connection.stalled_s and flow.intervals.window_min[-1] == 0:
         said += ", and never opened it again: its program had stopped reading."
-    elif side.longest_s(Wait.ZERO_WINDOW) >= taken_s.sum() / 4:
-        said += f", since its program stopped reading for up to {units.duration(min(taken_s.sum(), flow.zero_window_s or 0, side.longest_s(Wait.ZERO_WINDOW)))} at a time."
+    elif side.flow.longest_s(Wait.ZERO_WINDOW) >= taken_s.sum() / 4:
+        said += f", since its program stopped reading for up to {units.duration(min(taken_s.sum(), flow.zero_window_s or 0, side.flow.longest_s(Wait.ZERO_WINDOW)))} at a time."
     else:
         said += f", since its program read at only {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
-    return Explanation(said, side.frames(WAITS), "measured" if flow.zero_window_s else "inferred")
+    return Explanation(
+        said, side.flow.frames(WAITS), "measured" if flow.zero_window_s else "inferred"
+    )
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

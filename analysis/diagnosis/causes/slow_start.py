@@ -2,8 +2,8 @@
 
 from flowfit.analysis.diagnosis import rtt_remedy, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.base import units
 
 WAITS = (Wait.ACK, Wait.REFILL, Wait.PACE, Wait.STREAM)

@@ -1,8 +1,8 @@
 """The time that no cause explains."""
 
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.evidence import Floats, Wait
 from flowfit.analysis.diagnosis.side import Side
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.base import units
 
 
@@ -39,12 +39,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         doubt = "HyStart, a threshold kept from an earlier connection, or a delay-based algorithm can do that. `ss -ti` at the sender would tell."
         return Explanation(said, frames, "uncertain", doubt)
     said = f"The {side.role} sent at {units.rate(side.rate_in(taken_s))}, and the capture does not show what held it back."
-    doubt = (
-        None
-        if flow.vantage == "sender"
-        else "A capture at the sender, with the handshake, shows the most."
-    )
-    return Explanation(said, frames, "uncertain", doubt)
+    doubt = "A capture at the sender, with the handshake, shows the most."
+    return Explanation(said, frames, "uncertain", None if flow.vantage == "sender" else doubt)
 
 
 def remedies(_side: Side, _taken_s: Floats) -> list[Remedy]:

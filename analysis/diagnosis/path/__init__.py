@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Floats, Flow, Ints, Mask
+from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.path import bucket, delay, link, spacing
 from flowfit.analysis.diagnosis.path.neighbours import Neighbours
+from flowfit.analysis.diagnosis.tables import Floats, Ints, Mask
 
 #: A queue that drops adds at least this share of the RTT. Where only retransmissions time it, they
 #: may also have waited for reordering (RFC 8985), so it takes the second.

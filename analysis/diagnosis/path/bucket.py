@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Floats, Flow
+from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.statistics import Estimate
+from flowfit.analysis.diagnosis.tables import Floats
 
 #: A step from one loss to another lasts so many RTTs, so that a round's burst does not blur it.
 STEP_RTTS = 3

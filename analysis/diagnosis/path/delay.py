@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Floats, Flow, Mask
+from flowfit.analysis.diagnosis.flow import Flow
+from flowfit.analysis.diagnosis.tables import Floats, Mask
 
 #: The ticks of hosts' timestamp clocks: RFC 7323's range as stacks use it, and Linux's microsecond.
 TICKS_S = np.array([1e-6, 1e-3, 4e-3, 1e-2, 1e-1])

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Floats, Flow, Mask
+from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.path.delay import Delay
 from flowfit.analysis.diagnosis.path.neighbours import Neighbours
 from flowfit.analysis.diagnosis.path.spacing import ALIKE, Spacing
 from flowfit.analysis.diagnosis.statistics import Estimate
+from flowfit.analysis.diagnosis.tables import Floats, Mask
 
 #: A link that carries this share of its rate is full. CUBIC behind no queue at all averages 0.85.
 FULL = 0.8

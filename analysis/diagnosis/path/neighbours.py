@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from flowfit.analysis.diagnosis.evidence import Floats, Flow
+from flowfit.analysis.diagnosis.flow import Flow
+from flowfit.analysis.diagnosis.tables import Floats
 
 #: A flow with less cannot keep a link busy.
 SMALLEST_BYTES = 50_000

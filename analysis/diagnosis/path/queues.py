@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowfit.analysis.diagnosis.evidence import Floats, Flow, Ints
+from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.path import Path
+from flowfit.analysis.diagnosis.tables import Floats, Ints
 
 #: A shorter queue is not worth naming, and a server's own delay may be as long.
 NOTICEABLE_S = 0.01

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
-from flowfit.analysis.diagnosis.evidence import Flow, Mask
+from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.statistics import Estimate
+from flowfit.analysis.diagnosis.tables import Mask
 
 #: Others' packets and the sender's pacing only slow a train, and jitter seldom speeds it up, so the
 #: link's rate is taken from the faster trains.
