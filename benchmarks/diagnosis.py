@@ -140,12 +140,16 @@ def print_causes(cases: Sequence[Case]) -> None:
 
 def gains(cases: Iterable[Case]) -> Iterator[tuple[Case, Row, float]]:
     """Each remedy that was offered and tried, with the speedup that it brought."""
-    tried: dict[str, float | None] = {}
+    tried: dict[object, float | None] = {}
     for case in (case for case in cases if case.view != VIEWS[2]):
         faults = filter(None, (case.label, case.label["second_fault"]))
         known = {fault["remedy"]: fault["speedup"] for fault in faults if "speedup" in fault}
         for row in (row for row in case.remedies if row["speedup"]):
-            key = f"{case.label['name']} {row['remedy']} {row['value'] if row['remedy'] == 'raise_dupthresh' else ''}"
+            key = (
+                case.label["name"],
+                row["remedy"],
+                row["remedy"] == "raise_dupthresh" and row["value"],
+            )
             if key not in tried:
                 tried[key] = known.get(row["remedy"]) or other_remedies.speedup(case.label, row)
             if speedup := tried[key]:

@@ -15,6 +15,8 @@ BAR_WIDTH = 20
 LEAST_SHARE = 0.01
 #: Another cause with this much of the time gets its sentence too.
 NOTABLE_SHARE = 0.2
+#: A rate means nothing for so many segments or fewer, which leave at once.
+ONE_FLIGHT = 10
 MOST_FAILURES, MOST_REMEDIES = 3, 3
 _OUTCOMES = {
     "closed": "closed",
@@ -87,7 +89,8 @@ def _failure(row: Row) -> str:
         waited = f" in up to {units.duration(row['duration_s'])}" if row["duration_s"] else ""
         return f"{some} to {server} did not complete the handshake{waited} ({frame})."
     ending = "before a reset" if row["outcome"] == "reset" else "and did not recover"
-    return f"{some} to {server} hung for {'up to ' * (count > 1)}{units.duration(row['stalled_s'])} {ending} ({frame})."
+    time = "up to " * (count > 1) + units.duration(row["stalled_s"])
+    return f"{some} to {server} hung for {time} {ending} ({frame})."
 
 
 def _breakdown(times_s: Mapping[str, float]) -> Iterator[str]:
@@ -95,7 +98,8 @@ def _breakdown(times_s: Mapping[str, float]) -> Iterator[str]:
     for cause, time_s in sorted(times_s.items(), key=lambda item: -item[1]):
         if (share := time_s / whole_s) >= LEAST_SHARE:
             bar = "█" * round(BAR_WIDTH * share)
-            yield f"  {sentence(CAUSES[cause]):<{width}}  {units.duration(time_s):>8}  {share:>4.0%} {bar}"
+            name, time = sentence(CAUSES[cause]), units.duration(time_s)
+            yield f"  {name:<{width}}  {time:>8}  {share:>4.0%} {bar}"
 
 
 def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
@@ -131,14 +135,15 @@ def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
 
 def _summary(connection: Row) -> str:
     main, time_s = connection["flows"][0], connection["duration_s"]
+    roles = {connection[f"{role}_flow_id"]: role for role in ("client", "server")}
     sizes = [
-        f"{units.size(flow['unique_bytes'])} from the {'client' if flow['flow_id'] == connection['client_flow_id'] else 'server'}"
+        f"{units.size(flow['unique_bytes'])} from the {roles[flow['flow_id']]}"
         for flow in connection["flows"]
     ]
     said = listed(sizes)
     if time_s:
         said += f" in {units.duration(time_s)}"
-        if main["sent_segments"] > 10:
+        if main["sent_segments"] > ONE_FLIGHT:
             said += f", which is {units.rate(8 * main['unique_bytes'] / time_s)}"
     facts = [units.count(connection["exchanges"], "exchange")] * (connection["exchanges"] > 1)
     facts += [f"an RTT of {units.duration(main['rtt_min_s'])}"] * bool(main["rtt_min_s"])

@@ -177,7 +177,10 @@ def gain(remedy: Row) -> str:
         case "at_least" if speedup < 1.05:
             return "the capture does not show how much faster it would be"
         case "at_least":
-            return f"at least {times(speedup)} times as fast, and the capture does not show how much more"
+            return (
+                f"at least {times(speedup)} times as fast, and the capture does not show how much"
+                " more"
+            )
         case "at_most":
             return f"up to {times(speedup)} times as fast, unless another limit comes first"
     return f"{times(speedup)} times as fast{interval(low, high, times)}{_then(remedy)}"

@@ -1,9 +1,9 @@
 """Why each connection took as long as it did, and what would shorten it. See docs/diagnosis.md.
 
-The engine has said what each sender waited for (`tables`, `flow`). Each of the `causes` in turn takes the
-waits that it explains from a `side` of the connection, going by what is known of its `path`. The
-`verdict` ranks the causes by what their remedies save. Connections that need no such judgement
-are left to `plain`.
+The engine has said what each sender waited for (`tables`, `flow`). Each of the `causes` in turn
+takes the waits that it explains from a `side` of the connection, going by what is known of its
+`path`. The `verdict` ranks the causes by what their remedies save. Connections that need no such
+`judgement` are left to `plain`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -15,17 +15,15 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis import store
-from flowfit.analysis.diagnosis import plain, reading, rows, verdict
+from flowfit.analysis.diagnosis import plain, reading
 from flowfit.analysis.diagnosis.flow import Flow
+from flowfit.analysis.diagnosis.judgement import Found, judge
 from flowfit.analysis.diagnosis.path import Path
 from flowfit.analysis.diagnosis.path.neighbours import SMALLEST_BYTES, Neighbours
 from flowfit.analysis.diagnosis.path.queues import Queues
 from flowfit.analysis.diagnosis.rows import Row
 from flowfit.analysis.diagnosis.side import Connection, Side
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
-
-#: A flow that needs more than an initial window always gets remedies, and its path is described to the fits.
-LARGE_BYTES = 15_000
 
 _VERDICTS = {
     FLOW: pl.Int64,
@@ -56,16 +54,6 @@ class Diagnosis:
     intervals: pl.DataFrame
     #: `time_spent`, `limits` and `remedies`.
     tables: dict[str, pl.DataFrame]
-
-
-@dataclass
-class _Found:
-    verdicts: list[Row] = field(default_factory=list)
-    parameters: list[Row] = field(default_factory=list)
-    time_spent: list[Row] = field(default_factory=list)
-    limits: list[Row] = field(default_factory=list)
-    remedies: list[Row] = field(default_factory=list)
-    intervals: dict[int, list[str]] = field(default_factory=dict)
 
 
 def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> Diagnosis:
@@ -111,10 +99,8 @@ def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> 
     )
 
 
-def _one_by_one(
-    connections: pl.DataFrame, flows: dict[int, Flow], profiles: pl.DataFrame
-) -> _Found:
-    found, neighbours = _Found(), Neighbours(flows.values())
+def _one_by_one(connections: pl.DataFrame, flows: dict[int, Flow], profiles: pl.DataFrame) -> Found:
+    found, neighbours = Found(), Neighbours(flows.values())
     bulk = set(profiles.filter("is_bulk")[FLOW])
     places = {flow_id: at for at, flow_id in enumerate(profiles[FLOW])}
     connections = connections.select(Connection._fields)
@@ -131,7 +117,7 @@ def _one_by_one(
         own = [flows.pop(each) for each in connection[1:3] if each in flows]
         own.sort(key=lambda flow: -flow.unique_bytes)
         if own:
-            _judge([side_of(connection, flow) for flow in own], bulk, found)
+            judge([side_of(connection, flow) for flow in own], bulk, found)
     return found
 
 
@@ -146,70 +132,6 @@ def _large_paths(
                 paths[flow.flow_id] = Path(flow, neighbours)
                 queues.add(paths[flow.flow_id], connection.connection_id, connection.client_ip)
     return paths, queues
-
-
-def _judge(sides: list[Side], bulk: set[int], found: _Found) -> None:
-    """The side that sent more comes first."""
-    connection = sides[0].connection
-    if len(sides) == 2:
-        sides[0].peer, sides[1].peer = sides[1], sides[0]
-    waited_s = sum(side.flow.intervals.waits_s.sum(axis=1) @ side.weights for side in sides)
-    if connection.handshake_retries is not None:
-        sides[0].handshake_s = max(0, round(connection.duration_s - float(waited_s), 9))
-    claims = verdict.claims_on(sides)
-    if not (whole := verdict.of(claims)):
-        return
-    found.time_spent += rows.time_spent(connection, claims, whole.root)
-    for side in sides:
-        flow = side.flow
-        found.intervals[flow.flow_id] = rows.interval_limits(side, claims)
-        if is_large := flow.unique_bytes >= LARGE_BYTES or flow.flow_id in bulk:
-            found.parameters.append(rows.parameters(side, claims))
-        own = whole if _shares(side, sides, whole) else verdict.of(list(_own(side, claims)))
-        # A transfer that runs beside the other direction's has a root cause of its own.
-        is_apart = own is not whole and flow.flow_id in bulk and side.weights.mean() < 0.5
-        root = (own if own and is_apart else whole).root
-        row = {FLOW: flow.flow_id, "root_cause": root.cause.name, "limited_by": "application"}
-        if not own:
-            found.verdicts.append(
-                row | {"limit_evidence": "It sent its data at once, as soon as it had any."}
-            )
-            continue
-        found.verdicts.append(
-            row
-            | {"limited_by": rows.limit_of(own), "limit_evidence": own.root.explanation.sentence}
-        )
-        found.limits += rows.limits(side, own.claims)
-        if (own is whole or is_apart) and (is_large or connection.duration_s >= rows.NOTICEABLE_S):
-            found.remedies += rows.remedies(side, own)
-
-
-def _shares(side: Side, sides: list[Side], whole: verdict.Verdict) -> bool:
-    """Whether the connection's verdict is the flow's. A request is not limited by what held its
-    response back."""
-    root = whole.root
-    is_of_both = root.cause.name in (
-        "handshake",
-        "round_trips",
-        "nagle",
-        "server_time",
-        "client_time",
-    )
-    is_dialogue = (
-        side.connection.exchanges > 1 and side.flow.unique_bytes * 20 > sides[0].flow.unique_bytes
-    )
-    return (
-        root.side is side
-        or is_of_both
-        or (side is sides[0] and side.weights.mean() >= 0.5)
-        or (is_dialogue and root.cause.limited_by == "loss")
-    )
-
-
-def _own(side: Side, claims: list[verdict.Claim]) -> Iterator[verdict.Claim]:
-    for claim in claims:
-        if claim.side is side and claim.cause.limited_by:
-            yield replace(claim, taken_s=claim.own_s)
 
 
 def _handshakes(connections: pl.DataFrame) -> pl.DataFrame:

@@ -25,7 +25,9 @@ from flowfit.analysis.diagnosis.tables import (
 )
 
 #: RFC 6928.
-INITIAL_SEGMENTS = 10
+INITIAL_SEGMENTS, INITIAL_WINDOW_BYTES = 10, 14_600
+#: With fewer intervals, their rates and flights show no pattern.
+FEW_INTERVALS = 8
 #: An ACK that follows its data within this time was sent right at the capture point.
 NEARBY_S = 0.001
 
@@ -123,7 +125,8 @@ class Flow:
         a late loss, and the intervals are shorter."""
         lengths_s = np.sort(self.intervals.end_time_ns - self.intervals.start_time_ns) / 1e9
         return min(
-            self.rtt_min_s or 0, lengths_s[len(lengths_s) // 2] if len(lengths_s) > 8 else np.inf
+            self.rtt_min_s or 0,
+            lengths_s[len(lengths_s) // 2] if len(lengths_s) > FEW_INTERVALS else np.inf,
         )
 
     @cached_property
@@ -165,6 +168,22 @@ class Flow:
     @cached_property
     def turns(self) -> int:
         return int(self.intervals.turns.sum())
+
+    @property
+    def is_at_sender(self) -> bool:
+        return self.vantage == "sender"
+
+    def during_stalls(self, chosen: Mask | list[int]) -> Mask:
+        """The intervals that overlap one of these stalls."""
+        starts_ns = self.stalls.start_time_ns[chosen]
+        ends_ns = starts_ns + (1e9 * self.stalls.duration_s[chosen]).astype(np.int64)
+        latest = starts_ns.searchsorted(self.intervals.end_time_ns) - 1
+        return np.asarray((latest >= 0) & (self.intervals.start_time_ns < ends_ns[latest]))
+
+    def share_of(self, is_chosen: Mask) -> float:
+        """That of the time in which its data flowed."""
+        whole_s = self.flowing_s.sum()
+        return float(self.flowing_s[is_chosen].sum() / whole_s) if whole_s else 0
 
     @property
     def has_acks(self) -> bool:

@@ -7,14 +7,13 @@ no judgement, since each kind has one cause, and there are too many to take one 
 import polars as pl
 from polars import col
 
-from flowfit.analysis.diagnosis import rows, rtt_remedy, verdict
+from flowfit.analysis.diagnosis import rtt_remedy, verdict
 from flowfit.analysis.diagnosis.causes import client_time, handshake, round_trips, server_time
+from flowfit.analysis.diagnosis.flow import INITIAL_WINDOW_BYTES
 from flowfit.analysis.diagnosis.tables import WAIT_COLUMNS
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 from flowfit.base import units
 
-#: An initial window (RFC 6928), which is delivered in one flight.
-LARGEST_BYTES = 14_600
 _PLAIN_WAITS = ("turn_s", "think_s", "pause_s", "stream_s")
 _CAUSES = ("handshake", "round_trips", "client_time", "server_time")
 
@@ -26,7 +25,7 @@ def among(measured: Measured) -> pl.DataFrame:
         col(*_PLAIN_WAITS, "turns").sum(), other_s=pl.sum_horizontal(others).sum()
     )
     is_plain = (
-        (col("unique_bytes") <= LARGEST_BYTES)
+        (col("unique_bytes") <= INITIAL_WINDOW_BYTES)
         & (col("retransmitted_segments") == 0)
         & (col("other_s") == 0)
         & col("zero_window_s").is_not_null()
@@ -91,7 +90,7 @@ def judged(plain: pl.DataFrame, measured: Measured) -> dict[str, pl.DataFrame]:
         "limits": flows.select(
             FLOW, limited_by=application, duration_s=col("duration_s") - col("handshake"), share=1.0
         ).filter(col("duration_s") > 0),
-        "remedies": _remedies(flows.filter(col("duration_s") >= rows.NOTICEABLE_S)),
+        "remedies": _remedies(flows.filter(col("duration_s") >= remedy_rows.NOTICEABLE_S)),
     }
 
 

@@ -54,7 +54,7 @@ def lifted(side: Side, cause: str, taken_s: Floats) -> Saving:
     now_bps = side.rate_in(taken_s)
     # A limit that the flow has passed is none.
     nearest = min((other for other in others if other.rate_bps > APART * now_bps), default=None)
-    first_flight = side.flow.intervals.flight_bytes[(taken_s >= taken_s.max() / 8).argmax()]
+    first_flight = side.flow.intervals.flight_bytes[side.main_intervals(taken_s)[0]]
     flight = max(float(first_flight), INITIAL_SEGMENTS * side.flow.segment_bytes)
 
     def ramp_s(rate_bps: float) -> float:

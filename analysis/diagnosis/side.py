@@ -10,10 +10,13 @@ from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.path import Path
 from flowfit.analysis.diagnosis.path.queues import Queue, Queues
-from flowfit.analysis.diagnosis.tables import Floats, Mask, Wait, selector
+from flowfit.analysis.diagnosis.tables import Floats, Ints, Mask, Wait, selector
 
 #: A cause that holds for this share of the time would hold the flow back if the others did not.
 LASTING = 0.1
+#: Waits that take this share of the time of the bursts between them set the rate.
+BURSTS = 1 / 8
+TRACE = 1 / 8
 
 
 class Connection(NamedTuple):
@@ -67,6 +70,20 @@ class Side:
         return self.flow.flow_id == self.connection.client_flow_id
 
     @property
+    def has_handshake(self) -> bool:
+        return self.connection.handshake_retries is not None
+
+    @property
+    def both(self) -> list["Side"]:
+        return [self, self.peer] if self.peer else [self]
+
+    @property
+    def leads(self) -> bool:
+        """Whether most of its time is the connection's, and not beside the other direction's."""
+        intervals = self.flow.intervals
+        return bool(intervals.overlap_s.sum() <= intervals.waits_s.sum() / 2)
+
+    @property
     def role(self) -> str:
         return "client" if self.is_client else "server"
 
@@ -76,7 +93,7 @@ class Side:
 
     @property
     def is_below_any_window(self) -> Mask:
-        """The intervals with under a segment for each round trip, which no congestion window does."""
+        """The intervals with under a segment in each round trip. No window is that small."""
         round_s = self.path.rtt_s + np.nan_to_num(
             self.path.delay.forward_s + np.nan_to_num(self.path.delay.return_s)
         )
@@ -110,13 +127,23 @@ class Side:
         taken_s = self.take(waits, where)
         if not taken_s.any():
             return taken_s
-        sets_rate = (
-            taken_s > self.left(Wait.ACK, Wait.PACE, Wait.REPAIR) + self.left(Wait.STREAM) / 8
+        sets_rate = taken_s > self.left(Wait.ACK, Wait.PACE, Wait.REPAIR) + BURSTS * self.left(
+            Wait.STREAM
         )
         return taken_s + self.take([Wait.STREAM], sets_rate)
 
+    def take_turns(self) -> Floats:
+        """The round trips of both directions. Which of the two has them depends only on where the
+        capture was taken."""
+        taken_s = self.take([Wait.TURN])
+        shares = (self.flow.intervals.turns + 1e-9) * self.weights
+        if self.peer and shares.any():
+            others_s = self.peer.take([Wait.TURN]) @ self.peer.weights
+            taken_s = taken_s + others_s * shares / (shares @ self.weights)
+        return taken_s
+
     def cap(self, cause: str, limit: str, taken_s: Floats) -> Floats:
-        """Note the rate to which a cause held the flow, if it did so for long. Returns `taken_s`."""
+        """Note the rate to which a cause held the flow, if it did for long. Returns `taken_s`."""
         if taken_s.sum() >= LASTING * self.connection.duration_s and len(taken_s) > 1:
             rates = statistics.ratio(8 * self.flow.intervals.sent_bytes, self.flow.own_s)
             (rate_bps,) = statistics.quantiles(rates, taken_s, 0.75)
@@ -140,7 +167,11 @@ class Side:
             )
         )
 
+    def main_intervals(self, taken_s: Floats) -> Ints:
+        """Those in which a cause has more than a trace of its time."""
+        return np.flatnonzero(taken_s >= TRACE * taken_s.max())
+
     def frames_of(self, taken_s: Floats) -> list[int]:
-        """The first frames of the first and last intervals in which it has much of the time."""
-        at = np.flatnonzero(taken_s >= taken_s.max() / 8)
+        """The first frames of the first and the last of those."""
+        at = self.main_intervals(taken_s)
         return sorted(set(self.flow.intervals.frame[at[[0, -1]]].tolist()))

@@ -4,6 +4,10 @@ from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.base import units
 
+AT_THE_SENDER = "A capture at the sender would show whether there is a queue."
+ALL_TRAFFIC = "A capture of all traffic on the link would tell."
+A_LONGER_ONE = "A longer transfer would tell."
+
 
 def room(side: Side, taken_s: Floats) -> str:
     """A sentence on the link, if that is known to be faster than the flow was in this time."""
@@ -26,7 +30,10 @@ def flight(side: Side, taken_s: Floats) -> str:
     size, rate_bps, rtt_s = side.flight_in(taken_s), side.rate_in(taken_s), side.flow.rtt_min_s
     if not rtt_s or 8 * size / rtt_s < rate_bps:
         return f", and the rate at {units.rate(rate_bps)}"
-    return f" at {units.size(size)}, which gave {units.rate(rate_bps)} at an RTT of {units.duration(rtt_s)}"
+    return (
+        f" at {units.size(size)}, which gave {units.rate(rate_bps)} at an RTT of"
+        f" {units.duration(rtt_s)}"
+    )
 
 
 def needed_window(side: Side) -> int | None:
@@ -45,7 +52,8 @@ def loss(side: Side) -> str:
     flow = side.flow
     if not flow.lost_segments:
         return "had to retransmit"
-    return f"lost {units.percent(flow.lost_segments / max(flow.lost_segments, flow.sent_segments))} of its data"
+    share = flow.lost_segments / max(flow.lost_segments, flow.sent_segments)
+    return f"lost {units.percent(share)} of its data"
 
 
 def first_drops(side: Side) -> list[int]:

@@ -8,8 +8,10 @@ _LABEL = ("label", TEXT, "A column of the sample sheet.")
 _METRIC = (
     "metric",
     TEXT,
-    "A column of `flows`: `goodput_bps`, `transfer_time_s`, `rtt_median_s`, `loss_rate` or "
-    "`reorder_ratio`.",
+    (
+        "A column of `flows`: `goodput_bps`, `transfer_time_s`, `rtt_median_s`, `loss_rate` or "
+        "`reorder_ratio`."
+    ),
 )
 
 #: The columns that the diagnosis adds to the engine's tables.
@@ -19,8 +21,11 @@ ADDED = {
         (
             "root_cause",
             TEXT,
-            "The cause whose cure would save the most time, as in `time_spent`. It is the "
-            "connection's, unless both directions carry a bulk transfer at once. NULL with no data.",
+            (
+                "The cause whose cure would save the most time, as in `time_spent`. It is the"
+                " connection's, unless both directions carry a bulk transfer at once. NULL with no"
+                " data."
+            ),
         ),
     ],
     "rounds": [("limited_by", TEXT, "What limited the round, as in `flows`.")],
@@ -45,16 +50,20 @@ DECLARED: list[Declaration] = [
             (
                 "confidence",
                 TEXT,
-                "`measured` if the packets show the cause itself, `inferred` if they fit it and no "
-                "other, or `uncertain`.",
+                (
+                    "`measured` if the packets show the cause itself, `inferred` if they fit it and"
+                    " no other, or `uncertain`."
+                ),
             ),
             ("doubt", TEXT, "If it is uncertain, what else fits and how to tell."),
         ],
     ),
     (
         "limits",
-        "How long each flow spent under each limit: `time_spent` by kind of cause, without the "
-        "handshake.",
+        (
+            "How long each flow spent under each limit: `time_spent` by kind of cause, without the "
+            "handshake."
+        ),
         [
             _FLOW,
             ("limited_by", TEXT, "The limit, as in `flows`."),
@@ -64,8 +73,10 @@ DECLARED: list[Declaration] = [
     ),
     (
         "fits",
-        "Each model's parameters for each bulk flow and each group, or why it does not apply. "
-        "docs/diagnosis.md lists them.",
+        (
+            "Each model's parameters for each bulk flow and each group, or why it does not apply. "
+            "docs/diagnosis.md lists them."
+        ),
         [
             ("flow_id", "BIGINT", "The flow; NULL for a group."),
             ("label", TEXT, "For a group, the column of the sample sheet that makes it."),
@@ -92,8 +103,10 @@ DECLARED: list[Declaration] = [
             (
                 "model",
                 TEXT,
-                "`mathis`, `pftk`, `cardwell`, `cubic`, `shaping` (Wei), `transfer_time` "
-                "(Mitzenmacher), `mix` (Fu) or `reordering` (flowfit's).",
+                (
+                    "`mathis`, `pftk`, `cardwell`, `cubic`, `shaping` (Wei), `transfer_time` "
+                    "(Mitzenmacher), `mix` (Fu) or `reordering` (flowfit's)."
+                ),
             ),
             _MEASURED,
             ("predicted_bps", "DOUBLE", "The model's throughput; NULL if it does not apply."),
@@ -110,8 +123,10 @@ DECLARED: list[Declaration] = [
     ),
     (
         "remedies",
-        "The changes that would make each flow faster, and what each is predicted to bring. They "
-        "are for bulk flows and for connections of 0.1 s or more.",
+        (
+            "The changes that would make each flow faster, and what each is predicted to bring."
+            " They are for bulk flows and for connections of 0.1 s or more."
+        ),
         [
             _FLOW,
             (
@@ -124,7 +139,10 @@ DECLARED: list[Declaration] = [
             (
                 "value",
                 "DOUBLE",
-                "The new threshold or queue in packets, window in bytes, or delay or RTT in seconds.",
+                (
+                    "The new threshold or queue in packets, window in bytes, or delay or RTT in"
+                    " seconds."
+                ),
             ),
             _MEASURED,
             (
@@ -137,15 +155,19 @@ DECLARED: list[Declaration] = [
             (
                 "bound",
                 TEXT,
-                "`at_least` if the capture shows no next limit, or `at_most` if one that it "
-                "hides may come before the prediction.",
+                (
+                    "`at_least` if the capture shows no next limit, or `at_most` if one that it "
+                    "hides may come before the prediction."
+                ),
             ),
             ("next_limit", TEXT, "What would limit the flow then."),
             (
                 "speedup",
                 "DOUBLE",
-                "How many times sooner the connection would finish. `bound` applies to it too. "
-                "NULL if it hung.",
+                (
+                    "How many times sooner the connection would finish. `bound` applies to it too. "
+                    "NULL if it hung."
+                ),
             ),
             ("speedup_low", "DOUBLE", "Low end of its interval."),
             ("speedup_high", "DOUBLE", "High end; NULL if the capture shows no next limit."),

@@ -67,7 +67,8 @@ def _traffic(source: Source) -> Iterator[str]:
 def _failures(source: Source) -> Iterator[str]:
     counts = source.row(
         f"""select count(*) filter (outcome = 'unanswered') as unanswered,
-            count(*) filter (outcome = 'refused') as refused, count(*) filter (stalled_s > 0) as hung
+            count(*) filter (outcome = 'refused') as refused,
+            count(*) filter (stalled_s > 0) as hung
         from connections
         where connection_id not in (select connection_id from {source.ranked} where is_copy)"""
     )
@@ -106,9 +107,12 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
     known to be a fault."""
     for origin in origins:
         gains = f"""(
-            select remedies.*, ranked.rank as flow, duration_s, duration_s * (1 - 1 / speedup) as saved_s
-            from remedies join {source.ranked} using (flow_id) join connections using (connection_id)
-            where origin = $1 and not is_copy and remedy != 'ask_sooner' and speedup >= {LEAST_SPEEDUP}
+            select remedies.*, ranked.rank as flow, duration_s,
+                duration_s * (1 - 1 / speedup) as saved_s
+            from remedies join {source.ranked} using (flow_id)
+                join connections using (connection_id)
+            where origin = $1 and not is_copy
+                and remedy != 'ask_sooner' and speedup >= {LEAST_SPEEDUP}
             qualify row_number() over (partition by connection_id, remedy order by flow) = 1
         )"""
         # A gain that is only an upper bound counts for less than one that is predicted.

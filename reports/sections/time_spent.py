@@ -80,8 +80,8 @@ def waterfall(source: Source, flow: Row, name: str, subject: str) -> Iterator[Bl
     )
     yield Figure(
         f"{name}-exchanges",
-        f"{some} of {subject}'s connection{', around the slowest' * (len(exchanges) < count)}. Each bar "
-        "sums the time that one exchange waited for the client, the server and the network.",
+        f"{some} of {subject}'s connection{', around the slowest' * (len(exchanges) < count)}. Each"
+        " bar sums the time that one exchange waited for the client, the server and the network.",
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
 from flowfit.analysis.diagnosis.path import delay, link
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import CAPPED, SENDING, STALLED, Floats, Wait
@@ -41,7 +42,7 @@ def _fits_untimed(side: Side) -> bool:
         return False
     if flow.time_in(Wait.TIMER).sum() >= FEW_TIMEOUTS * flow.busy_s.sum():
         return False
-    if flow.vantage == "sender":
+    if flow.is_at_sender:
         (longest_s,) = statistics.quantiles(path.delay.standing_s, flow.busy_s, 0.9)
         return longest_s >= SWELLS * max(path.rtt_s, statistics.median(path.delay.at_drops_s))
     repair_s = statistics.median(flow.drops.repair_s)
@@ -54,16 +55,18 @@ def _fits_untimed(side: Side) -> bool:
 def claim(side: Side) -> Floats | None:
     flow = side.flow
     # A sender that pauses also answers ACKs late.
+    pauses = side.left(Wait.PAUSE, Wait.THINK, Wait.REFILL).sum() > flow.own_s.sum() / 2
     if (
-        len(flow.busy_s) < 4
-        or side.left(Wait.PAUSE, Wait.THINK, Wait.REFILL).sum() > flow.own_s.sum() / 2
+        len(flow.busy_s) < FEW_INTERVALS / 2
+        or pauses
+        or not (_is_timed(side) or _fits_untimed(side))
     ):
         return None
-    if not (_is_timed(side) or _fits_untimed(side)):
-        return None
     # The sender may keep the link full all the same.
-    is_full = flow.busy_s[side.path.link.is_full].sum() > link.FULL * flow.busy_s.sum()
-    if is_full and side.path.spacing.evenness > link.VERY_EVEN:
+    if (
+        flow.share_of(side.path.link.is_full) > link.FULL
+        and side.path.spacing.evenness > link.VERY_EVEN
+    ):
         return None
     side.are_losses_explained = True
     is_waiting = np.nan_to_num(side.path.delay.return_s) >= side.path.rtt_s
@@ -74,10 +77,19 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     frames, room = side.flow.frames((*SENDING, *STALLED)), wording.room(side, taken_s)
     if _is_timed(side):
         acks, data = (units.duration(max(0, each)) for each in _waits_s(side))
-        said = f"The {side.peer_role}'s ACKs waited up to {acks} longer than usual on their way back, and the data only {data}."
+        said = (
+            f"The {side.peer_role}'s ACKs often waited {acks} or more in a queue on their way back,"
+            f" and the data only {data}."
+        )
         return Explanation(said + room, frames, "measured")
-    said = "The data came in long bursts, with gaps that were much longer than the RTT at its losses, as when ACKs are held up."
-    doubt = "Other traffic in the data's direction could do the same. TCP timestamps, or a capture at each end, would tell."
+    said = (
+        "The data came in long bursts, with gaps that were much longer than the RTT at its losses,"
+        " as when ACKs are held up."
+    )
+    doubt = (
+        "Other traffic in the data's direction could do the same. TCP timestamps, or a capture at"
+        " each end, would tell."
+    )
     return Explanation(said + room, frames, "uncertain", doubt)
 
 

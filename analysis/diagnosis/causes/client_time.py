@@ -9,7 +9,10 @@ from flowfit.analysis.diagnosis.thinking import WAITS
 CURE = (
     "ask_sooner",
     "have the client ask at once",
-    "If it was busy and not waiting for its user, profile it, or have it send the next request while it works on the last response.",
+    (
+        "If it was busy and not waiting for its user, profile it, or have it send the next request"
+        " while it works on the last response."
+    ),
 )
 NO_FAULT = "That is no fault if it had nothing to ask for."
 

@@ -2,6 +2,7 @@
 
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
 from flowfit.base import units
@@ -35,7 +36,7 @@ def _sign(side: Side) -> str | None:
         stands = path.delay.stands
         return (
             "queue"
-            if stands.sum() >= FEWEST_STANDING and busy_s[stands].sum() >= STANDS * busy_s.sum()
+            if stands.sum() >= FEWEST_STANDING and side.flow.share_of(stands) >= STANDS
             else None
         )
     is_clumped = path.spacing.evenness < CLUMPED and path.spacing.train_segments < SHORT_TRAIN
@@ -45,8 +46,8 @@ def _sign(side: Side) -> str | None:
 def claim(side: Side) -> Floats | None:
     flow = side.flow
     if (
-        len(flow.busy_s) < 4
-        or flow.flowing_s[side.path.link.is_full].sum() > flow.flowing_s.sum() / 2
+        len(flow.busy_s) < FEW_INTERVALS / 2
+        or flow.share_of(side.path.link.is_full) > 1 / 2
         or not _sign(side)
     ):
         return None
@@ -65,19 +66,26 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         got += f" of a link that carries {units.rate(rate.value)}"
     frames = wording.first_drops(side) or side.frames_of(taken_s)
     if sign == "clumps":
-        said = f"Its data came in clumps with long gaps between them, as when others' packets share a queue, and {got}."
-        doubt = "Random loss could do the same. A capture at the sender would show whether there is a queue."
+        said = (
+            "Its data came in clumps with long gaps between them, as when others' packets share a"
+            f" queue, and {got}."
+        )
+        doubt = f"Random loss could do the same. {wording.AT_THE_SENDER}"
         return Explanation(said, frames, "uncertain", doubt)
     if sign == "drops":
         wait = units.duration(statistics.median(path.at_episodes(path.delay.at_drops_s)))
-        said = f"The {side.role} {wording.loss(side)} when a queue was at its longest, adding {wait} or more"
+        said = (
+            f"The {side.role} {wording.loss(side)} when a queue was at its longest, adding {wait}"
+            " or more"
+        )
     else:
-        said = f"A queue added {units.duration(statistics.median(path.delay.forward_s, taken_s))} to the RTT"
+        wait = units.duration(statistics.median(path.delay.standing_s, taken_s))
+        said = f"A queue added {wait} to the RTT"
     if rate:
         return Explanation(
             f"{said}, while {got}. Other traffic must have filled it.", frames, "inferred"
         )
-    doubt = "A wireless link that stalls or changes its rate looks the same. A capture of all traffic on the link would tell."
+    doubt = f"A wireless link that stalls or changes its rate looks the same. {wording.ALL_TRAFFIC}"
     return Explanation(
         f"{said}, although its own data did not flow steadily, and {got}.",
         frames,
@@ -87,7 +95,10 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
-    how = "Find the other traffic on the slowest link, and move or limit it. Several connections in parallel would get a larger share."
+    how = (
+        "Find the other traffic on the slowest link, and move or limit it. Several connections in"
+        " parallel would get a larger share."
+    )
     return [
         Remedy(
             "remove_cross_traffic",

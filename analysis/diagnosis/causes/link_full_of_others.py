@@ -17,7 +17,7 @@ WAITED = 0.7
 
 def claim(side: Side) -> Floats | None:
     """The round trip shows in the turns of the end that is far from the capture point."""
-    if side.flow.vantage == "sender" or not (queue := side.others_queue()):
+    if side.flow.is_at_sender or not (queue := side.others_queue()):
         return None
     queued_s, left_s = queue.delay_s * side.flow.intervals.turns, side.left(*WAITS)
     shares = np.nan_to_num(
@@ -30,9 +30,10 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     turns = int(side.flow.intervals.turns[taken_s > 0].sum())
+    trips = f"each of {turns:,} round trips" if turns > 1 else "a round trip"
     said = (
         "Another transfer in the capture filled the client's link, and its queue added "
-        f"{units.duration(taken_s.sum() / turns)} to {'each of ' * (turns > 1)}{units.count(turns, 'round trip')}."
+        f"{units.duration(taken_s.sum() / turns)} to {trips}."
     )
     return Explanation(said, side.frames_of(taken_s), "inferred")
 

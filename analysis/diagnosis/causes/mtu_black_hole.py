@@ -5,7 +5,7 @@ import numpy as np
 from flowfit.analysis.diagnosis import savings
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.side import Side
-from flowfit.analysis.diagnosis.tables import STALLED, Floats, Wait
+from flowfit.analysis.diagnosis.tables import STALLED, Floats, Ints, Mask, Wait, selector
 from flowfit.base import units
 
 #: A segment of up to this size fits IPv6's least MTU, and so any path.
@@ -15,63 +15,47 @@ SAFE_BYTES = 1220
 FALLBACK_BYTES, OPTION_BYTES = (1024, 512, 1200, 536), 52
 #: They do so after two timeouts or more.
 LEAST_S = 0.6
+#: The first large packet is sent within so many intervals.
+EARLY_INTERVALS = 3
 #: Away from the sender, the lost packets leave no trace but a silence of any kind.
 WAITS = (*STALLED, Wait.PAUSE, Wait.THINK, Wait.UNACKED)
 
 
+def _is_fallback(sizes: Floats | Ints) -> Mask:
+    short_by = np.subtract.outer(FALLBACK_BYTES, sizes)
+    return np.asarray(((short_by >= 0) & (short_by <= OPTION_BYTES)).any(axis=0))
+
+
 def _stall(side: Side) -> int | None:
-    """At the sender: a stall that began on a large packet and ended on a small one, or never."""
-    stalls, flow = side.flow.stalls, side.flow
-    is_long = (stalls.retransmissions >= 2) & (stalls.first_bytes > SAFE_BYTES)
-    shrank = (stalls.last_bytes > 0) & (stalls.last_bytes <= SAFE_BYTES)
+    """At the sender: a stall that began on a large packet and ended on a smaller one, or never."""
+    stalls, delivered = side.flow.stalls, side.flow.intervals.delivered_bytes.sum()
+    backed_off = (stalls.retransmissions >= 2) & (stalls.first_bytes > SAFE_BYTES)
     # The small packets of the handshake passed, and no large one ever did.
-    peer_was_heard = (
-        side.connection.outcome in ("stalled", "closed", "reset")
-        and side.connection.handshake_retries is not None
+    never_passed = (
+        side.has_handshake and side.connection.stalled_s > 0 and delivered < side.flow.segment_bytes
     )
-    never_passed = flow.intervals.delivered_bytes.sum() < 2 * SAFE_BYTES and peer_was_heard
-    found = np.flatnonzero(
-        (is_long & (shrank | never_passed)) | (stalls.has_shrunk & (stalls.duration_s >= LEAST_S))
-    )
-    return int(found[0]) if len(found) else None
+    is_found = stalls.has_shrunk | (backed_off & (_is_fallback(stalls.last_bytes) | never_passed))
+    return next(iter(np.flatnonzero(is_found & (stalls.duration_s >= LEAST_S)).tolist()), None)
 
 
 def _silence(side: Side) -> int | None:
-    """Beyond the hole: a long wait, after which the segments have a fallback's size."""
-    rows = side.flow.waits
-    short_of = np.subtract.outer(FALLBACK_BYTES, rows.to_segment_bytes)
-    is_fallback = ((short_of >= 0) & (short_of <= OPTION_BYTES)).any(axis=0)
-    is_early = (
-        rows.to_frame <= side.flow.intervals.frame[:3].max()
-        if len(side.flow.intervals.frame) > 2
-        else True
-    )
-    found = np.flatnonzero(
-        is_fallback & is_early & (rows.longest_s >= LEAST_S) & np.isin(rows.wait, WAITS)
-    )
-    is_repeated = (
-        len(found)
-        and rows.longest_s[found[0]] < side.flow.time_in(Wait(rows.wait[found[0]])).sum() / 2
-    )
-    return (
-        int(found[0]) if len(found) and not is_repeated and side.flow.vantage != "sender" else None
-    )
+    """Beyond the hole: one long wait near the start, and then segments of a fallback's size."""
+    flow, rows = side.flow, side.flow.waits
+    is_early = flow.intervals.frame.searchsorted(rows.to_frame, "right") <= EARLY_INTERVALS
+    is_only = rows.longest_s >= flow.intervals.waits_s.sum(axis=0)[rows.wait] / 2
+    is_long = (selector(*WAITS)[rows.wait] > 0) & (rows.longest_s >= LEAST_S) & is_only
+    is_found = is_long & is_early & _is_fallback(rows.to_segment_bytes) & (not flow.is_at_sender)
+    return next(iter(np.flatnonzero(is_found).tolist()), None)
 
 
 def claim(side: Side) -> Floats | None:
-    if side.connection.duration_s < LEAST_S:
+    if side.flow.longest_s(*WAITS) < LEAST_S / 2:
         return None
-    intervals = side.flow.intervals
     if (stall := _stall(side)) is not None:
-        start_ns, length_s = (column[stall] for column in side.flow.stalls[:2])
-        return side.take(
-            STALLED,
-            (intervals.end_time_ns > start_ns)
-            & (intervals.start_time_ns < start_ns + 1.01e9 * length_s),
-        )
+        return side.take(STALLED, side.flow.during_stalls([stall]))
     if (row := _silence(side)) is not None:
         wait = Wait(side.flow.waits.wait[row])
-        return side.take([wait], np.arange(len(intervals.frame)) == side.left(wait).argmax())
+        return side.take([wait], side.left(wait) == side.left(wait).max())
     return None
 
 
@@ -86,7 +70,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         return Explanation(said, [int(rows.from_frame[row]), int(rows.to_frame[row])], "inferred")
     frames = [int(stalls.from_frame[stall]), int(stalls.to_frame[stall])]
     said = f"The {side.role} had no answer to its full-sized packets for {time}"
-    if stalls.has_shrunk[stall] or 0 < stalls.last_bytes[stall] <= SAFE_BYTES:
+    if stalls.has_shrunk[stall] or _is_fallback(stalls.last_bytes)[stall]:
         return Explanation(
             f"{said}, until it tried one of {stalls.last_bytes[stall]} bytes.", frames, "measured"
         )
@@ -103,7 +87,7 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     )
     # The timeouts also left the window small, which slowed what followed.
     after_s = side.connection.duration_s - float(taken_s.sum())
-    saving = savings.removed(float(taken_s.sum()), side.path.rtt_s, after_s * 0.8)._replace(
+    saving = savings.removed(float(taken_s.sum()), side.path.rtt_s, after_s)._replace(
         bound="at_least"
     )
     return [Remedy("fix_mtu", "make the path's MTU known to the sender", how, saving)]

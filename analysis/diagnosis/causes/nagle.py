@@ -18,7 +18,8 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     count, time_s = side.flow.count_of(Wait.NAGLE), float(taken_s.sum())
-    said = f"The {side.role} held a small write back until its previous one was acknowledged, {wording.waits(count, time_s, side.flow.longest_s(Wait.NAGLE))}."
+    waits = wording.waits(count, time_s, side.flow.longest_s(Wait.NAGLE))
+    said = f"The {side.role} held a small write back until its last was acknowledged, {waits}."
     if time_s / count >= side.path.rtt_s + DELAYED_S:
         said += f" The {side.peer_role} delayed those ACKs."
     if count > 2:

@@ -19,10 +19,10 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     said = (
-        f"The {side.peer_role}'s window is not scaled, so it cannot pass 65,535 bytes. That kept the data "
-        f"in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+        f"The {side.peer_role}'s window is not scaled, so it cannot pass 65,535 bytes. That kept"
+        f" the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
-    if side.connection.handshake_retries is None:
+    if not side.has_handshake:
         doubt = (
             "A receive buffer of that size looks the same. A capture with the handshake would tell."
         )
@@ -34,8 +34,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     how = (
-        "Set net.ipv4.tcp_window_scaling=1 at both ends, and set any SO_RCVBUF before connecting. If the option "
-        "leaves one end in its SYN and does not reach the other, a firewall strips it."
+        "Set net.ipv4.tcp_window_scaling=1 at both ends, and set any SO_RCVBUF before connecting."
+        " If the option leaves one end in its SYN and does not reach the other, a firewall"
+        " strips it."
     )
     return receive_buffer.enlarged(side, CAUSE.name, taken_s, how)
 

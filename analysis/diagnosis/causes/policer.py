@@ -20,7 +20,7 @@ SURPRISE = 2
 EXACT = 0.7
 #: Episodes that lose so many segments on average, with calm between them, are no random loss.
 HEAVY_SEGMENTS, CALM = 8, 0.3
-#: An empty bucket drops all of a window's excess, and so more than the one packet of a periodic loss.
+#: An empty bucket drops all of a window's excess, which is more than a periodic loss takes.
 SOME_SEGMENTS = 1.2
 #: The flow outran the rate by this factor while the bucket had tokens.
 OUTRAN = 1.25
@@ -32,7 +32,7 @@ def is_policed(side: Side) -> bool:
     path, flow = side.path, side.flow
     if len(flow.drops.frame) < 3 or not (bucket := path.bucket):
         return False
-    is_queued = flow.flowing_s[path.delay.stands].sum() > QUEUED * flow.flowing_s.sum()
+    is_queued = flow.share_of(path.delay.stands) > QUEUED
     if is_queued or shallow_buffer.is_at_one_place(side):
         return False
     rate_bps, spacing = bucket.rate_bps.value, path.spacing
@@ -87,14 +87,18 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     bucket = side.path.bucket
     assert bucket
+    rate, size = units.rate(bucket.rate_bps.value), units.size(round(bucket.burst_bytes.value))
     said = (
         f"The {side.role} {wording.loss(side)}, with no queue, whenever it had run ahead of "
-        f"{units.rate(bucket.rate_bps.value)}. A token bucket of about {units.size(round(bucket.burst_bytes.value))} "
+        f"{rate}. A token bucket of about {size} "
         f"fits those losses.{wording.room(side, taken_s)}"
     )
     if _is_tight(bucket):
         return Explanation(said, wording.first_drops(side), "inferred")
-    doubt = "A link with a very short queue could do the same. A longer transfer, or one paced just below that rate, would tell."
+    doubt = (
+        "A link with a very short queue could do the same. A longer transfer, or one paced just"
+        " below that rate, would tell."
+    )
     return Explanation(said, wording.first_drops(side), "uncertain", doubt)
 
 
@@ -102,7 +106,10 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     bucket = side.path.bucket
     assert bucket
     rate = bucket.rate_bps
-    how = "Look for a rate limit in the provider's plan, a firewall or a switch port, and raise or remove it."
+    how = (
+        "Look for a rate limit in the provider's plan, a firewall or a switch port, and raise or"
+        " remove it."
+    )
     removal = Remedy(
         "remove_policer", "remove the policer", how, savings.lifted(side, CAUSE.name, taken_s)
     )
@@ -114,8 +121,9 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     # A bucket that overflowed during timeouts seemed slower than it is.
     high_s = max(high_s, min(time_s, float(side.flow.time_in(*STALLED).sum())))
     how = (
-        f"Queue the data just ahead of the policer at {units.rate(rate.value)} (`tc qdisc add … tbf`), or "
-        f"set SO_MAX_PACING_RATE to {rate.value / 8:.0f} at the sender. That also ends the loss."
+        f"Queue the data just ahead of the policer at {units.rate(rate.value)} (`tc qdisc add …"
+        f" tbf`), or set SO_MAX_PACING_RATE to {rate.value / 8:.0f} at the sender. That also ends"
+        " the loss."
     )
     return [
         removal,

@@ -19,6 +19,8 @@ FEWEST_EPISODES = 3
 MODEL_ERROR = 0.15
 #: Independent losses seldom take so many segments of one window and none of most.
 BURST_SEGMENTS = 4
+#: With this share of its time in timers, the loss cost no window.
+ONLY_TIMERS = 0.8
 TIMERS = (Wait.TIMER, Wait.UNACKED)
 
 
@@ -59,7 +61,10 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     timers_s = min(float(taken_s.sum()), float(flow.time_in(*TIMERS).sum()))
     if timers_s >= taken_s.sum() / 2:
         waits = wording.waits(flow.count_of(*TIMERS), timers_s, side.flow.longest_s(*TIMERS))
-        said = f"Packets were lost with too few behind them to report it, so the {side.role} waited for a retransmission timer {waits}."
+        said = (
+            f"Packets were lost with too few behind them to report it, so the {side.role} waited"
+            f" for a retransmission timer {waits}."
+        )
         return Explanation(said, side.flow.frames(TIMERS), "measured")
     count = len(path.episodes)
     said = f"The {side.role} {wording.loss(side)}" + (
@@ -67,13 +72,24 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     )
     said += f", with no clear sign of a full queue.{wording.room(side, taken_s)}"
     if count < FEWEST_EPISODES:
-        doubt = "So few losses could also be a short queue's or a policer's. A longer transfer would tell."
-    elif np.median(path.episodes) >= BURST_SEGMENTS and path.calm_share >= 0.5:
-        doubt = "They came in bursts, which a policer or a queue that fills briefly can cause too. A longer transfer would tell."
+        doubt = (
+            "So few losses could also be a short queue's or a policer's. " + wording.A_LONGER_ONE
+        )
+    elif np.median(path.episodes) >= BURST_SEGMENTS and path.is_calm:
+        doubt = (
+            "They came in bursts, which a policer or a queue that fills briefly can cause too. "
+            + wording.A_LONGER_ONE
+        )
     elif statistics.median(path.delay.standing_s, taken_s) >= LEAST_QUEUE * path.rtt_s:
-        doubt = "Its delay varies, so the losses may be those of a queue that other traffic keeps full. A capture of all traffic on the link would tell."
+        doubt = (
+            "Its delay varies, so the losses may be those of a queue that other traffic keeps"
+            " full. " + wording.ALL_TRAFFIC
+        )
     elif not path.delay.is_visible:
-        doubt = "A queue that other traffic keeps full would not show here. A capture at the sender would show it."
+        doubt = (
+            "A queue that other traffic keeps full would not show here. A capture at the sender"
+            " would show it."
+        )
     else:
         return Explanation(said, wording.first_drops(side), "inferred")
     return Explanation(said, wording.first_drops(side), "uncertain", doubt)
@@ -81,9 +97,12 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     flow, rtt_s = side.flow, side.path.rtt_s
-    how = "Find the hop that drops with `mtr` and the interfaces' error counters: a bad cable or optic, a duplex mismatch, or weak Wi-Fi."
+    how = (
+        "Find the hop that drops with `mtr` and the interfaces' error counters: a bad cable or"
+        " optic, a duplex mismatch, or weak Wi-Fi."
+    )
     timers_s = np.minimum(taken_s, flow.time_in(*TIMERS))
-    if timers_s.sum() >= 0.8 * taken_s.sum():
+    if timers_s.sum() >= ONLY_TIMERS * taken_s.sum():
         # Each of those packets would have needed its round trip anyway.
         saving = savings.removed(
             float(timers_s.sum()),
@@ -92,7 +111,10 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         )
         return [Remedy("remove_loss", "remove the loss", how, saving._replace(is_idle=False))]
     if flow.congestion_control != "bbr":
-        how += " Meanwhile, net.ipv4.tcp_congestion_control=bbr at the sender is slowed less by such loss."
+        how += (
+            " Meanwhile, net.ipv4.tcp_congestion_control=bbr at the sender is slowed less by such"
+            " loss."
+        )
     found = [
         Remedy("remove_loss", "remove the loss", how, savings.lifted(side, CAUSE.name, taken_s))
     ]

@@ -14,16 +14,22 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     largest = side.flow.receiver_window_max_bytes
     window = f"window of up to {units.size(largest)}" if largest else "window"
-    said = f"The {side.peer_role}'s {window} kept the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+    said = (
+        f"The {side.peer_role}'s {window} kept the data in"
+        f" flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+    )
     frames, windows = side.flow.frames([Wait.WINDOW]), side.flow.intervals.window_max
-    if side.connection.handshake_retries is not None:
+    if side.has_handshake:
         return Explanation(said, frames, "measured")
     if (
         statistics.least(windows) < statistics.most(windows) / 2
         or side.flow.intervals.flight_bytes[0] < side.flight_in(taken_s) / 2
     ):
         return Explanation(said, frames, "inferred")
-    doubt = "A program that reads slowly looks the same once its buffer is full. A capture from the start would tell."
+    doubt = (
+        "A program that reads slowly looks the same once its buffer is full. A capture from the"
+        " start would tell."
+    )
     return Explanation(said, frames, "uncertain", doubt)
 
 

@@ -35,18 +35,25 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     is_spurious, late_s = _spurious(side), side.fits()["mean_delay_s"] or side.flow.late_hole_mean_s
     late = f", by {units.duration(late_s)} on average" if late_s else ""
     said = (
-        f"The {side.role} retransmitted and reduced its window {units.count(int(is_spurious.sum()), 'time')} for packets "
-        f"that were only late{late}.{wording.room(side, taken_s)}"
+        f"The {side.role} retransmitted and reduced its window"
+        f" {units.count(int(is_spurious.sum()), 'time')} for packets that were only"
+        f" late{late}.{wording.room(side, taken_s)}"
     )
     return Explanation(said, side.flow.reductions.frame[is_spurious][:3].tolist(), "measured")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     flow, saving = side.flow, savings.lifted(side, CAUSE.name, taken_s)
-    how = "Have load balancers and bonded links hash by flow and not by packet, as with layer3+4 in place of balance-rr."
+    how = (
+        "Have load balancers and bonded links hash by flow and not by packet, as with layer3+4 in"
+        " place of balance-rr."
+    )
     found = [Remedy("keep_order", "keep the flow's packets in order", how, saving)]
     if not (flow.sack and flow.timestamps):
-        how = "Set net.ipv4.tcp_sack=1 and tcp_timestamps=1 at both ends, and tcp_recovery=1 at the sender. A firewall may strip those options."
+        how = (
+            "Set net.ipv4.tcp_sack=1 and tcp_timestamps=1 at both ends, and tcp_recovery=1 at the"
+            " sender. A firewall may strip those options."
+        )
         found.insert(0, Remedy("use_rack", "turn on SACK, timestamps and RACK", how, saving))
     with suppress(NotApplicableError, ValueError, ArithmeticError):
         found.extend(_by_the_mix_model(side, taken_s, saving))
@@ -80,7 +87,10 @@ def _by_the_mix_model(side: Side, taken_s: Floats, in_order: savings.Saving) -> 
     if fits["mix_kind"] == "unknown":
         # If no packet is later than some bound, a high threshold ends the spurious reductions.
         best = best._replace(high_s=in_order.high_s and max(in_order.high_s, best.high_s or 0))
-    how = f"On the {side.role}, set net.ipv4.tcp_reordering={value}, and tcp_max_reordering to at least that."
+    how = (
+        f"On the {side.role}, set net.ipv4.tcp_reordering={value}, and tcp_max_reordering to at"
+        " least that."
+    )
     yield Remedy("raise_dupthresh", f"raise dupthresh from {now} to {value}", how, best, value)
     if delay_s := fits["mean_delay_s"]:
         shorter = saving(mean_delay_s=delay_s / 2, rtt_s=fits["rtt_s"] - delay_s / 2)

@@ -19,7 +19,10 @@ def claim(side: Side) -> Floats | None:
 def sentence(exchanges: int, size: int, rtt_s: float | None) -> str:
     trip = f"a round trip of {units.duration(rtt_s)}" if rtt_s else "a round trip"
     if exchanges > 1:
-        return f"{exchanges:,} exchanges of {units.size(size // exchanges)} on average went one at a time, and each took {trip}."
+        return (
+            f"{exchanges:,} exchanges of {units.size(size // exchanges)} on average went one at a"
+            f" time, and each took {trip}."
+        )
     return f"Its one exchange of {units.size(size)} took {trip}."
 
 

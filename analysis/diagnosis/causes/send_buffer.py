@@ -12,6 +12,8 @@ from flowfit.base import units
 LEVEL = 0.1
 #: Any congestion window that is in use grows by more than that within so many intervals.
 FEWEST_LEVEL = 12
+#: Or at least by this share, from the first half of that time to the second.
+CREEPS = 0.02
 #: A capped flight leaves one long wait in each round trip, of this share of it or more. A timer
 #: whose period divides the RTT leaves several short ones.
 WAIT_RTTS, FEWEST_WAITS = 0.2, 4
@@ -20,54 +22,51 @@ WAITS = (Wait.REFILL, Wait.ACK)
 
 def _is_level(side: Side) -> Mask:
     """The intervals at a flight that the sender never passed, although nothing had reduced it."""
-    flight = side.flow.intervals.flight_bytes
-    (top,) = statistics.quantiles(flight.astype(float), side.flow.busy_s, 0.8)
-    is_level = (np.abs(flight - top) <= LEVEL * top) & (top >= 2 * side.flow.segment_bytes)
-    first, last = (
-        statistics.median(part.astype(float)) for part in np.array_split(flight[is_level], 2)
-    )
-    is_flat = is_level.sum() >= max(FEWEST_LEVEL, len(flight) / 2) and abs(last - first) <= max(
-        0.02 * top, side.flow.segment_bytes / 2
-    )
-    return np.asarray(is_level & is_flat & (len(side.path.episodes) < is_level.sum() / 16))
+    flights, segment = side.flow.intervals.flight_bytes.astype(float), side.flow.segment_bytes
+    (top,) = statistics.quantiles(flights, side.flow.busy_s, 0.8)
+    is_level = (np.abs(flights - top) <= LEVEL * top) & (top >= 2 * segment)
+    first, last = map(statistics.median, np.array_split(flights[is_level], 2))
+    lasts = is_level.sum() >= max(FEWEST_LEVEL * (1 + len(side.path.episodes)), len(flights) / 2)
+    return np.asarray(is_level & (lasts and abs(last - first) <= max(CREEPS * top, segment / 2)))
 
 
 def claim(side: Side) -> Floats | None:
-    if len(side.flow.busy_s) < 2 or side.flow.turns > len(side.flow.busy_s) / 2:
+    flow = side.flow
+    if len(flow.busy_s) < 2 or flow.turns > len(flow.busy_s) / 2:
         return None
-    taken_s = np.zeros(len(side.flow.busy_s))
-    refill_s, pause_s = side.left(Wait.REFILL).sum(), side.left(Wait.PAUSE).sum()
+    taken_s = np.zeros(len(flow.busy_s))
     # A program that writes on a timer also follows an ACK now and then.
-    count = side.flow.count_of(Wait.REFILL)
-    if (
-        refill_s > pause_s
-        and count >= FEWEST_WAITS
-        and refill_s / count >= WAIT_RTTS * side.path.rtt_s
-    ):
-        taken_s = side.take_with_bursts([Wait.REFILL, Wait.NAGLE])
-    if (
-        side.left(Wait.ACK).sum()
-        > max(side.left(Wait.PACE, Wait.PAUSE).sum(), WAIT_RTTS * side.flow.busy_s.sum())
-        and (is_level := _is_level(side)).any()
-    ):
-        taken_s = taken_s + side.take([Wait.ACK, Wait.PACE, Wait.STREAM], is_level)
+    refill_s, count = side.left(Wait.REFILL).sum(), flow.count_of(Wait.REFILL)
+    is_rule = count >= FEWEST_WAITS and refill_s > side.left(Wait.PAUSE).sum()
+    if is_rule and refill_s / count >= WAIT_RTTS * side.path.rtt_s:
+        taken_s += side.take_with_bursts([Wait.REFILL, Wait.NAGLE])
+    # Its writes may also end on whole segments.
+    least_s = max(side.left(Wait.PACE, Wait.PAUSE).sum(), WAIT_RTTS * flow.busy_s.sum())
+    if len(flow.busy_s) >= FEWEST_LEVEL and side.left(Wait.ACK).sum() > least_s:
+        taken_s += side.take([Wait.ACK, Wait.PACE, Wait.STREAM], _is_level(side))
     return side.cap(CAUSE.name, CAUSE.limited_by, taken_s)
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     said = (
-        f"The {side.role} sent more only when ACKs arrived, and nothing had reduced its window. Something there kept the "
+        f"The {side.role} sent more only when ACKs arrived, with TCP's windows open. That kept the "
         f"data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
     if (
-        side.connection.handshake_retries is None
-        and side.flow.vantage != "sender"
+        not side.has_handshake
+        and not side.flow.is_at_sender
         and side.flow.time_in(Wait.REFILL).any()
     ):
-        doubt = "A program that writes on a timer looks the same without the handshake's RTT. A capture at the sender would tell."
+        doubt = (
+            "A program that writes on a timer looks the same without the handshake's RTT. A capture"
+            " at the sender would tell."
+        )
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     if side.flow.window_scale is None:
-        doubt = "The receiver's window could be the cap, since its scale is unknown. A capture with the handshake would tell."
+        doubt = (
+            "The receiver's window could be the cap, since its scale is unknown. A capture with the"
+            " handshake would tell."
+        )
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     return Explanation(said, side.flow.frames(WAITS), "inferred")
 
@@ -76,7 +75,10 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     needed = wording.needed_window(side)
     change = "enlarge the send buffer" + (f" to {units.size(needed)}" if needed else "")
     value = f"{2 * needed} or more" if needed else "several times the data in flight"
-    how = f"On the {side.role}, remove any SO_SNDBUF, which turns autotuning off, and make the third value of net.ipv4.tcp_wmem {value}."
+    how = (
+        f"On the {side.role}, remove any SO_SNDBUF, which turns autotuning off, and make the third"
+        f" value of net.ipv4.tcp_wmem {value}."
+    )
     larger = Remedy(
         "enlarge_send_buffer", change, how, savings.lifted(side, CAUSE.name, taken_s), needed
     )

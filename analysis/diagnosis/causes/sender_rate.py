@@ -8,8 +8,8 @@ from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, Floats, Mask, Wait
 from flowfit.base import units
 
-#: A timer keeps a rate to within this, and two packets an interval.
-STEADY = 0.03
+#: A timer keeps a rate to within this and a packet an interval, and seldom passes it by the second.
+STEADY, PASSES = 0.03, 0.15
 #: A rate is the sender's own if it holds for this share of the time, and so many intervals.
 LASTS, FEWEST_STEADY = 0.5, 8
 DRY = (Wait.PAUSE, Wait.REFILL, Wait.NAGLE)
@@ -21,12 +21,12 @@ def _is_paced(side: Side) -> Mask:
     sizes, times_s = flow.intervals.sent_bytes + flow.intervals.retransmitted_bytes, flow.own_s
     rates, left_s = statistics.ratio(sizes, times_s), side.left(*SENDING, *DRY)
     usual, top = statistics.quantiles(rates, left_s, 0.6, 0.9)
-    error = STEADY + statistics.ratio(1, flow.intervals.packets).clip(None, 0.1)
+    error = STEADY + 1 / flow.intervals.packets.clip(FEWEST_STEADY)
     is_steady = np.abs(rates / usual - 1) <= error if usual > 0 else np.zeros(len(rates), bool)
     holds = (
         is_steady.sum() >= FEWEST_STEADY
         and left_s[is_steady].sum() >= LASTS * flow.own_s.sum()
-        and top <= 1.15 * usual
+        and top <= (1 + PASSES) * usual
     )
     # A congestion window may also stand still, but not at one size before and after a loss.
     if len(side.path.episodes) and not side.is_below_any_window.all(where=is_steady):
@@ -52,29 +52,32 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     flow, rate = side.flow, units.rate(side.rate_in(taken_s))
     dry_s = min(float(taken_s.sum()), float(flow.time_in(*DRY).sum()))
     if dry_s < taken_s.sum() / 2:
-        said = f"The {side.role} spaced its packets at a steady {rate}, with no queue and its windows open.{wording.room(side, taken_s)}"
+        said = (
+            f"The {side.role} spaced its packets at a steady {rate}, with no queue and its windows"
+            f" open.{wording.room(side, taken_s)}"
+        )
         if np.isfinite(side.path.delay.standing_s).any() or side.path.link.rate_bps:
             return Explanation(said, side.frames_of(taken_s), "inferred")
-        doubt = "A link or shaper of that rate looks the same here. A capture at the sender would show whether there is a queue."
+        doubt = f"A link or shaper of that rate looks the same here. {wording.AT_THE_SENDER}"
         return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
     count = flow.count_of(*DRY)
-    said = f"The {side.role} had nothing to send {wording.waits(count, dry_s, side.flow.longest_s(*DRY))}."
+    waits = wording.waits(count, dry_s, flow.longest_s(*DRY))
+    said = f"The {side.role} had nothing to send {waits}."
     if count > 2:
         said += f" It wrote at {rate}.{wording.room(side, taken_s)}"
-    if (
-        count <= 2
-        or flow.vantage == "sender"
-        or (flow.rtt_min_s and side.connection.handshake_retries is not None)
-    ):
+    if count <= 2 or flow.is_at_sender or (flow.rtt_min_s and side.has_handshake):
         return Explanation(said, side.flow.frames(DRY), "measured")
-    doubt = "It may have been waiting for ACKs with a small send buffer. A capture at the sender, or one with the handshake, would tell."
+    doubt = (
+        "It may have been waiting for ACKs with a small send buffer. A capture at the sender, or"
+        " one with the handshake, would tell."
+    )
     return Explanation(said, side.flow.frames(DRY), "uncertain", doubt)
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     how = (
-        f"Look on the {side.role} for a rate limit, such as nginx's limit_rate, SO_MAX_PACING_RATE or fq's maxrate, "
-        "or for a slow source of the data. A live stream has no more to send."
+        f"Look on the {side.role} for a rate limit, such as nginx's limit_rate, SO_MAX_PACING_RATE"
+        " or fq's maxrate, or for a slow source of the data. A live stream has no more to send."
     )
     return [
         Remedy(

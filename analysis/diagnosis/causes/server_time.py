@@ -13,7 +13,10 @@ UNASKED_S = 10
 CURE = (
     "answer_faster",
     "have the server answer at once",
-    "The network is not at fault. Look in the server's logs for what it did at those times: a database, a backend, a DNS lookup or a queue of requests.",
+    (
+        "The network is not at fault. Look in the server's logs for what it did at those times: a"
+        " database, a backend, a DNS lookup or a queue of requests."
+    ),
 )
 
 
@@ -24,7 +27,10 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     frames = side.flow.frames(WAITS)
     if not side.flow.unique_bytes:
-        said = f"The server acknowledged the client's data, and had not answered when the client closed {units.duration(taken_s.sum())} later."
+        said = (
+            "The server acknowledged the client's data, and had not answered when the client"
+            f" closed {units.duration(taken_s.sum())} later."
+        )
         return Explanation(said, frames, "uncertain", "The protocol may need no answer.")
     said = f"Beyond the round trips, the server took {thinking.said(side, taken_s, 'answer')}."
     if not side.flow.rtt_min_s:
@@ -32,7 +38,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
             said,
             frames,
             "uncertain",
-            "The capture does not show the RTT, which may be a part of that. One with the handshake would.",
+            "The capture does not show the RTT, which may be a part of that. One with the handshake"
+            " would.",
         )
     if side.flow.longest_s(*WAITS) >= UNASKED_S:
         return Explanation(

@@ -49,13 +49,17 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     said = (
-        f"The {side.role} {wording.loss(side)}, nearly always at the end of a burst of over {_queue_segments(side):.0f} "
-        f"segments, while it averaged only {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+        f"The {side.role} {wording.loss(side)}, nearly always at the end of a burst of over"
+        f" {_queue_segments(side):.0f} segments, while it averaged only"
+        f" {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
     )
     doubt = (
         None
         if side.path.link.rate_bps
-        else "A policer with a small bucket does the same. A capture at the receiver would show the link's rate."
+        else (
+            "A policer with a small bucket does the same. A capture at the receiver would show the"
+            " link's rate."
+        )
     )
     return Explanation(said, wording.first_drops(side), "uncertain" if doubt else "inferred", doubt)
 

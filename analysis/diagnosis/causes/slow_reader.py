@@ -56,9 +56,13 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     if side.connection.stalled_s and flow.intervals.window_min[-1] == 0:
         said += ", and never opened it again: its program had stopped reading."
     elif side.flow.longest_s(Wait.ZERO_WINDOW) >= taken_s.sum() / 4:
-        said += f", since its program stopped reading for up to {units.duration(min(taken_s.sum(), flow.zero_window_s or 0, side.flow.longest_s(Wait.ZERO_WINDOW)))} at a time."
+        longest_s = min(flow.zero_window_s or 0, flow.longest_s(Wait.ZERO_WINDOW))
+        said += f", since its program stopped reading for up to {units.duration(longest_s)}."
     else:
-        said += f", since its program read at only {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+        said += (
+            ", since its program read at only"
+            f" {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+        )
     return Explanation(
         said, side.flow.frames(WAITS), "measured" if flow.zero_window_s else "inferred"
     )

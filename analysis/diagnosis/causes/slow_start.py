@@ -22,23 +22,23 @@ def claim(side: Side) -> Floats | None:
     waiting_s = side.left(*WAITS[:3])[is_opening].sum()
     taken_s = side.take(WAITS, is_opening)
     opening_s = max(waiting_s, taken_s.sum() / 2)
-    sides = [side, side.peer] if side.peer else [side]
-    turning_s = sum(each.left(Wait.TURN) @ each.weights for each in sides)
+    turning_s = sum(each.left(Wait.TURN) @ each.weights for each in side.both)
     if (
         flow.unique_bytes > 2 * flow.segment_bytes
         and opening_s >= side.path.rtt_s / 2
         and 0 < turning_s <= TURNS * opening_s
     ):
-        taken_s = taken_s + side.take([Wait.TURN])
-        if side.peer:
-            taken_s[0] += side.peer.take([Wait.TURN]) @ side.peer.weights
+        taken_s = taken_s + side.take_turns()
     return taken_s
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     flow, time_s = side.flow, float(taken_s.sum())
     size = units.size(int(flow.intervals.sent_bytes[taken_s > 0].sum()))
-    said = f"The {side.role}'s congestion window was still opening, so {size} took {units.duration(time_s)}"
+    said = (
+        f"The {side.role}'s congestion window was still opening, so {size} took"
+        f" {units.duration(time_s)}"
+    )
     if flow.rtt_min_s and time_s >= 1.5 * flow.rtt_min_s:
         said += (
             f", about {time_s / flow.rtt_min_s:.0f} round trips of {units.duration(flow.rtt_min_s)}"

@@ -33,14 +33,20 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         and not flow.retransmitted_segments
     ):
         said = (
-            f"The {side.role} had left slow start without a loss, and its data in flight grew only slowly, from "
-            f"{units.size(int(flights[0]))} to {units.size(int(flights.max()))}."
+            f"The {side.role} had left slow start without a loss, and its data in flight grew only"
+            f" slowly, from {units.size(int(flights[0]))} to {units.size(int(flights.max()))}."
         )
-        doubt = "HyStart, a threshold kept from an earlier connection, or a delay-based algorithm can do that. `ss -ti` at the sender would tell."
+        doubt = (
+            "HyStart, a threshold kept from an earlier connection, or a delay-based algorithm can"
+            " do that. `ss -ti` at the sender would tell."
+        )
         return Explanation(said, frames, "uncertain", doubt)
-    said = f"The {side.role} sent at {units.rate(side.rate_in(taken_s))}, and the capture does not show what held it back."
+    said = (
+        f"The {side.role} sent at {units.rate(side.rate_in(taken_s))}, and the capture does not"
+        " show what held it back."
+    )
     doubt = "A capture at the sender, with the handshake, shows the most."
-    return Explanation(said, frames, "uncertain", None if flow.vantage == "sender" else doubt)
+    return Explanation(said, frames, "uncertain", None if flow.is_at_sender else doubt)
 
 
 def remedies(_side: Side, _taken_s: Floats) -> list[Remedy]:

@@ -51,6 +51,10 @@ class Path:
         """Of its intervals, those with no retransmission."""
         return float(np.mean(self.flow.intervals.retransmitted_bytes == 0))
 
+    @property
+    def is_calm(self) -> bool:
+        return self.calm_share >= 1 / 2
+
     @cached_property
     def delay(self) -> delay.Delay:
         return delay.of(self.flow, self.rtt_s, self.fastest_bps)
@@ -93,7 +97,7 @@ class Path:
         if not self.delay.is_visible:
             return sooner_s >= HIDDEN_QUEUE * self.rtt_s
         waits = self.delay
-        means_s = waits.forward_s + np.nan_to_num(waits.return_s) * (self.flow.vantage == "sender")
+        means_s = waits.forward_s + np.nan_to_num(waits.return_s) * (self.flow.is_at_sender)
         (longest_s,) = statistics.quantiles(means_s, self.flow.flowing_s, 0.9)
         is_long = usual_s >= max(LEAST_QUEUE * self.rtt_s, waits.noise_s)
         return is_long and sooner_s >= NEAR_THE_LONGEST * longest_s

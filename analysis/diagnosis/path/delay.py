@@ -48,9 +48,9 @@ class Delay(NamedTuple):
 
 def of(flow: Flow, rtt_s: float, fastest_bps: float) -> Delay:
     """`fastest_bps` is the most that the link is known to carry."""
-    forward_s, return_s, standing_s, at_drops_s = (
-        _at_sender if flow.vantage == "sender" else _elsewhere
-    )(flow, rtt_s)
+    forward_s, return_s, standing_s, at_drops_s = (_at_sender if flow.is_at_sender else _elsewhere)(
+        flow, rtt_s
+    )
     # A batch delays each packet differently, while a queue delays neighbours alike.
     scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.flowing_s)
     noise_s = min(BATCH_S, 2.5 * scatter_s) if scatter_s > LEAST_BATCH_S else 0

@@ -30,6 +30,10 @@ LASTS, BRIEFLY = 0.25, 0.1
 TIMED, LEVEL = 0.04, 0.25
 #: Headers of other sizes, and the two ends of a stretch, leave a rate this uncertain.
 TIMING_ERROR = 0.005
+#: A delay that stays above this share of its longest is no queue, but the time to send a burst.
+CONSTANT = 0.8
+#: With fewer, a flow has no usual rate, and with more reductions it has a sawtooth.
+FEW = 3
 #: The error of the rate that one train shows.
 FIRST_TRAIN_ERROR = 0.3
 
@@ -43,8 +47,8 @@ class Link(NamedTuple):
     is_full: Mask
     #: Trains showed its rate by themselves, whether or not it was ever full.
     is_outrun: bool
-    #: The mean number of the capture's flows that filled it together.
-    flows: float = 1
+    #: The usual number of the capture's flows that filled it together.
+    flows: int = 1
 
 
 def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Link:
@@ -55,14 +59,18 @@ def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Li
     # A burst that took less than a round trip did not keep the link busy for one.
     rates = statistics.ratio(8 * sizes, flow.own_s.clip(flow.shortest_s))
     by_trains = _by_trains(spacing, statistics.median(rates, sizes), flow.peak_bps)
-    is_full, loads, count = _filled(flow, rates, by_trains, spacing, delay), rates, 1.0
+    is_full, loads, count = _filled(flow, rates, by_trains, spacing, delay), rates, 1
     for group in neighbours.groups_of(flow) if by_trains or delay.stands.any() else ():
         together, counts = group.during(flow)
         is_shared = _shared(together, counts, flow.own_s, by_trains, delay.stands)
         if flowing_s[is_shared].sum() > flowing_s[is_full].sum() + BRIEFLY * flowing_s.sum():
-            is_full, loads, count = is_shared, together, statistics.median(counts[is_shared])
+            is_full, loads, count = (
+                is_shared,
+                together,
+                max(2, round(statistics.median(counts[is_shared]))),
+            )
     is_full = is_full & np.isfinite(loads)
-    if is_full.sum() >= 3 and flowing_s[is_full].sum() >= BRIEFLY * flowing_s.sum() > 0:
+    if is_full.sum() >= FEW and flowing_s[is_full].sum() >= BRIEFLY * flowing_s.sum() > 0:
         plateau = _plateau(loads[is_full], flow.own_s[is_full], flow.resolution_s)
         if (
             not by_trains
@@ -132,7 +140,7 @@ def _level_with_delays(flow: Flow, rates: Floats, spacing: Spacing, delay: Delay
         and spacing.trains.value < OUTRUNS * top_bps
     )
     least_s, most_s = statistics.quantiles(delay.standing_s, flow.flowing_s, 0.2, 0.95)
-    is_constant = least_s > 0.8 * most_s
+    is_constant = least_s > CONSTANT * most_s
     # A queue that comes and goes, as under CoDel or BBR, forms at the link's rate and no lower.
     swell_bps = statistics.median(np.where(delay.swells, rates, math.nan), flow.flowing_s)
     if (
@@ -161,10 +169,10 @@ def _level_without_delays(flow: Flow, rates: Floats, spacing: Spacing, began_fas
     # or one that falls at each loss.
     reductions = len(flow.reductions.time_ns)
     is_timed = high - low < TIMED * usual and not reductions
-    is_sawtooth = high - low >= LEVEL * usual and reductions > 3
+    is_sawtooth = high - low >= LEVEL * usual and reductions > FEW
     if (
         spacing.evenness >= VERY_EVEN
-        and len(rates) >= 4
+        and len(rates) > FEW
         and not (is_timed or is_sawtooth or began_faster)
     ):
         return usual / VARIES**2

@@ -100,7 +100,7 @@ table! {
         from_frame: i64,
         /// The packet that ended it.
         to_frame: i64,
-        /// That packet's payload, if it did not end a write and so shows the segment size.
+        /// That packet's payload, if it shows a segment size below the handshake's.
         to_segment_bytes: Option<i64>,
     }
 }

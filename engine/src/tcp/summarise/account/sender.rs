@@ -21,8 +21,8 @@ const LONGEST_ACK_DELAY: Nanos = 205 * MILLISECOND;
 const GAPS_PER_RTT: i64 = 8;
 /// An arrival ended a gap if it was due in this last part of it.
 const PROMPT_PART: i64 = 8;
-/// Options take up to this much of a segment (RFC 9293 section 3.1), which holds so much on Ethernet.
-const LARGEST_OPTIONS: u32 = 40;
+/// Options take up to this much of a segment (RFC 9293 section 3.1).
+pub const LARGEST_OPTIONS: u32 = 40;
 const ETHERNET_SEGMENT: u32 = 1460;
 /// Bounds the memory. Past it the oldest is taken to have arrived.
 const MOST_ON_THE_WAY: usize = 1 << 12;

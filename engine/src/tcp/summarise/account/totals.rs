@@ -64,7 +64,7 @@ impl Totals {
         if seconds(time) > row.longest_s {
             (row.longest_s, row.from_frame, row.to_frame) =
                 (seconds(time), entry.from.frame, entry.to.frame);
-            row.to_segment_bytes = (!entry.is_pushed && entry.len > 0).then_some(entry.len);
+            row.to_segment_bytes = entry.is_below_offer.then_some(entry.len);
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::sender::{WaitingSender, is_timer};
+use super::sender::{LARGEST_OPTIONS, WaitingSender, is_timer};
 use super::wait::{Entry, Gap, Wait};
 use crate::segment::{PSH, Segment};
 use crate::seq::{Offset, Seq};
@@ -78,7 +78,12 @@ impl Turns {
             outstanding: sender.outstanding(),
             is_short: sender.is_short(segment, context),
             progress: sender.progress(),
-            is_pushed: segment.has(PSH),
+            is_below_offer: !segment.has(PSH)
+                && context
+                    .sender
+                    .mss
+                    .ceiling
+                    .is_some_and(|most| segment.len + LARGEST_OPTIONS < most),
             is_retransmission,
             has_shrunk: is_retransmission && sender.has_shrunk(segment),
             ..Entry::default()

@@ -95,8 +95,10 @@ pub struct Entry {
     /// When an ACK last reported new data of its flow.
     pub progress: Nanos,
     pub is_short: bool,
-    pub is_pushed: bool,
+    /// It does not end a write, and yet is smaller than the handshake allowed.
+    pub is_below_offer: bool,
     pub is_retransmission: bool,
+    /// It is a retransmission with a smaller segment size than its data had.
     pub has_shrunk: bool,
     /// The direction of the connection turns with it.
     pub is_turn: bool,
