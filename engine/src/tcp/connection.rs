@@ -9,8 +9,6 @@ use crate::time::{Nanos, seconds};
 /// How many segments make the profile. It takes more if those do not place the capture point.
 const PROFILE_SEGMENTS: usize = 256;
 const LONG_PROFILE_SEGMENTS: usize = 4096;
-/// Fewer segments than this seldom show a window scale.
-const SCALE_SEGMENTS: usize = 32;
 
 pub struct Connection {
     identity: Identity,
@@ -66,7 +64,7 @@ impl Connection {
             let (profile, is_path_measured) = self.profile();
             let is_one_way = self.spans.contains(&None);
             if is_path_measured || is_one_way || self.profile_at == LONG_PROFILE_SEGMENTS {
-                let pipeline = self.pipeline.insert(self.start(profile));
+                let pipeline = self.pipeline.insert(self.start(profile, is_path_measured));
                 self.timeline.release_settled(|run| pipeline.take(run, rows));
             }
             self.profile_at = LONG_PROFILE_SEGMENTS;
@@ -77,8 +75,8 @@ impl Connection {
         let pipeline = match &mut self.pipeline {
             Some(pipeline) => pipeline,
             None => {
-                let (profile, _) = self.profile();
-                self.pipeline.insert(self.start(profile))
+                let (profile, is_path_measured) = self.profile();
+                self.pipeline.insert(self.start(profile, is_path_measured))
             }
         };
         self.timeline.release(0, |run| pipeline.take(run, rows));
@@ -107,9 +105,12 @@ impl Connection {
         (profile, is_path_measured)
     }
 
-    /// Start the analysis. The window scale takes some rounds to show, so it is looked for first.
-    fn start(&self, mut profile: ConnectionProfile) -> Pipeline {
-        if !profile.states_window_scales() && self.timeline.waiting().len() >= SCALE_SEGMENTS {
+    /// Start the analysis. A full window shows its scale only on a path that is known, so one
+    /// that was estimated after the first trial needs a second.
+    fn start(&self, mut profile: ConnectionProfile, was_path_measured: bool) -> Pipeline {
+        let is_estimated = !was_path_measured && profile.is_path_measured();
+        let is_long = self.timeline.waiting().len() >= PROFILE_SEGMENTS;
+        if is_estimated && is_long && !profile.states_window_scales() {
             profile.expect_window_scales(self.trial(&profile).window_scales());
         }
         Pipeline::new(self.identity, profile)

@@ -251,7 +251,7 @@ impl Sender {
     ) {
         let old_high = self.state.high();
         self.state.on_send(bytes, is_retransmission);
-        if self.state.high() > old_high {
+        if !self.state.scale.is_stated() && self.state.high() > old_high {
             self.learn_window_scale(segment, context);
         }
         let length = bytes.end - bytes.start;
@@ -266,7 +266,7 @@ impl Sender {
     }
 
     /// The sender has just sent new data in `segment`.
-    #[inline(always)]
+    #[inline(never)]
     fn learn_window_scale(&mut self, segment: &Segment, context: &Context) {
         // Unless the way to the sender is timed, the flight may be off by many segments.
         let is_timed = context.path.is_measured(context.side);
@@ -278,7 +278,7 @@ impl Sender {
                 ack.tsval.zip(segment.timestamps).is_some_and(|(v, t)| v.is_after(t.echo));
             !is_unechoed && ack.time + lag - lag / JITTER_DIVISOR <= segment.time
         };
-        self.state.scale.on_new_data(|| Flight {
+        self.state.scale.on_new_data(&Flight {
             bytes: segment.len.into(),
             mss: context.mss,
             high,

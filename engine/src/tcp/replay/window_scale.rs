@@ -28,6 +28,11 @@ impl WindowScale {
         self.stated.or_else(|| self.inferred())
     }
 
+    #[inline(always)]
+    pub fn is_stated(&self) -> bool {
+        self.stated.is_some()
+    }
+
     /// An ACK passes the capture point.
     #[inline(always)]
     pub fn on_ack(&mut self, ack: &Ack, mss: i64) {
@@ -38,10 +43,8 @@ impl WindowScale {
 
     /// The sender has sent new data.
     #[inline(always)]
-    pub fn on_new_data(&mut self, flight: impl FnOnce() -> Flight) {
-        if self.stated.is_none() {
-            self.stops.on_new_data(&flight());
-        }
+    pub fn on_new_data(&mut self, flight: &Flight) {
+        self.stops.on_new_data(flight);
     }
 
     #[inline(always)]

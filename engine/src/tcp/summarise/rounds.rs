@@ -47,7 +47,7 @@ struct OpenRound {
     packets: i64,
     longest_gap: Nanos,
     flight: i64,
-    /// When the pipe reached that peak.
+    /// When the pipe last rose above all before it, in this round and the one before.
     flight_since: Nanos,
     /// The pipe after the latest packet, and since when.
     level: (i64, Nanos),
@@ -149,10 +149,12 @@ impl Rounds {
         }
         round.level = (sent.pipe, state.now());
         if sent.pipe > round.flight {
-            if state.now() > round.flight_since {
-                self.peaks.hold(round.flight, state.now() - round.flight_since);
+            // Until the flight passes the last round's window, that one still holds.
+            if let Some(last) = self.last_window.filter(|&last| sent.pipe > last) {
+                self.peaks.hold(round.flight.max(last), state.now() - round.flight_since);
+                round.flight_since = state.now();
             }
-            (round.flight, round.flight_since) = (sent.pipe, state.now());
+            round.flight = sent.pipe;
         }
         // With what it skipped, which was sent before it but is late or lost.
         round.sent_segments += segments(sent.bytes.max(state.high() - sent.old_high), context.mss);
