@@ -48,7 +48,8 @@ impl Half {
             self.least = Some(delay);
         }
         let is_close = self.close_answers < CLOSE_ANSWERS
-            && spacing.is_some_and(|spacing| Some(spacing * CLOSE_DIVISOR) < self.least);
+            && spacing
+                .is_some_and(|spacing| Some(spacing.saturating_mul(CLOSE_DIVISOR)) < self.least);
         self.close_answers += u8::from(is_close);
         is_least || is_close
     }

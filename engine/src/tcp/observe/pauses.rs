@@ -99,7 +99,7 @@ fn data_pauses(segments: &[Segment], side: usize, mss: i64) -> Vec<Gap<'_>> {
     };
     let usual = gaps.iter().find(is_usual).map_or(0, length);
     let is_offloaded = gaps.len() as i64 * BURST_SEGMENTS <= all;
-    gaps.retain(|gap| is_offloaded || length(gap) > BURST_SEGMENTS * usual);
+    gaps.retain(|gap| is_offloaded || length(gap) > usual.saturating_mul(BURST_SEGMENTS));
     gaps
 }
 

@@ -1,8 +1,10 @@
 //! What a connection's first segments tell, so that the analysis knows it from the start.
 
+use super::ack_clock;
+use super::duplicates;
 use super::host::HostProfile;
 use super::path::{Path, Vantage};
-use super::{ack_clock, duplicates, pauses};
+use super::pauses;
 use crate::segment::{ACK, FIN, RST, SYN, Segment};
 use crate::time::{MILLISECOND, Nanos};
 
