@@ -3,61 +3,32 @@
 import polars as pl
 from polars import col
 
-from flowfit.analysis.fitting import intervals
+from flowfit.analysis.fitting import algorithm, intervals
 from flowfit.analysis.fitting.history import FLOW, neighbour
+from flowfit.analysis.fitting.signs import CUBIC_BETA, CUBIC_C, SMALLEST_PEAK
 
-#: RFC 9438.
-CUBIC_C, CUBIC_BETA = 0.4, 0.7
-#: Below this a window is cut by rounding as much as by beta.
-SMALLEST_PEAK = 6
 FEWEST_STEPS = 8
+#: A sender is aggressive only beyond these: twice the share by which alpha's estimate may err, and
+#: what beta's may (the bars on benchmarks/recovery.py).
+ALPHA_ALLOWANCE, BETA_ALLOWANCE = 1.3, 0.05
 
 
 def sawtooth(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
     """Adds `alpha`, `beta`, whether the sender `is_aggressive`, and `congestion_control`."""
-    fitted = (
-        flows.join(_decrease(cuts), on=FLOW, how="left")
-        .join(
-            _increase(
-                rounds.join(flows.select(FLOW, "mss", "vantage"), on=FLOW, maintain_order="left"),
-                cuts,
-            ),
-            on=FLOW,
-            how="left",
-        )
-        .with_columns(_beta())
-    )
-    beta, alpha = col("beta"), col("alpha")
-    ignores_loss = (col("fast_cuts") >= 3) & (col("kept") >= 0.93) & ~(alpha > 0.3).fill_null(False)
-    # Unlike a sender that goes by delay, BBR builds a queue as it starts.
-    has_probed = (col("queued_rounds") > 0) | (col("hidden_share") > 0)
-    is_paced = col("is_saturated") & (col("held_share") >= 0.5) & has_probed
-    is_paced |= ignores_loss & (col("is_saturated") | col("is_policed"))
-    is_bbr = is_paced & (col("is_policed") | ~col("cuts_alike").fill_null(False))
-    grows_too_fast = col("alpha_low") > 1.3 * col("standard_alpha")
-    is_aggressive = (grows_too_fast | (col("beta_low") > CUBIC_BETA + 0.05)).fill_null(False)
-    # A policer makes a sawtooth of BBR's probing, and cuts any sender's short.
-    is_aggressive &= ~col("is_policed")
-    is_aggressive &= ((col("idle_share") < 0.5) | col("cuts_alike")).fill_null(False)
-    name = (
-        pl.when(is_bbr)
-        .then(pl.lit("bbr"))
-        .when(is_aggressive | ((col("beta_high") < 0.4) & ~col("is_policed")))
-        .then(pl.lit("other"))
-        # Where rounding blurs beta, CUBIC's slower imitation of Reno tells them apart.
-        .when(beta.is_between(0.54, 0.64) & alpha.is_not_null())
-        .then(pl.when(alpha.is_between(0.65, 1.2)).then(pl.lit("reno")).otherwise(pl.lit("cubic")))
-        .when(beta.is_between(0.4, 0.6))
-        .then(pl.when(col("alpha_low") > 1.3).then(pl.lit("other")).otherwise(pl.lit("reno")))
-        .when(beta.is_between(0.6, 0.82))
-        .then(pl.lit("cubic"))
-        # With no cut to go by, only Reno's growth is unmistakable.
-        .when(beta.is_null() & (col("alpha_low") >= 0.85) & (col("alpha_high") <= 1.15))
-        .then(pl.lit("reno"))
-        .otherwise(pl.lit("unknown"))
-    )
-    return fitted.with_columns(congestion_control=name).with_columns(
-        is_aggressive=is_aggressive & (col("congestion_control") != "bbr")
+    own = rounds.join(flows.select(FLOW, "mss", "vantage"), on=FLOW, maintain_order="left")
+    verdicts = algorithm.name(algorithm.evidence(flows, rounds, cuts))
+    flows = flows.drop("congestion_control")
+    for part in (_decrease(cuts), _increase(own, cuts), verdicts):
+        flows = flows.join(part, on=FLOW, how="left", maintain_order="left")
+    grows_too_fast = col("alpha_low") > ALPHA_ALLOWANCE * col("standard_alpha")
+    keeps_too_much = col("beta_low") > CUBIC_BETA + BETA_ALLOWANCE
+    # BBR, an undone reduction or a misjudged window can give such figures too.
+    is_aggressive = ((grows_too_fast | keeps_too_much) & col("seems_other")).fill_null(False)
+    name = pl.when(is_aggressive).then(pl.lit("other")).otherwise("congestion_control")
+    return (
+        flows.with_columns(_beta())
+        .with_columns(congestion_control=name.fill_null("unknown"), is_aggressive=is_aggressive)
+        .drop("seems_other")
     )
 
 
@@ -79,11 +50,7 @@ def _decrease(cuts: pl.DataFrame) -> pl.DataFrame:
     habits = (
         fast.filter(~col("is_false"))
         .group_by(FLOW)
-        .agg(
-            fast_cuts=pl.len(),
-            kept=kept.median(),
-            cuts_alike=(pl.len() >= 5) & (spread <= 0.06) & (kept.quantile(0.8) <= 0.98),
-        )
+        .agg(cuts_alike=(pl.len() >= 5) & (spread <= 0.06) & (kept.quantile(0.8) <= 0.98))
     )
     is_seen = ~col("cwnd_is_lower_bound") | col("cuts_alike")
     usable = (
@@ -93,10 +60,9 @@ def _decrease(cuts: pl.DataFrame) -> pl.DataFrame:
         .filter((kept - kept.quantile(0.5, "lower").over(FLOW)).abs() <= 0.1 + 1 / before)
     )
     beta, error = intervals.ratio("cwnd_after_segments", "cwnd_before_segments")
-    betas = usable.group_by(FLOW).agg(
+    return usable.group_by(FLOW).agg(
         beta_seen=beta, beta_error=error, beta_peak=before.mean(), beta_cuts=pl.len()
     )
-    return habits.join(betas, on=FLOW, how="full", coalesce=True)
 
 
 def _increase(rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
