@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from kernel_runs import between
+from kernel_runs import between, dumbbell
 from polars import col
 
 from flowfit import _engine
@@ -29,6 +29,8 @@ Step = Callable[[pl.DataFrame, pl.DataFrame, pl.DataFrame], pl.DataFrame]
 #: The senders take turns. `aimd` is a tampered Reno.
 SENDERS = ("cubic", "reno", "bbr", "aimd", "cubic", "reno", "bbr", "vegas", "cubic", "reno")
 POINTS = ("sender", "middle", "receiver")
+#: It shares no factor with the number of senders, so each gets its turn.
+FULL_LINK_EVERY = 7
 PACKET_BITS = 12_000
 SCENARIOS_AT_ONCE = 100
 TRAINING_SEED, TRAINING_SCENARIOS = 300, 17_500
@@ -156,13 +158,26 @@ def draw(rng: random.Random, tcp: str) -> Keys:
     }
 
 
+def draw_full_link(rng: random.Random, tcp: str) -> Keys:
+    """A bulk flow alone on a steady link. With no timestamps, its queue hides its window."""
+    rtt_s, pipe = between(rng, 0.01, 0.2), between(rng, 10, 200)
+    flow = draw_host(rng, tcp) | {"timestamps": rng.random() < 0.25, "size_bytes": 25_000_000}
+    rate_bps, pipes = pipe * PACKET_BITS / rtt_s, between(rng, 0.3, 3)
+    scenario = dumbbell(rate_bps, rtt_s, pipes, duration_s=between(rng, 100, 600) * rtt_s, **flow)
+    half = {"link": {"delay_s": rtt_s / 4}}
+    scenario["forward"][0]["link"] |= half["link"] | merged(some(rng, (0.2, {"codel": {}})))
+    scenario["forward"] += [{"capture": {}}, half]
+    return scenario | {"reverse": [half, {"capture": {}}, half]}
+
+
 def measure(seed: int, numbers: range) -> Measured:
     """Each flow's `capture` has the seed, the scenario's number, its sender and the point."""
     with tempfile.TemporaryDirectory() as name:
         scratch, folders = Path(name), []
         for number in numbers:
             tcp = SENDERS[number % len(SENDERS)]
-            scenario = Scenario.of(draw(random.Random(f"{seed}-{number}"), tcp))
+            drawing = draw if number % FULL_LINK_EVERY else draw_full_link
+            scenario = Scenario.of(drawing(random.Random(f"{seed}-{number}"), tcp))
             simulator.write_tables([simulator.Run(scenario, number)], scratch, "captures")
             captures = [(f"{seed} {number} {tcp} {p}", scratch / f"{p}.pcap") for p in POINTS]
             folders.append(scratch / str(number))

@@ -38,7 +38,9 @@ def _beta() -> list[pl.Expr]:
     growth_error = pl.when(alpha.is_null()).then(3).otherwise(alpha / 2)
     # Both windows are known only to a segment.
     errors = (col("beta_error").fill_null(0.15), growth_error / peak, 0.7 / peak)
-    return intervals.around("beta", col("beta_seen") - alpha.fill_null(1) / peak, *errors)
+    beta = col("beta_seen") - alpha.fill_null(1) / peak
+    # A window that rose across a reduction was misjudged, or the reduction was undone.
+    return intervals.around("beta", pl.when(beta <= 1).then(beta), *errors)
 
 
 def _decrease(cuts: pl.DataFrame) -> pl.DataFrame:
@@ -116,5 +118,5 @@ def _increase(rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
             alpha_steps=count,
             standard_alpha=col("standard").sum() / count,
         )
-        .filter(col("alpha_steps") >= FEWEST_STEPS)
+        .filter(col("alpha_steps") >= FEWEST_STEPS, col("alpha") > 0)
     )

@@ -12,11 +12,11 @@ from scipy.special import softmax
 
 Floats, Integers = NDArray[np.float64], NDArray[np.int64]
 
-TREES, DEPTH, LEARNING_RATE = 400, 5, 0.15
+TREES, DEPTH, LEARNING_RATE = 600, 5, 0.2
 #: Thresholds that are tried for a column, and columns that are tried for a level.
 THRESHOLDS, COLUMNS_TRIED = 31, 14
 #: Added to each leaf's Hessian, so that a leaf with few rows says little.
-SHRINKAGE = 10
+SHRINKAGE = 30
 
 
 @dataclass(frozen=True)
