@@ -82,7 +82,7 @@ def draw_workload(rng: random.Random, rate_bps: float, rtt_s: float, size_bytes:
         rate_bps * rng.uniform(0.1, 0.9),
         round(between(rng, 2, 20) ** rng.choice([1, 1, 2])),
     )
-    requests = {"count": count, "response_bytes": size_bytes // count}
+    requests: Keys = {"count": count, "response_bytes": size_bytes // count}
     requests |= {"client_time_s": round(between(rng, 1, 2000)) / 1000}
     limits = some(
         rng,
@@ -139,7 +139,7 @@ def draw(rng: random.Random, tcp: str) -> Keys:
     rivals += some(
         rng, (0.6 * (uplink in ack_faults and rate_bps < 1e8), rival | {"direction": "reverse"})
     )
-    datagrams = {"rate_bps": rate_bps * rng.uniform(0.1, 0.8), "captured": False}
+    datagrams: Keys = {"rate_bps": rate_bps * rng.uniform(0.1, 0.8), "captured": False}
     datagrams |= {"kind": rng.choice(["poisson", "on_off"])}
     size_bytes, start_s = round(between(rng, 1.5e6, 3e7)), rng.uniform(0, 2) * bool(rivals)
     flow = draw_host(rng, tcp) | draw_workload(rng, rate_bps, rtt_s, size_bytes)

@@ -1,4 +1,4 @@
-"""Gradient-boosted oblivious trees, for classes (Prokhorenkova et al., "CatBoost").
+"""Gradient-boosted oblivious trees, for classes.
 
 An oblivious tree asks the same question at every node of a level, so a row's leaf is the binary
 number that its answers spell. A missing value, NaN, is never above a threshold.
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-Floats, Integers = NDArray[np.float64], NDArray[np.int64]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
 TREES, DEPTH, LEARNING_RATE = 600, 5, 0.2
 #: Thresholds that are tried for a column, and columns that are tried for a level.
@@ -66,7 +67,8 @@ def train(rows: Floats, classes: Integers, seed: int) -> Trees:
 
 def _sums(cell: Integers, cells: int, moments: Floats) -> Floats:
     """The gradient and the Hessian, by class and cell."""
-    return np.array([np.bincount(cell, each, cells) for each in moments]).reshape(2, -1, cells)
+    sums = np.array([np.bincount(cell, each, cells) for each in moments], np.float64)
+    return sums.reshape(2, -1, cells)
 
 
 def _gains(leaf: Integers, leaves: int, bins: Integers, moments: Floats) -> Floats:
@@ -74,4 +76,5 @@ def _gains(leaf: Integers, leaves: int, bins: Integers, moments: Floats) -> Floa
     width = THRESHOLDS + 1
     below = _sums(leaf * width + bins, leaves * width, moments).reshape(2, -1, width).cumsum(2)
     sides = (below[..., :-1], below[..., -1:] - below[..., :-1])
-    return sum(gradient**2 / (hessian + SHRINKAGE) for gradient, hessian in sides).sum(0)
+    left, right = (gradient**2 / (hessian + SHRINKAGE) for gradient, hessian in sides)
+    return np.asarray((left + right).sum(0))
