@@ -21,12 +21,16 @@ MODEL = Path(__file__).with_suffix(".json")
 NAMES = ("reno", "cubic", "bbr", "other")
 #: A fifth of the flows in training are `other`, and far fewer in the field. This scales its odds.
 OTHER_WEIGHT = 0.25
-#: The least probability at which a name is given. benchmarks/algorithm.py shows what it costs.
+#: The least probability at which a name is given. With it, about 1% of the standard senders in
+#: benchmarks/algorithm.py are named wrongly.
 CONFIDENCE = 0.85
 #: Two of BBR's gain cycles. Fewer rounds are mostly slow start, in which all senders are alike.
 FEWEST_ROUNDS = 2 * signs.BBR_CYCLE
 #: Of those, so many must come after slow start and not be limited by the receiver or application.
 FEWEST_RULED_ROUNDS = signs.CURVED_ROUNDS
+#: From a smaller peak, Reno's and CUBIC's reductions can end only a segment apart, and a stack's
+#: way of recovering moves the window by more than that.
+SMALLEST_TELLING_PEAK = 8
 
 
 def evidence(flows: pl.DataFrame, rounds: pl.DataFrame, reductions: pl.DataFrame) -> pl.DataFrame:
@@ -39,23 +43,26 @@ def evidence(flows: pl.DataFrame, rounds: pl.DataFrame, reductions: pl.DataFrame
     return found.filter(col("ruled_rounds") >= FEWEST_RULED_ROUNDS)
 
 
-def weigh(found: pl.DataFrame) -> pl.DataFrame:
-    """From its `evidence`, each flow's `likeliest` name and that name's `probability`, and
-    whether it `seems_other` before `OTHER_WEIGHT` is applied."""
+def name(found: pl.DataFrame) -> pl.DataFrame:
+    """From its `evidence`, each flow's `congestion_control`, and whether it `seems_other`: would
+    be named `other` if such senders were common."""
     columns, model = _model()
     given = model.probabilities(found.select(columns).to_numpy())
-    weighted = given * [OTHER_WEIGHT if name == "other" else 1 for name in NAMES]
-    return found.select(FLOW).with_columns(
+    weighted = given * [OTHER_WEIGHT if each == "other" else 1 for each in NAMES]
+    likeliest = col("likeliest")
+    is_blurred = likeliest.is_in(["reno", "cubic"]) & (col("usual_peak") < SMALLEST_TELLING_PEAK)
+    is_sure = (col("probability") >= CONFIDENCE) & ~is_blurred.fill_null(False)
+    return found.with_columns(
         likeliest=pl.Series(NAMES).gather(weighted.argmax(axis=1)),
         probability=weighted.max(axis=1) / weighted.sum(axis=1),
-        seems_other=given[:, NAMES.index("other")] > 1 / 2,
-    )
+        seems_other=given[:, NAMES.index("other")] >= CONFIDENCE,
+    ).select(FLOW, "seems_other", congestion_control=pl.when(is_sure).then(likeliest))
 
 
 def train(found: pl.DataFrame, names: pl.Series, seed: int) -> None:
     """Replaces the model, given flows' `evidence` and their true names."""
     rows = found.drop(FLOW)
-    model = trees.train(rows.to_numpy(), np.array([NAMES.index(name) for name in names]), seed)
+    model = trees.train(rows.to_numpy(), np.array([NAMES.index(each) for each in names]), seed)
     each = zip(model.columns, model.thresholds.tolist(), model.scores.tolist(), strict=True)
     lines = (
         json.dumps([[rows.columns[at] for at in asked], *rest], separators=(",", ":"))

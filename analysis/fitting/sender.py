@@ -16,24 +16,19 @@ ALPHA_ALLOWANCE, BETA_ALLOWANCE = 1.3, 0.05
 def sawtooth(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
     """Adds `alpha`, `beta`, whether the sender `is_aggressive`, and `congestion_control`."""
     own = rounds.join(flows.select(FLOW, "mss", "vantage"), on=FLOW, maintain_order="left")
-    verdicts = algorithm.weigh(algorithm.evidence(flows, rounds, cuts))
+    verdicts = algorithm.name(algorithm.evidence(flows, rounds, cuts))
+    flows = flows.drop("congestion_control")
     for part in (_decrease(cuts), _increase(own, cuts), verdicts):
         flows = flows.join(part, on=FLOW, how="left", maintain_order="left")
     grows_too_fast = col("alpha_low") > ALPHA_ALLOWANCE * col("standard_alpha")
     keeps_too_much = col("beta_low") > CUBIC_BETA + BETA_ALLOWANCE
     # BBR, an undone reduction or a misjudged window can give such figures too.
     is_aggressive = ((grows_too_fast | keeps_too_much) & col("seems_other")).fill_null(False)
-    name = (
-        pl.when(is_aggressive)
-        .then(pl.lit("other"))
-        .when(col("probability") >= algorithm.CONFIDENCE)
-        .then("likeliest")
-        .otherwise(pl.lit("unknown"))
-    )
+    name = pl.when(is_aggressive).then(pl.lit("other")).otherwise("congestion_control")
     return (
         flows.with_columns(_beta())
-        .with_columns(congestion_control=name, is_aggressive=is_aggressive)
-        .drop(verdicts.columns[1:])
+        .with_columns(congestion_control=name.fill_null("unknown"), is_aggressive=is_aggressive)
+        .drop("seems_other")
     )
 
 
@@ -43,7 +38,9 @@ def _beta() -> list[pl.Expr]:
     growth_error = pl.when(alpha.is_null()).then(3).otherwise(alpha / 2)
     # Both windows are known only to a segment.
     errors = (col("beta_error").fill_null(0.15), growth_error / peak, 0.7 / peak)
-    return intervals.around("beta", col("beta_seen") - alpha.fill_null(1) / peak, *errors)
+    beta = col("beta_seen") - alpha.fill_null(1) / peak
+    # A window that rose across a reduction was misjudged, or the reduction was undone.
+    return intervals.around("beta", pl.when(beta <= 1).then(beta), *errors)
 
 
 def _decrease(cuts: pl.DataFrame) -> pl.DataFrame:
@@ -121,5 +118,5 @@ def _increase(rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
             alpha_steps=count,
             standard_alpha=col("standard").sum() / count,
         )
-        .filter(col("alpha_steps") >= FEWEST_STEPS)
+        .filter(col("alpha_steps") >= FEWEST_STEPS, col("alpha") > 0)
     )

@@ -7,6 +7,7 @@ again. Windows are in segments, and a sign that a flow does not show is NULL.
 import polars as pl
 from polars import col
 
+from flowfit.analysis.fitting import intervals
 from flowfit.analysis.fitting.history import FLOW, neighbour
 
 #: RFC 5681 section 3.1. Counting delayed ACKs, and not bytes, halves alpha.
@@ -157,6 +158,9 @@ def _decrease(reductions: pl.LazyFrame) -> pl.LazyFrame:
             clean_reductions=(is_clean & ~col("is_false")).sum(),
             first_kept=kept.first(),
             largest_kept=kept.get(_BEFORE.arg_max()),
+            kept_spread=kept.quantile(0.75, "linear") - kept.quantile(0.25, "linear"),
+            peak_spread=intervals.spread(_BEFORE),
+            usual_lost=col("lost").median(),
             usual_peak=_BEFORE.median(),
             lost_share=(col("lost") / _BEFORE).median(),
             reno_decreases=is_reno.mean(),
@@ -176,12 +180,18 @@ def _peaks(reductions: pl.LazyFrame) -> pl.LazyFrame:
             **_misses(_BEFORE, peak, (acked - peak).clip(0), since_s),
             peak=peak,
             cycle_rounds=acked / peak,
+            # The alpha with which each beta leads to this peak.
+            reno_alpha=(_BEFORE**2 - (RENO_BETA * peak) ** 2) / (2 * acked),
+            cubic_alpha=(_BEFORE**2 - (CUBIC_BETA * peak) ** 2) / (2 * acked),
+            plateaus=since_s / (peak * (1 - CUBIC_BETA) / CUBIC_C).cbrt(),
             is_usable=neighbour("cause", 1) != "timeout",
         )
         .filter("is_usable", _PEAK >= SMALLEST_PEAK, _BEFORE > 0)
         .group_by(FLOW)
         .agg(
             *_fits("peaks", _BEFORE),
+            *_quartiles("reno_alpha", col("reno_alpha").fill_nan(None)),
+            col("cubic_alpha", "plateaus").fill_nan(None).median(),
             # Two reductions in a row leave no time to grow between them.
             repeated_kept=(_BEFORE / _PEAK).filter(col("cycle_rounds") < 3).median(),
             cycle_share=(col("cycle_rounds") / _PEAK).median(),
