@@ -6,10 +6,9 @@ takes the waits that it explains from a `side` of the connection, going by what 
 `judgement` are left to `plain`.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 from polars import col
@@ -21,7 +20,6 @@ from flowfit.analysis.diagnosis.judgement import Found, judge
 from flowfit.analysis.diagnosis.path import Path
 from flowfit.analysis.diagnosis.path.neighbours import SMALLEST_BYTES, Neighbours
 from flowfit.analysis.diagnosis.path.queues import Queues
-from flowfit.analysis.diagnosis.rows import Row
 from flowfit.analysis.diagnosis.side import Connection, Side
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 

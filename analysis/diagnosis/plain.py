@@ -7,7 +7,7 @@ no judgement, since each kind has one cause, and there are too many to take one 
 import polars as pl
 from polars import col
 
-from flowfit.analysis.diagnosis import rtt_remedy, verdict
+from flowfit.analysis.diagnosis import remedy_rows, rtt_remedy, verdict
 from flowfit.analysis.diagnosis.causes import client_time, handshake, round_trips, server_time
 from flowfit.analysis.diagnosis.flow import INITIAL_WINDOW_BYTES
 from flowfit.analysis.diagnosis.tables import WAIT_COLUMNS

@@ -13,7 +13,7 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis.fitting import signs, trees
-from flowfit.analysis.fitting.history import FLOW
+from flowfit.analysis.measured import FLOW
 from flowfit.base import files
 
 MODEL = Path(__file__).with_suffix(".json")

@@ -4,8 +4,9 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis.fitting import algorithm, intervals
-from flowfit.analysis.fitting.history import FLOW, neighbour
+from flowfit.analysis.fitting.history import neighbour
 from flowfit.analysis.fitting.signs import CUBIC_BETA, CUBIC_C, SMALLEST_PEAK
+from flowfit.analysis.measured import FLOW
 
 FEWEST_STEPS = 8
 #: A sender is aggressive only beyond these: twice the share by which alpha's estimate may err, and

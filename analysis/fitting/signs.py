@@ -8,7 +8,8 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis.fitting import intervals
-from flowfit.analysis.fitting.history import FLOW, neighbour
+from flowfit.analysis.fitting.history import neighbour
+from flowfit.analysis.measured import FLOW
 
 #: RFC 5681 section 3.1. Counting delayed ACKs, and not bytes, halves alpha.
 RENO_BETA, RENO_ALPHAS = 0.5, (1.0, 0.5)
