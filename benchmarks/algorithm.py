@@ -3,7 +3,7 @@
     uv run python benchmarks/algorithm.py [SEED [SCENARIOS]] [--train]
 
 With --train it first rewrites analysis/fitting/algorithm.json from scenarios of another seed, which
-takes ten minutes.
+takes 10 to 15 minutes.
 """
 
 import argparse
