@@ -18,7 +18,9 @@ from statistics import fmean, median
 from typing import Any, NamedTuple
 
 import generate
+import impossible
 import other_remedies
+import polars as pl
 from kernel_runs import truth_of
 
 from flowfit import _engine
@@ -78,13 +80,23 @@ def captures_of(
             yield label, VIEWS[2], late
 
 
+def tables_of(captures: Sequence[Path]) -> dict[str, pl.DataFrame]:
+    """Each capture is named by its place."""
+    with tempfile.TemporaryDirectory() as scratch:
+        named = [(str(number), path) for number, path in enumerate(captures)]
+        _engine.extract(named, Path(scratch), False, False, lambda _: None)
+        measured = Measured.read(lambda table: [files.table_file(Path(scratch), table)])
+        exchanges = pl.read_parquet(files.table_file(Path(scratch), "exchanges"))
+    found = findings.examine(measured).tables
+    return found | {"connections": measured.connections, "exchanges": exchanges}
+
+
 def judged(folder: Path, labels: Sequence[Row]) -> list[Case]:
     with tempfile.TemporaryDirectory() as scratch:
         captures = list(captures_of(folder, labels, Path(scratch)))
-        named = [(str(number), path) for number, (_, _, path) in enumerate(captures)]
-        _engine.extract(named, Path(scratch), False, False, lambda _: None)
-        measured = Measured.read(lambda table: [files.table_file(Path(scratch), table)])
-    tables = findings.examine(measured).tables
+        tables = tables_of([path for _, _, path in captures])
+    broken = impossible.found_in(tables)
+    print(f"Rules of what cannot be so that {len(captures):,} captures break: {broken or 'none'}\n")
     roots = tables["time_spent"].filter("is_root_cause").rows_by_key("connection_id", named=True)
     remedies = tables["remedies"].sort("rank").rows_by_key("flow_id", named=True)
     flows = tables["flows"].sort("unique_bytes").rows_by_key(["capture", "src_port"], named=True)

@@ -34,7 +34,7 @@ NEARBY_S = 0.001
 
 @dataclass(eq=False)
 class Flow:
-    """One direction of a connection that carried data. The fields are columns of `flows`."""
+    """One direction of a connection that carried data. Most fields are columns of `flows`."""
 
     tables: Tables
     flow_id: int
@@ -47,6 +47,8 @@ class Flow:
     sack: bool | None
     timestamps: bool | None
     window_scale: int | None
+    #: Of both directions. Above 0, it shows that the hosts agreed to scale.
+    largest_scale: int | None
     receiver_window_max_bytes: int | None
     goodput_bps: float | None
     transfer_time_s: float | None

@@ -8,7 +8,7 @@ from polars import col
 from flowfit.analysis.diagnosis import tables
 from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.tables import WAIT_COLUMNS, ByFlow, Wait
-from flowfit.analysis.measured import FLOW, Measured
+from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 
 
 def flows_of(measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame) -> dict[int, Flow]:
@@ -34,6 +34,7 @@ def flows_of(measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame) -> dic
         ByFlow(tables.Spacings, measured.spacings.with_columns(**scales)),
         ByFlow(tables.Rounds, rounds),
     )
+    flows = flows.with_columns(largest_scale=col("window_scale").max().over(CONNECTION))
     names = [field.name for field in fields(Flow)[1:]]
     rows = flows.join(measured.intervals, on=FLOW, how="semi", maintain_order="left").select(names)
     return {row[0]: Flow(arrays, *row) for row in rows.iter_rows()}

@@ -7,6 +7,8 @@ from flowfit.base import units
 AT_THE_SENDER = "A capture at the sender would show whether there is a queue."
 ALL_TRAFFIC = "A capture of all traffic on the link would tell."
 A_LONGER_ONE = "A longer transfer would tell."
+#: Beside a wait that is this share of all, the others are not worth counting.
+NEARLY_ALL = 0.99
 
 
 def room(side: Side, taken_s: Floats) -> str:
@@ -19,7 +21,7 @@ def room(side: Side, taken_s: Floats) -> str:
 
 def waits(count: int, time_s: float, longest_s: float) -> str:
     """As in "3 times, for 2.10 s in all and 900 ms at most"."""
-    if count <= 1:
+    if count <= 1 or longest_s >= NEARLY_ALL * time_s:
         return f"for {units.duration(time_s)}"
     most = units.duration(min(time_s, longest_s))
     return f"{units.count(count, 'time')}, for {units.duration(time_s)} in all and {most} at most"

@@ -44,7 +44,7 @@ DECLARED: list[Declaration] = [
             (
                 "evidence",
                 TEXT,
-                "How it shows, with figures; NULL for under 2% of the time or no data.",
+                "How it shows, with figures. A root cause has it unless no data was sent. Other causes have it from 2% of the time, unless the connection was small and met no trouble.",
             ),
             ("frames", "BIGINT[]", "Wireshark's numbers for frames that show it."),
             (
@@ -75,7 +75,7 @@ DECLARED: list[Declaration] = [
         "fits",
         (
             "Each model's parameters for each bulk flow and each group, or why it does not apply. "
-            "docs/diagnosis.md lists them."
+            "docs/fitting.md lists them."
         ),
         [
             ("flow_id", "BIGINT", "The flow; NULL for a group."),

@@ -12,7 +12,8 @@ NEAR_THE_MOST = 60_000
 
 def claim(side: Side) -> Floats | None:
     flow = side.flow
-    if flow.window_scale != 0 or not statistics.most(flow.intervals.window_max) >= NEAR_THE_MOST:
+    is_unscaled = flow.window_scale == flow.largest_scale == 0
+    if not (is_unscaled and statistics.most(flow.intervals.window_max) >= NEAR_THE_MOST):
         return None
     return side.cap(CAUSE.name, CAUSE.limited_by, side.take_with_bursts([Wait.WINDOW]))
 

@@ -39,7 +39,8 @@ def is_policed(side: Side) -> bool:
     mean_lost = statistics.share(path.episodes.sum(), len(path.episodes))
     # A link of that rate would space every packet, and have a queue when it drops.
     is_spaced = spacing.coverage >= link.COVERED and spacing.is_fine
-    if max(path.fastest_bps, spacing.first_bps or 0) < OUTRAN * rate_bps:
+    began_spaced = is_spaced and (spacing.first_bps or math.inf) < OUTRAN * rate_bps
+    if began_spaced or max(path.fastest_bps, spacing.first_bps or 0) < OUTRAN * rate_bps:
         is_lossy = (_is_tight(bucket) and mean_lost >= 2) or _is_heavy(side, bucket, mean_lost)
         return is_lossy and not (is_spaced or path.drops_met_a_queue)
     if _is_tight(bucket) and (path.calm_share >= CALM or bucket.fitting >= EXACT * bucket.steps):

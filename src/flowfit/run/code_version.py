@@ -26,7 +26,8 @@ def of_study(name: str) -> str:
 
 
 def sources(modules: Iterable[str]) -> set[Path]:
-    """The files of the modules and of all that they import, with the templates beside them."""
+    """The files of the modules and of all that they import, with the templates beside them
+    and each module's data, which is a JSON file of its name."""
     reached: set[str] = set()
     waiting = list(modules)
     while waiting:
@@ -38,7 +39,8 @@ def sources(modules: Iterable[str]) -> set[Path]:
             waiting.append(module.rpartition(".")[0])
     found = {_file_of(module) for module in reached}
     templates = (path.parent / "templates" for path in found if path.name == "__init__.py")
-    return {Path(_engine.__file__), *found, *(p for each in templates for p in _data_in(each))}
+    data = filter(Path.exists, (path.with_suffix(".json") for path in found))
+    return {Path(_engine.__file__), *found, *data, *(p for t in templates for p in _data_in(t))}
 
 
 @cache

@@ -15,6 +15,8 @@ use crate::time::{MICROSECOND, MILLISECOND, Nanos};
 
 /// A host answers a packet within about this time, so a shorter gap shows nothing.
 const RESPONSE_TIME: Nanos = 200 * MICROSECOND;
+/// A host that has to wake up, or a wireless link, may take this long.
+const LONGEST_JITTER: Nanos = 3 * MILLISECOND;
 /// No common stack delays an ACK for longer: Linux's TCP_DELACK_MAX, and Windows's timer.
 const LONGEST_ACK_DELAY: Nanos = 205 * MILLISECOND;
 /// A gap is a wait for something if it lasts this part of the RTT.
@@ -275,16 +277,17 @@ impl WaitingSender {
             let first = (Wait::Message, gap - drain - think);
             return Gap { drain, first, last: (Wait::Think, think) };
         }
-        if !is_prompt(self.arrived.0) {
-            return rest(Wait::Pause);
-        }
         // RFC 1122 section 4.2.3.4, with Minshall's change: only short segments hold others back.
         let freed = self.una_at_last + 1..=self.arrived.1;
         let was_held = i64::from(segment.len) < full_size(context)
             && self.short_end.is_some_and(|end| freed.contains(&end))
             && self.arrived.1 >= self.high;
+        // On a short path, the jitter of hosts and links is more than any part of the RTT.
+        let due = self.arrived.0 + half;
+        let is_soon = due > since && now - due <= (gap / (2 * PROMPT_PART)).min(LONGEST_JITTER);
         match () {
-            _ if was_held => rest(Wait::Nagle),
+            _ if was_held && (is_soon || is_prompt(self.arrived.0)) => rest(Wait::Nagle),
+            _ if !is_prompt(self.arrived.0) => rest(Wait::Pause),
             _ if gap * GAPS_PER_RTT < rtt => Gap::of(Wait::Stream, gap),
             _ => rest(Wait::Refill),
         }
