@@ -11,6 +11,7 @@ from traces import (
     EPOCH_S,
     FIN,
     MSS,
+    PSH,
     SENDER_PORT,
     SYN,
     Dialect,
@@ -484,6 +485,19 @@ def test_offloaded_segments_are_counted_in_units_of_the_mss(tmp_path, has_handsh
         12,
     )
     assert (seen.flow["lost_segments"], seen.flow["sent_segments"]) == (1, 73)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "unpushed"),
+    [([50_783, 37_960] * 8 + [50_783], []), ([7 * 1460, 4 * 1460] * 8, [3])],
+    ids=["the commonest is cut short", "one has no PSH"],
+)
+def test_the_mss_of_offloaded_packets_is_found_with_no_handshake(tmp_path, lengths, unpushed):
+    packets = [
+        Packet(n, True, seq=sum(lengths[:n]), length=length, flags=ACK | PSH * (n not in unpushed))
+        for n, length in enumerate(lengths)
+    ]
+    assert Analysed(tmp_path, packets).flow["mss"] == 1460
 
 
 def test_a_late_syn_and_a_second_syn_ack_stay_in_their_connection(tmp_path):

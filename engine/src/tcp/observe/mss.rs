@@ -55,13 +55,12 @@ impl Mss {
             return;
         }
         // PSH marks the end of a write, so the segments without it are the ones that are full.
-        let mut full: Vec<u32> = big().filter(|s| !s.has(PSH)).map(|s| s.len).collect();
-        if full.is_empty() && self.ceiling.is_none() {
-            full.extend(big().map(|segment| segment.len).filter(|&len| len > 1200));
-        }
-        full.sort_unstable();
-        let runs = full.chunk_by(|a, b| a == b).filter(|run| run.len() >= 3);
-        let Some(&[common, ..]) = runs.max_by_key(|run| run.len()) else { return };
+        let unpushed = commonest(big().filter(|s| !s.has(PSH)).map(|s| s.len));
+        // Offloaded packets nearly all have it.
+        let is_all_pushed = || big().all(|s| s.has(PSH)) || largest > ETHERNET;
+        let of_all = || commonest(big().map(|segment| segment.len).filter(|&len| len > 1200));
+        let fallback = || (self.ceiling.is_none() && is_all_pushed()).then(of_all).flatten();
+        let Some(common) = unpushed.or_else(fallback) else { return };
         self.measured = if common <= self.ceiling.unwrap_or(ETHERNET) {
             Some(common)
         } else {
@@ -69,9 +68,21 @@ impl Mss {
             let likely = [1428, 1440, 1448, 1460, 8960, 8948];
             let fits = |size: &u32| common % size == 0 && *size <= self.ceiling.unwrap_or(common);
             let sizes = (1200..=ETHERNET).chain(likely).filter(fits);
-            sizes.max_by_key(|&size| multiples(size)).or(self.ceiling).or(Some(common))
+            // The commonest packet may be one that a window or a write cut short.
+            let is_shared = |&size: &u32| multiples(size) * 4 > count;
+            let of_others = || likely.into_iter().filter(is_shared).max_by_key(|&s| multiples(s));
+            let of_common = sizes.max_by_key(|&size| multiples(size));
+            of_common.or(self.ceiling).or_else(of_others).or(Some(common))
         };
     }
+}
+
+/// The length that comes most often, if that is three times or more.
+fn commonest(lengths: impl Iterator<Item = u32>) -> Option<u32> {
+    let mut lengths: Vec<u32> = lengths.collect();
+    lengths.sort_unstable();
+    let runs = lengths.chunk_by(|a, b| a == b).filter(|run| run.len() >= 3);
+    runs.max_by_key(|run| run.len()).map(|run| run[0])
 }
 
 /// How many segments of `mss` bytes it takes to carry `bytes`.
