@@ -250,6 +250,14 @@ def test_a_flight_that_only_fits_a_window_does_not_fill_it(tmp_path, counts):
     assert (seen.flow["window_scale"], seen.flow["receiver_window_max_bytes"]) == (None, None)
 
 
+@pytest.mark.parametrize(("length", "reason"), [(78, "application"), (900, "receiver_window")])
+def test_a_window_of_under_a_segment_is_full_only_if_it_is_used(tmp_path, length, reason):
+    transfer = Transfer().flight(1)
+    packets = [replace(p, window=900) for p in transfer.in_order()]
+    packets = [replace(p, length=min(p.length, length), ack=min(p.ack, length)) for p in packets]
+    assert reasons(Analysed(tmp_path, packets)) == [reason]
+
+
 def test_responses_of_the_size_of_a_window_do_not_fill_it(tmp_path):
     packets = offering(250, flights([32] * 20))[3:]
     # Each flight acknowledges one more request.

@@ -294,9 +294,13 @@ impl Sender {
     fn is_window_full(&self, length: i64, context: &Context) -> bool {
         let Some(window) = self.state.window_bytes() else { return false };
         let free = window - (self.state.high() - self.state.una());
-        let burst = length.min(window / DEFERRAL_DIVISOR).max(context.mss);
+        // A short packet does not wait for room for a segment, which on loopback is a whole window.
+        let least = if length < context.mss { 1 } else { context.mss };
+        let burst = length.min(window / DEFERRAL_DIVISOR).max(least);
         // A flight well beyond the window shows only that an estimated RTT is too long.
-        let is_credible = || free > -burst || window == 0 || context.path.is_measured(context.side);
+        let is_credible = || {
+            free > -burst.max(context.mss) || window == 0 || context.path.is_measured(context.side)
+        };
         free < burst && is_credible()
     }
 
