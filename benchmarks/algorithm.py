@@ -18,8 +18,8 @@ from kernel_runs import between, dumbbell
 from polars import col
 
 from flowfit import _engine
-from flowfit.analysis.fitting import Measured, algorithm, history, sender
-from flowfit.analysis.fitting.history import FLOW
+from flowfit.analysis.fitting import algorithm, history, sender
+from flowfit.analysis.measured import FLOW, Measured
 from flowfit.base import files
 from flowfit.collectors import simulator
 from flowfit.collectors.scenario import Scenario

@@ -37,7 +37,13 @@ def test_the_root_cause_of_each_scenario_in_the_gallery_is_named(tmp_path, path)
     record(Run(Scenario.load(path), 1), tmp_path)
     # A SYN that was lost on its way leaves no trace at the server.
     for end in ("receiver",) if cause == "handshake" else ("sender", "receiver"):
-        assert (end, largest(examined(tmp_path / f"{end}.pcap"))["root_cause"]) == (end, cause)
+        tables = examined(tmp_path / f"{end}.pcap")
+        if path.stem == "nginx_limit_rate":
+            # Its timer's period is about the RTT, so ACKs seem to release each write.
+            (doubt,) = tables["time_spent"].filter("is_root_cause")["doubt"]
+            assert "writes on a timer" in doubt
+        else:
+            assert (end, largest(tables)["root_cause"]) == (end, cause)
 
 
 def test_every_cause_has_its_words_and_its_place_in_the_manual():
@@ -76,6 +82,12 @@ def test_small_requests_beside_a_download_are_slow_for_its_queue(tmp_path, end):
     (root,) = spent.filter("is_root_cause").to_dicts()
     assert (root["cause"], root["share"] > 0.7) == ("link_full", True)
     assert "Another transfer in the capture filled" in root["evidence"]
+    # Each simulated flow has hosts of its own. With one client, the link is surely shared.
+    assert root["confidence"] == "uncertain"
+    capture = tmp_path / f"{end}.pcap"
+    capture.write_bytes(capture.read_bytes().replace(b"\xc6\x13\0\2", b"\xc6\x13\0\1"))
+    roots = examined(capture)["time_spent"].filter("is_root_cause").sort("duration_s")
+    assert roots.select("cause", "confidence").row(0) == ("link_full", "inferred")
 
 
 @either_end

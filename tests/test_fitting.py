@@ -228,19 +228,26 @@ def test_no_gap_or_absurd_value_in_the_tables_stops_the_fitting(measured, value)
     """Each of three flows is copied once for each column, with that column spoiled."""
     columns = [*MAY_BE_UNKNOWN, *([] if value is None else ALWAYS_KNOWN)]
     chosen = pl.col("capture").str.contains("(reno-loss|cubic-queue|reno-mix-bare)/receiver")
-    flows = measured.flows.filter(chosen, pl.col("unique_bytes") > 0).select("flow_id")
-    copies = flows.join(pl.DataFrame({"spoiled": columns}), how="cross").with_row_index("copy")
+    flows = measured.flows.filter(chosen, pl.col("unique_bytes") > 0)
+    copies = (
+        flows.select(old=pl.col("connection_id"))
+        .join(pl.DataFrame({"spoiled": columns}), how="cross")
+        .with_row_index("copy")
+    )
 
     def spoil(rows):
+        # A connection's flows have its id and the next.
+        ids = [name for name in rows.columns if name.endswith(("flow_id", "connection_id"))]
         return (
-            rows.join(copies, on="flow_id")
+            rows.with_columns(old=pl.col(ids[0]) // 2 * 2)
+            .join(copies, on="old", maintain_order="right_left")
             .with_columns(
                 pl.when(spoiled=name).then(pl.lit(value).cast(kind)).otherwise(name).alias(name)
                 for name, kind in rows.schema.items()
                 if name in columns
             )
-            .with_columns(flow_id=pl.col("copy").cast(pl.Int64))
-            .drop("copy", "spoiled")
+            .with_columns(pl.col(ids) % 2 + 2 * pl.col("copy").cast(pl.Int64))
+            .drop("copy", "spoiled", "old")
         )
 
     found = findings.examine(Measured(*map(spoil, vars(measured).values()))).tables
@@ -281,6 +288,8 @@ def test_explain_writes_a_scenario_that_behaves_like_the_flow(tmp_path):
     assert goodput_bps == pytest.approx(flow["goodput_bps"], rel=0.25)
     assert "exists" in call("explain", capture, "--scenario", path, status=2).stderr
     text = call("explain", capture, "--flow", "[2001:db8::2]:5001").stdout
-    for words in ("a lab recording", "Limited by loss.", "1.  Remove the loss: ", "Bernoulli"):
+    for words in ("a lab recording", "Root cause: packet loss", "1.  Remove the loss: "):
         assert words in text
+    assert "Bernoulli" not in text
+    assert "Bernoulli" in call("explain", capture, "--fits").stdout
     assert "`7`" in call("explain", capture, "--flow", "7", status=2).stderr

@@ -55,6 +55,7 @@ def insert(connection, table, rows, folder):
 @cache
 def tables_of(capture):
     names = ("inputs", "captures", "flows", "rounds", "limits", "remedies", "predictions")
+    names += ("connections", "exchanges", "time_spent")
     with read_capture(capture) as tables:
         return {name: tables.polars(name) for name in names}
 

@@ -70,7 +70,7 @@ def test_reno_under_random_loss_is_near_the_square_root_law(results):
 @pytest.mark.parametrize("sql", COOKBOOK, ids=lambda sql: sql.splitlines()[0][3:])
 def test_each_query_of_the_cookbook_has_an_answer(database, sql):
     # The examples have no faults.
-    assert bool(database.sql(sql).fetchall()) == ("capture_faults" not in sql)
+    assert bool(database.sql(sql).fetchall()) == (not re.search("capture_faults|'refused'", sql))
 
 
 @settings(max_examples=25)

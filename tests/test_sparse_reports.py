@@ -143,7 +143,7 @@ def test_a_model_that_could_not_be_tested_is_best_for_no_flow(report, captured):
 def test_explain_says_what_one_packet_does_not_show(tmp_path):
     (tmp_path / "one.pcap").write_bytes(Dialect().capture(PARTS["one data packet"]))
     said = call("explain", tmp_path / "one.pcap").output
-    assert "1.00 kB. The capture does not show its goodput or RTT." in said
+    assert "1.00 kB from the client. The capture does not show its RTT." in said
 
 
 SHORT = {"duration_s": 1}

@@ -8,13 +8,13 @@ takes the waits that it explains from a `side` of the connection, going by what 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import polars as pl
 from polars import col
 
 from flowfit.analysis import store
 from flowfit.analysis.diagnosis import plain, reading
+from flowfit.analysis.diagnosis.causes import link_full_of_others
 from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.judgement import Found, judge
 from flowfit.analysis.diagnosis.path import Path
@@ -57,15 +57,7 @@ class Diagnosis:
 def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> Diagnosis:
     """`profiles` are the flows with their algorithm, their mix and whether each `is_bulk`."""
     has_data = col("exchanges") > 0
-    # Beside a large transfer, a client's small exchanges may wait in its queue.
-    large = profiles.filter(col("unique_bytes") >= SMALLEST_BYTES)
-    busy = measured.connections.join(large, on=CONNECTION, how="semi")
-    simple = plain.among(measured).join(
-        busy, on=["capture", "client_ip"], how="anti", maintain_order="left"
-    )
-    simple = simple.join(
-        profiles.filter("is_bulk"), on=CONNECTION, how="anti", maintain_order="left"
-    )
+    simple = _undisturbed(plain.among(measured), measured.connections, profiles)
     others = measured.connections.filter(has_data).join(
         simple, on=CONNECTION, how="anti", maintain_order="left"
     )
@@ -97,6 +89,20 @@ def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> 
     )
 
 
+def _undisturbed(
+    small: pl.DataFrame, connections: pl.DataFrame, profiles: pl.DataFrame
+) -> pl.DataFrame:
+    """Without those that may have waited in a large transfer's queue, and the bulk flows."""
+    large = profiles.filter(col("unique_bytes") >= SMALLEST_BYTES)
+    busy = connections.join(large, on=CONNECTION, how="semi")
+    is_long = col("exchanges") >= link_full_of_others.FEWEST_EXCHANGES
+    return (
+        small.filter(~(is_long & col("capture").is_in(busy["capture"].unique().implode())))
+        .join(busy, on=["capture", "client_ip"], how="anti", maintain_order="left")
+        .join(profiles.filter("is_bulk"), on=CONNECTION, how="anti", maintain_order="left")
+    )
+
+
 def _one_by_one(connections: pl.DataFrame, flows: dict[int, Flow], profiles: pl.DataFrame) -> Found:
     found, neighbours = Found(), Neighbours(flows.values())
     bulk = set(profiles.filter("is_bulk")[FLOW])
@@ -107,7 +113,7 @@ def _one_by_one(connections: pl.DataFrame, flows: dict[int, Flow], profiles: pl.
     def side_of(connection: Connection, flow: Flow) -> Side:
         path = paths.pop(flow.flow_id) if flow.flow_id in paths else Path(flow, neighbours)
         return Side(
-            connection, flow, path, partial(profiles.row, places[flow.flow_id], named=True), queues
+            connection, flow, path, lambda: profiles.row(places[flow.flow_id], named=True), queues
         )
 
     for connection in map(Connection._make, connections.iter_rows()):

@@ -26,7 +26,7 @@ def of(side: Side, verdict: Verdict) -> list[Row]:
     if has_cure and side.connection.stalled_s >= verdict.root.time_s / 2:
         # As it was, the connection would never have finished, so there is nothing to compare.
         return [_described(side, verdict.remedies[0]) | {"rank": 1}]
-    rows = []
+    rows: list[Row] = []
     for place, remedy in enumerate(verdict.remedies):
         row = _described(side, remedy) | _figures(side, remedy.saving, whole_s)
         # The root cause's cure is listed even if only its interval reaches a gain.

@@ -1,6 +1,6 @@
 """One direction of a connection as a cause sees it, with the time that no cause has taken yet."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -102,7 +102,7 @@ class Side:
             (sizes * round_s < self.flow.segment_bytes * self.flow.flowing_s) & (round_s > 0)
         )
 
-    def others_queue(self) -> Queue | None:
+    def others_queues(self) -> Iterator[Queue]:
         return self.queues.met_by(
             self.flow, self.connection.connection_id, self.connection.client_ip
         )

@@ -44,7 +44,11 @@ DECLARED: list[Declaration] = [
             (
                 "evidence",
                 TEXT,
-                "How it shows, with figures. A root cause has it unless no data was sent. Other causes have it from 2% of the time, unless the connection was small and met no trouble.",
+                (
+                    "How it shows, with figures. A root cause has it unless no data was sent. Other"
+                    " causes have it from 2% of the time, unless the connection was small and met"
+                    " no trouble."
+                ),
             ),
             ("frames", "BIGINT[]", "Wireshark's numbers for frames that show it."),
             (

@@ -3,6 +3,7 @@
 from flowfit.analysis.diagnosis import savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
+from flowfit.analysis.diagnosis.path.link import COVERED
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
 from flowfit.base import units
@@ -16,7 +17,7 @@ STANDS, FEWEST_STANDING = 0.4, 5
 #: With no timing of it at all: others' packets come between the flow's, so that its data arrives
 #: in clumps, and not smoothly as over an idle link.
 CLUMPED = 0.55
-#: And in trains of fewer segments than an initial window.
+#: And in trains of fewer segments than an initial window, which leave much of the data out.
 SHORT_TRAIN = 10
 
 
@@ -39,7 +40,9 @@ def _sign(side: Side) -> str | None:
             if stands.sum() >= FEWEST_STANDING and side.flow.share_of(stands) >= STANDS
             else None
         )
-    is_clumped = path.spacing.evenness < CLUMPED and path.spacing.train_segments < SHORT_TRAIN
+    spacing = path.spacing
+    is_parted = spacing.train_segments < SHORT_TRAIN and spacing.coverage < COVERED
+    is_clumped = spacing.evenness < CLUMPED and is_parted
     return "clumps" if has_losses and path.link.rate_bps and is_clumped else None
 
 

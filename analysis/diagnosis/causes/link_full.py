@@ -14,8 +14,10 @@ from flowfit.base import units
 
 #: With fewer packets, a flow shows no rate.
 FEWEST_PACKETS = 6
-#: A first train that is this much faster is beyond the jitter of one.
-BEGAN_FASTER = 1.6
+#: A first train or a round that is this much faster is beyond jitter and batches.
+WAS_FASTER = 1.6
+#: A queue seldom drops this share of the packets without showing its delay.
+HEAVY_LOSS = 0.08
 #: The link's queue causes the losses if it is full at this share of them.
 USUALLY = 0.7
 #: A queue is worth shortening if it is longer than the RTT and than this, six times CoDel's target.
@@ -63,19 +65,25 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     if side.flow.rtt_min_s and queue_s >= SWELLS * path.rtt_s:
         least, usual = units.duration(path.rtt_s), units.duration(path.rtt_s + queue_s)
         said += f". Its queue raised the RTT from {least} to {usual}"
-    first_bps = path.spacing.first_bps or 0
-    if link.flows == 1 and link.is_outrun and first_bps >= BEGAN_FASTER * rate_bps:
-        doubt = (
-            f"It began at {units.rate(first_bps)}, so this is a shaper's rate or the flow's share"
-            f" beside other traffic. {wording.ALL_TRAFFIC}"
-        )
+    if doubt := _doubt(side, rate_bps, math.isfinite(queue_s)):
         return Explanation(f"{said}.", frames, "uncertain", doubt)
-    if path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes:
-        return Explanation(f"{said}.", frames, "measured")
-    if math.isfinite(queue_s) or len(path.episodes):
-        return Explanation(f"{said}.", frames, "inferred")
-    doubt = f"A sender that paces at this rate looks the same here. {wording.AT_THE_SENDER}"
-    return Explanation(f"{said}.", frames, "uncertain", doubt)
+    is_seen = path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes
+    return Explanation(f"{said}.", frames, "measured" if is_seen else "inferred")
+
+
+def _doubt(side: Side, rate_bps: float, shows_delay: bool) -> str | None:
+    flow, path = side.flow, side.path
+    fastest_bps = max(path.spacing.first_bps or 0, flow.peak_bps)
+    if path.link.flows == 1 and fastest_bps >= WAS_FASTER * rate_bps:
+        return (
+            f"It reached {units.rate(fastest_bps)} at times, so this is a shaper's rate, a rate "
+            f"that varies, or the flow's share beside other traffic. {wording.ALL_TRAFFIC}"
+        )
+    if not path.delay.stands.any() and flow.lost_segments >= HEAVY_LOSS * flow.sent_segments:
+        return "A policer can do the same to a sender that paces. A transfer with CUBIC would tell."
+    if not (shows_delay or len(path.episodes) or flow.ecn_echoes):
+        return f"A sender that paces at this rate looks the same here. {wording.AT_THE_SENDER}"
+    return None
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

@@ -1,9 +1,10 @@
-"""A transfer in the capture keeps a queue on the client's link, and small exchanges wait in it."""
+"""A transfer in the capture keeps a queue on a link, and small exchanges wait in it."""
 
 import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.path.queues import Queue
 from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import Floats, Wait
@@ -13,11 +14,23 @@ WAITS = (Wait.TURN, Wait.THINK, Wait.UNACKED)
 #: An exchange that took less than this share of the queue's delay did not wait in it, as under
 #: fair queueing.
 WAITED = 0.7
+#: Another client's link may be shared if its queue is this share of each of so many round trips.
+MOST_OF_IT, FEWEST_EXCHANGES = 0.6, 8
+
+
+def _queue(side: Side) -> Queue | None:
+    turns, trips_s = side.flow.intervals.turns, side.flow.time_in(*WAITS)
+    for queue in side.others_queues():
+        queued_s = queue.delay_s * turns
+        fits = (trips_s >= WAITED * queued_s) & (queued_s >= MOST_OF_IT * trips_s)
+        if queue.is_own_link or turns[fits].sum() >= FEWEST_EXCHANGES:
+            return queue
+    return None
 
 
 def claim(side: Side) -> Floats | None:
     """The round trip shows in the turns of the end that is far from the capture point."""
-    if side.flow.is_at_sender or not (queue := side.others_queue()):
+    if side.flow.is_at_sender or not side.flow.turns or not (queue := _queue(side)):
         return None
     queued_s, left_s = queue.delay_s * side.flow.intervals.turns, side.left(*WAITS)
     shares = np.nan_to_num(
@@ -32,10 +45,16 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     turns = int(side.flow.intervals.turns[taken_s > 0].sum())
     trips = f"each of {turns:,} round trips" if turns > 1 else "a round trip"
     said = (
-        "Another transfer in the capture filled the client's link, and its queue added "
+        "Another transfer in the capture filled a link on this path, and its queue added "
         f"{units.duration(taken_s.sum() / turns)} to {trips}."
     )
-    return Explanation(said, side.frames_of(taken_s), "inferred")
+    if (queue := _queue(side)) and queue.is_own_link:
+        return Explanation(said, side.frames_of(taken_s), "inferred")
+    doubt = (
+        "That transfer has another client, so this path may only be as long by chance. A capture"
+        " without the transfer would tell."
+    )
+    return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
 
 
 def remedies(_: Side, taken_s: Floats) -> list[Remedy]:

@@ -20,6 +20,8 @@ SURPRISE = 2
 EXACT = 0.7
 #: Episodes that lose so many segments on average, with calm between them, are no random loss.
 HEAVY_SEGMENTS, CALM = 8, 0.3
+#: A policer leaves no more than this share of the steps unexplained. Of so many, some fit its rate.
+UNSPENT, MANY_STEPS = 1 / 3, 12
 #: An empty bucket drops all of a window's excess, which is more than a periodic loss takes.
 SOME_SEGMENTS = 1.2
 #: The flow outran the rate by this factor while the bucket had tokens.
@@ -39,8 +41,10 @@ def is_policed(side: Side) -> bool:
     mean_lost = statistics.share(path.episodes.sum(), len(path.episodes))
     # A link of that rate would space every packet, and have a queue when it drops.
     is_spaced = spacing.coverage >= link.COVERED and spacing.is_fine
-    began_spaced = is_spaced and (spacing.first_bps or math.inf) < OUTRAN * rate_bps
-    if began_spaced or max(path.fastest_bps, spacing.first_bps or 0) < OUTRAN * rate_bps:
+    # On a very short path, even a full queue is too short to stand out from batches.
+    if is_spaced and statistics.median(path.delay.standing_s, flow.flowing_s) > path.rtt_s:
+        return False
+    if max(path.fastest_bps, spacing.first_bps or 0) < OUTRAN * rate_bps:
         is_lossy = (_is_tight(bucket) and mean_lost >= 2) or _is_heavy(side, bucket, mean_lost)
         return is_lossy and not (is_spaced or path.drops_met_a_queue)
     if _is_tight(bucket) and (path.calm_share >= CALM or bucket.fitting >= EXACT * bucket.steps):
@@ -56,9 +60,13 @@ def _is_heavy(side: Side, bucket: Bucket, mean_lost: float) -> bool:
     flow, path = side.flow, side.path
     is_stalled = flow.time_in(*STALLED).sum() >= QUEUED * flow.busy_s.sum()
     is_episodic = path.calm_share >= CALM and path.delay.is_visible
+    # Random loss may come in bursts too, but whether or not the flow has run ahead.
+    is_random = bucket.unspent > UNSPENT * bucket.steps or (
+        bucket.steps >= MANY_STEPS and bucket.fitting < CHANCE * bucket.steps
+    )
     return (
         mean_lost >= HEAVY_SEGMENTS
-        and not is_stalled
+        and not (is_stalled or is_random)
         and (is_episodic or bucket.fitting == bucket.steps)
     )
 

@@ -30,6 +30,13 @@ def _is_level(side: Side) -> Mask:
     return np.asarray(is_level & (lasts and abs(last - first) <= max(CREEPS * top, segment / 2)))
 
 
+def _is_in_whole_writes(side: Side) -> bool:
+    """Whether most rounds carried the same power of two, as a timer's blocks do."""
+    sizes = side.flow.intervals.sent_bytes
+    usual = int(np.median(sizes))
+    return usual > 0 and usual.bit_count() == 1 and bool(np.mean(sizes == usual) > 1 / 2)
+
+
 def claim(side: Side) -> Floats | None:
     flow = side.flow
     if len(flow.busy_s) < 2 or flow.turns > len(flow.busy_s) / 2:
@@ -60,6 +67,12 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         doubt = (
             "A program that writes on a timer looks the same without the handshake's RTT. A capture"
             " at the sender would tell."
+        )
+        return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
+    if _is_in_whole_writes(side):
+        doubt = (
+            "A program that writes on a timer whose period is about the RTT looks the same. `ss"
+            " -tm` at the sender shows whether the buffer is full."
         )
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     if side.flow.window_scale is None:

@@ -1,7 +1,9 @@
 """The congestion window starts small and doubles each round trip, at first and after a pause."""
 
-from flowfit.analysis.diagnosis import rtt_remedy, wording
+from flowfit.analysis.diagnosis import rtt_remedy, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.path.delay import SWELLS
+from flowfit.analysis.diagnosis.path.queues import NOTICEABLE_S
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.base import units
@@ -43,7 +45,15 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         said += (
             f", about {time_s / flow.rtt_min_s:.0f} round trips of {units.duration(flow.rtt_min_s)}"
         )
-    return Explanation(f"{said}.{wording.room(side, taken_s)}", side.frames_of(taken_s), "measured")
+    said, path = f"{said}.{wording.room(side, taken_s)}", side.path
+    longest_s = statistics.most(path.delay.standing_s)
+    if longest_s >= max(SWELLS * path.rtt_s, NOTICEABLE_S) and not path.link.is_full.any():
+        doubt = (
+            f"The RTT varied by {units.duration(longest_s)} with the link not full, so much of it "
+            f"may be a queue that other traffic keeps. {wording.ALL_TRAFFIC}"
+        )
+        return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
+    return Explanation(said, side.frames_of(taken_s), "measured")
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:

@@ -13,7 +13,7 @@ import numpy as np
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.statistics import Estimate
-from flowfit.analysis.diagnosis.tables import Floats
+from flowfit.analysis.diagnosis.tables import Floats, Ints
 
 #: A step from one loss to another lasts so many RTTs, so that a round's burst does not blur it.
 STEP_RTTS = 3
@@ -25,6 +25,8 @@ STEP_ERROR, SEGMENTS_ERROR = 0.05, 2
 STRAY_STEPS = 0.15
 #: Where the bucket mostly overflows, the fastest steps agree to within this.
 LOOSE_ERROR = 0.2
+#: A bucket is first emptied within so many intervals.
+FIRST_INTERVALS = 100
 
 
 class Bucket(NamedTuple):
@@ -34,10 +36,12 @@ class Bucket(NamedTuple):
     #: The steps that ran at that rate, and those that ran faster, which a policer would not allow.
     fitting: int
     faster: int
+    #: The slower steps that ended in a loss although the bucket would have been over half full.
+    unspent: int
 
 
 def of(flow: Flow, rtt_s: float) -> Bucket | None:
-    sizes, times_s = _steps(flow, rtt_s)
+    sizes, times_s, ends_ns = _steps(flow, rtt_s)
     if len(sizes) < 2:
         return None
     rates = 8 * sizes / times_s
@@ -56,10 +60,17 @@ def of(flow: Flow, rtt_s: float) -> Bucket | None:
     # Tokens that a full bucket wasted are not seen, so the fastest steps may be the true ones.
     high = max(rate + error, float(np.quantile(rates[chosen], 0.9)))
     estimate = Estimate(rate, max(0, rate - error), high)
-    return Bucket(estimate, _burst(flow, rate), len(sizes), fitting, faster)
+    spent, blur = _spent(flow, rate)
+    # The first emptying shows the size. Later, an error in the rate would add up.
+    least = float(spent[:FIRST_INTERVALS].max())
+    burst = Estimate(least + blur / 2, max(0, least - blur / 2), least + blur)
+    at = flow.intervals.end_time_ns.searchsorted(ends_ns[excess[best] < -1]).clip(1, len(spent) - 1)
+    unspent = int(np.sum(np.maximum(spent[at], spent[at - 1]) + blur < least / 2))
+    return Bucket(estimate, burst, len(sizes), fitting, faster, unspent)
 
 
-def _steps(flow: Flow, rtt_s: float) -> tuple[Floats, Floats]:
+def _steps(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Ints]:
+    """Each one's bytes, seconds and end."""
     times_s = (flow.drops.time_ns - flow.intervals.start_time_ns[0]) / 1e9
     delivered, at, chosen = flow.drops.delivered_bytes, 0, []
     while at < len(times_s):
@@ -71,16 +82,15 @@ def _steps(flow: Flow, rtt_s: float) -> tuple[Floats, Floats]:
         )
     sizes, lengths_s = np.diff(delivered[chosen]).astype(float), np.diff(times_s[chosen])
     is_whole = (sizes > 0) & (lengths_s > 0)
-    return sizes[is_whole], lengths_s[is_whole]
+    return sizes[is_whole], lengths_s[is_whole], flow.drops.time_ns[chosen[1:]][is_whole]
 
 
-def _burst(flow: Flow, rate_bps: float) -> Estimate:
-    """The most by which any stretch of the flow outran the rate. An interval's packets may have
-    come at once or spread over it, which makes the range."""
+def _spent(flow: Flow, rate_bps: float) -> tuple[Floats, float]:
+    """The tokens that a bucket would lack after each interval, and the error of that: an interval's
+    packets may have come at once or spread over it."""
     intervals = flow.intervals
     ends_s = (intervals.end_time_ns - intervals.start_time_ns[0]) / 1e9
     gained = rate_bps / 8 * np.diff(ends_s, prepend=0)
     surplus = (intervals.delivered_bytes - gained).cumsum()
-    least = float((surplus - np.minimum.accumulate(surplus).clip(None, 0))[:100].max())
     blur = statistics.median(gained[:20]) + SEGMENTS_ERROR * flow.segment_bytes
-    return Estimate(least + blur / 2, max(0, least - blur / 2), least + blur)
+    return surplus - np.minimum.accumulate(surplus).clip(None, 0), blur

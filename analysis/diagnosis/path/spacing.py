@@ -19,6 +19,8 @@ ALIKE = 0.1
 AGREEING = 0.3
 #: An ACK covers up to so many segments, or what GRO has merged in up to this time.
 FINE_SEGMENTS, FINE_S = 3.5, 0.0004
+#: A path that reorders this share of the packets has stretched the first train.
+MIXED = 0.1
 #: The width of the engine's bins, which no estimate can see into.
 BIN_WIDTH = 1 / 64
 #: Over the shortest train, of 500 µs, a host's jitter of 100 µs makes this error.
@@ -59,12 +61,14 @@ def of(flow: Flow) -> Spacing:
         is_small = spans.bytes[chosen].sum() <= FINE_SEGMENTS * flow.segment_bytes * gaps
         return bool(is_small or spans.time_s[chosen].sum() <= FINE_S * gaps)
 
+    is_mixed = flow.reordered_segments >= MIXED * flow.sent_segments
+    has_first = len(rates) and spans.is_first[0] and not is_mixed
     delivered = flow.intervals.delivered_bytes.sum()
     trains = _train_rate(flow, is_train) if count else None
     is_alike = np.abs(rates[is_train] / (trains.value if trains else 1) - 1) <= 2 * ALIKE
     return Spacing(
         trains,
-        float(rates[0]) if len(rates) and spans.is_first[0] and is_fine(spans.is_first) else None,
+        float(rates[0]) if has_first and is_fine(spans.is_first) else None,
         # The engine stops counting after so many trains.
         1.0 if count >= 2048 else min(1, statistics.share(sizes.sum(), delivered)),
         statistics.share(sizes.sum(), count * flow.segment_bytes),
