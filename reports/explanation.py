@@ -86,7 +86,7 @@ def _failure(row: Row) -> str:
             f"{server} refused {some} ({frame}): nothing listens there, or a firewall rejects them."
         )
     if row["outcome"] == "unanswered":
-        waited = f" in up to {units.duration(row['duration_s'])}" if row["duration_s"] else ""
+        waited = f" within {units.duration(row['duration_s'])}" if row["duration_s"] else ""
         return f"{some} to {server} did not complete the handshake{waited} ({frame})."
     ending = "before a reset" if row["outcome"] == "reset" else "and did not recover"
     time = "up to " * (count > 1) + units.duration(row["stalled_s"])
@@ -123,7 +123,8 @@ def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
         elif row["share"] >= NOTABLE_SHARE and row["evidence"] and row["cause"] != "handshake":
             yield f"  Also {CAUSES[row['cause']]}:"
             yield f"    {words.evidence(row)}"
-    if remedies := next((flow["remedies"] for flow in connection["flows"] if flow["remedies"]), []):
+    remedies: list[Row] = next(filter(None, (flow["remedies"] for flow in connection["flows"])), [])
+    if remedies:
         yield from ("", "  What would help")
     for remedy in remedies[:MOST_REMEDIES]:
         yield f"  {remedy['rank']}.  {sentence(remedy['change'])}: {words.gain(remedy)}."

@@ -3,12 +3,13 @@
 from flowfit.analysis.diagnosis import thinking
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.side import Side
-from flowfit.analysis.diagnosis.tables import Floats
+from flowfit.analysis.diagnosis.tables import Floats, Wait
 from flowfit.analysis.diagnosis.thinking import WAITS
 from flowfit.base import units
 
-#: Keep-alives and long polls come this far apart or more, and few clients wait as long.
-UNASKED_S = 10
+#: Keep-alives and long polls come this far apart or more, and few clients wait as long. Nor do
+#: the parts of one answer come further apart than the second.
+UNASKED_S, BETWEEN_PARTS_S = 10, 1
 
 CURE = (
     "answer_faster",
@@ -41,7 +42,10 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
             "The capture does not show the RTT, which may be a part of that. One with the handshake"
             " would.",
         )
-    if side.flow.longest_s(*WAITS) >= UNASKED_S:
+    is_unasked = side.flow.count_of(Wait.PAUSE) > side.flow.turns and (
+        side.flow.longest_s(Wait.PAUSE) >= BETWEEN_PARTS_S
+    )
+    if is_unasked or side.flow.longest_s(*WAITS) >= UNASKED_S:
         return Explanation(
             said,
             frames,

@@ -1,5 +1,9 @@
 """The congestion window starts small and doubles each round trip, at first and after a pause."""
 
+import math
+
+import numpy as np
+
 from flowfit.analysis.diagnosis import rtt_remedy, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.path.delay import SWELLS
@@ -36,12 +40,15 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     flow, time_s = side.flow, float(taken_s.sum())
-    size = units.size(int(flow.intervals.sent_bytes[taken_s > 0].sum()))
+    shares = np.nan_to_num(statistics.ratio(taken_s, flow.flowing_s), nan=1).clip(0, 1)
+    size = round((shares * (taken_s > 0)) @ flow.intervals.sent_bytes)
     said = (
-        f"The {side.role}'s congestion window was still opening, so {size} took"
+        f"The {side.role}'s congestion window was still opening, so {units.size(size)} took"
         f" {units.duration(time_s)}"
     )
-    if flow.rtt_min_s and time_s >= 1.5 * flow.rtt_min_s:
+    # With delayed ACKs, the window grows by half in each. More of them had a longer RTT.
+    most = flow.turns + 1 + math.log(1 + size / flow.segment_bytes, 1.5)
+    if flow.rtt_min_s and 1.5 <= time_s / flow.rtt_min_s <= most:
         said += (
             f", about {time_s / flow.rtt_min_s:.0f} round trips of {units.duration(flow.rtt_min_s)}"
         )

@@ -152,7 +152,11 @@ def _level_with_delays(flow: Flow, rates: Floats, spacing: Spacing, delay: Delay
         return FULL * swell_bps
     # The first train, which nothing paced, was no faster than the flow went on.
     first_bps = spacing.first_bps or math.nan
-    return FULL * top_bps if is_spaced and abs(first_bps / top_bps - 1) < 2 * ALIKE else math.nan
+    return (
+        FULL * top_bps
+        if is_spaced and 1 / VARIES < first_bps / top_bps < 1 + 2 * ALIKE
+        else math.nan
+    )
 
 
 def _level_without_delays(flow: Flow, rates: Floats, spacing: Spacing, began_faster: bool) -> float:

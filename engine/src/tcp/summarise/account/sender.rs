@@ -279,7 +279,8 @@ impl WaitingSender {
         }
         // RFC 1122 section 4.2.3.4, with Minshall's change: only short segments hold others back.
         let freed = self.una_at_last + 1..=self.arrived.1;
-        let was_held = i64::from(segment.len) < full_size(context)
+        let was_held = gap > RESPONSE_TIME
+            && i64::from(segment.len) < full_size(context)
             && self.short_end.is_some_and(|end| freed.contains(&end))
             && self.arrived.1 >= self.high;
         // On a short path, the jitter of hosts and links is more than any part of the RTT.
