@@ -8,7 +8,7 @@ from flowfit.reports.content import Block, Browsing, Column, Figure, Heading, Ta
 from flowfit.reports.sections import flow_page
 from flowfit.reports.sections.doubts import DOUBT_COLUMN
 from flowfit.reports.source import Row, Source
-from flowfit.reports.words import LIMIT_NAMES, endpoints
+from flowfit.reports.words import CAUSES, LIMIT_NAMES, endpoints
 
 #: More rows would make the page slow to sort.
 MOST_ROWS = 2000
@@ -74,20 +74,21 @@ def _limits(source: Source) -> Figure:
 
 def _table(source: Source, flows: list[Row], total: int, pages: set[int]) -> Table:
     return Table(
-        "The flows that carried data, largest first. A flow is one direction of a connection. RTT "
-        "is the median, and Late is the share of packets that were reordered."
+        "The flows that carried data, largest first. A flow is one direction of a connection, and"
+        " has that connection's root cause. RTT is the median, and Late is the share of packets"
+        " that were reordered."
         + (" A flow whose number is a link has a page of its own." if pages else ""),
         [
             *numbers("#"),
             Column("Flow and capture"),
-            Column("Limit", share=0),
+            Column("Limit and cause", share=0),
             *numbers(*(title for title, _ in _NUMBERS.values())),
         ],
         [
             (
                 str(flow["rank"]),
                 f"{endpoints(flow)}\n{source.name_of(flow['capture'])}",
-                LIMIT_NAMES[flow["limited_by"]],
+                f"{LIMIT_NAMES[flow['limited_by']]}\n{CAUSES[flow['root_cause']]}",
                 *(form(flow[column]) for column, (_, form) in _NUMBERS.items()),
             )
             for flow in flows
