@@ -1,9 +1,10 @@
 """The commands with their flags, and the keys of configs and scenarios, are the listed ones.
 
-Nothing may leave released_settings.txt, and a name joins it only for good. A section's later keys
+Nothing may leave released_settings.txt, and a name joins it only for good. Later keys and flags
 go on a line of their own. Run this file to print the names as they are now.
 """
 
+import re
 from pathlib import Path
 
 import click
@@ -62,9 +63,9 @@ def surface():
 
 
 def names(lines):
-    """A command's line whole, and of a section each key with each of its choices."""
+    """Each command with its arguments, each section, and each flag and key with each choice."""
     for line in lines:
-        section, _, words = line.partition(": ")
+        section, _, words = re.sub(r"^(flowfit.*?) -", r"\1: -", line, count=1).partition(": ")
         yield section
         for key, _, choices in (word.partition("=") for word in words.split()):
             yield from (f"{section}.{key}={choice}" for choice in choices.split("|"))
