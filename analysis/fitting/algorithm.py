@@ -29,8 +29,8 @@ FEWEST_ROUNDS = 2 * signs.BBR_CYCLE
 #: Of those, so many must come after slow start and not be limited by the receiver or application.
 FEWEST_RULED_ROUNDS = signs.CURVED_ROUNDS
 #: From a smaller peak, Reno's and CUBIC's reductions can end only a segment apart, and a stack's
-#: way of recovering moves the window by more than that.
-SMALLEST_TELLING_PEAK = 8
+#: way of recovering moves the window by more than that. There a name needs the second.
+SMALLEST_TELLING_PEAK, BLURRED_CONFIDENCE = 8, 0.99
 
 
 def evidence(flows: pl.DataFrame, rounds: pl.DataFrame, reductions: pl.DataFrame) -> pl.DataFrame:
@@ -51,7 +51,9 @@ def name(found: pl.DataFrame) -> pl.DataFrame:
     weighted = given * [OTHER_WEIGHT if each == "other" else 1 for each in NAMES]
     likeliest = col("likeliest")
     is_blurred = likeliest.is_in(["reno", "cubic"]) & (col("usual_peak") < SMALLEST_TELLING_PEAK)
-    is_sure = (col("probability") >= CONFIDENCE) & ~is_blurred.fill_null(False)
+    is_sure = col("probability") >= pl.when(is_blurred).then(BLURRED_CONFIDENCE).otherwise(
+        CONFIDENCE
+    )
     return found.with_columns(
         likeliest=pl.Series(NAMES).gather(weighted.argmax(axis=1)),
         probability=weighted.max(axis=1) / weighted.sum(axis=1),
