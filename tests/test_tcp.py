@@ -321,6 +321,39 @@ def test_a_window_that_rises_through_a_round_is_not_given_at_its_peak(tmp_path):
     assert all(0.85 < row["cwnd_segments"] / row["flight_segments"] < 0.95 for row in rounds)
 
 
+def test_a_rising_window_is_given_at_the_value_that_is_near_it_for_longest(tmp_path):
+    # No other value is within a tenth of both 82 and 99.
+    transfer = Transfer().flight(60)
+    start = transfer.now
+    for count, delay in ((82, 0), (17, 20)):
+        transfer.now = start + delay
+        for segment in range(transfer.next, transfer.next + count):
+            transfer.emit(True, transfer.now, seq=segment * MSS, length=MSS)
+        transfer.next += count
+    transfer.emit(False, start + 20, ack=transfer.next * MSS)
+    last = Analysed(tmp_path, transfer).own("rounds")[-1]
+    assert (last["flight_segments"], last["cwnd_segments"]) == (99, 90)
+
+
+def test_a_recovery_with_its_sack_blocks_cut_off_does_not_count_lost_segments_in_flight(tmp_path):
+    lost = range(10, 58, 2)
+    transfer = Transfer().flight(10).flight(50, lose=lost)
+    for first in (0, 8, 16):
+        transfer.flight(resend=lost[first : first + 8])
+    # With no handshake, and with only the kind and the length of each SACK option.
+    packets = transfer.flight(8).in_order()[3:]
+    seen = Extracted(tmp_path, Dialect(timestamps=False).capture(packets, snaplen=44))
+    rounds = seen.rows("rounds", phase="recovery")
+    assert [row["cwnd_segments"] for row in rounds[1:]] == [8, 8]
+
+
+def test_a_round_of_recovery_does_not_wait_for_a_lost_retransmission(tmp_path):
+    transfer = Transfer().flight(10).flight(20, lose=[12]).flight(9, resend=[12], lose=[12])
+    transfer.flight(9).flight(9, resend=[12]).flight(10)
+    seen = Analysed(tmp_path, transfer, DIALECTS["ids only"])
+    assert [row["sent_segments"] for row in seen.own("rounds", phase="recovery")] == [10, 9, 10]
+
+
 def test_an_ecn_response_shows_the_window_behind_a_hidden_queue(tmp_path):
     # The path holds 20 segments. HyStart ends at 40, and the window then grows by 5% a round.
     windows = [min(10 + segment // 2, 37 + segment // 21) for segment in range(1100)]

@@ -89,10 +89,13 @@ impl WindowModel {
         let recent = self.rounds.iter().rev().take(2).filter(|round| round.episode.is_none());
         let peak = recent.map(|round| round.cwnd).reduce(f64::max);
         let is_brief = self.rounds.iter().filter(|round| round.episode.is_none()).count() < 2;
-        let (had_rounds, is_long) = (!self.rounds.is_empty(), self.rounds.len() > 1);
+        let had_rounds = !self.rounds.is_empty();
+        let falling_rounds = self.rounds.first().map_or(0, |r| 1 + usize::from(r.is_unanswered));
+        let is_long = self.rounds.len() > falling_rounds;
         self.write_rounds(rows);
         let last = self.last.filter(|_| had_rounds);
-        // The window falls in a recovery's first round. After that the pipe only dips below it.
+        // The window falls until a recovery's first data is acknowledged. After that the pipe only
+        // dips below it.
         let level =
             last.map(|last| if is_long { last.cwnd.max(last.last_level) } else { last.last_level });
         self.reductions.complete(level.filter(|_| !self.was_hidden), rows);

@@ -2,10 +2,11 @@
 //!
 //! The [`Sender`] holds each ACK back until a data packet shows that it had arrived
 //! (`acks_in_flight`). It works out the cause of each retransmission and the bytes in flight
-//! (`recovery`), and the scale of the receiver's window (`window_scale`). What the sender did
-//! leaves as [`SenderEvent`]s.
+//! (`recovery`, `cut_sacks`), and the scale of the receiver's window (`window_scale`). What the
+//! sender did leaves as [`SenderEvent`]s.
 
 mod acks_in_flight;
+mod cut_sacks;
 mod event;
 mod recovery;
 mod sender;

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::cut_sacks::CutSacks;
 use super::event::Cause;
 use super::state::SenderState;
 use crate::seq::Offset;
-use crate::tcp::observe::{Context, MIN_RTO, Retransmission, TailLoss};
+use crate::tcp::observe::{Ack, Context, MIN_RTO, Retransmission, TailLoss};
 use crate::time::{MILLISECOND, Nanos};
 
 /// A reduction of the window, which lasts until all that was sent before it is acknowledged.
@@ -22,6 +23,8 @@ struct Episode {
 pub struct Recovery {
     latest: Option<Episode>,
     active: Option<Cause>,
+    /// Set in a fast recovery that may use SACK, until an ACK shows a block.
+    cut_sacks: Option<CutSacks>,
 }
 
 impl Recovery {
@@ -31,9 +34,15 @@ impl Recovery {
     }
 
     #[inline(always)]
-    pub fn on_ack(&mut self, state: &SenderState) {
+    pub fn on_ack(&mut self, ack: &Ack, old_una: Offset, state: &SenderState, context: &Context) {
         if self.active.is_some() && self.latest.is_some_and(|episode| state.una() >= episode.end) {
-            self.active = None;
+            (self.active, self.cut_sacks) = (None, None);
+        }
+        let Some(cut_sacks) = &mut self.cut_sacks else { return };
+        if ack.top > ack.una {
+            self.cut_sacks = None;
+        } else if ack.una > old_una || ack.is_duplicate {
+            cut_sacks.on_ack(old_una, state, context);
         }
     }
 
@@ -91,7 +100,13 @@ impl Recovery {
     }
 
     /// Note a response to loss or to a mark at `offset`. Returns whether it begins an episode.
-    pub fn respond(&mut self, cause: Cause, offset: Offset, state: &SenderState) -> bool {
+    pub fn respond(
+        &mut self,
+        cause: Cause,
+        offset: Offset,
+        state: &SenderState,
+        context: &Context,
+    ) -> bool {
         let within = self.latest.filter(|episode| offset < episode.end).map(|e| e.cause);
         let begins = match cause {
             Cause::Fast => matches!(within, None | Some(Cause::Ecn)),
@@ -105,6 +120,8 @@ impl Recovery {
             self.latest =
                 Some(Episode { cause, end, retransmitted_bytes: 0, acked_retransmitted_before });
             self.active = Some(cause);
+            let may_be_cut = context.has_sack() != Some(false) && state.top() <= state.una();
+            self.cut_sacks = (cause == Cause::Fast && may_be_cut).then(CutSacks::default);
         }
         begins
     }
@@ -133,7 +150,14 @@ impl Recovery {
                     // Holes that wait for their turn are lost, and no longer in the network.
                     unacknowledged.min(state.high() - state.top() + retrans_out)
                 } else {
-                    unacknowledged - state.reno_sacks() * mss
+                    let sent = state.high() + episode.retransmitted_bytes;
+                    let counted = self.cut_sacks.as_mut().and_then(|cut_sacks| {
+                        if is_retransmission {
+                            cut_sacks.on_retransmission(bytes.start, sent, state);
+                        }
+                        cut_sacks.pipe(sent)
+                    });
+                    counted.unwrap_or(unacknowledged - state.reno_sacks() * mss)
                 }
             }
             _ => unacknowledged - state.reno_sacks() * mss,

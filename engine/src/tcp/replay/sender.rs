@@ -131,11 +131,12 @@ impl Sender {
     /// An ACK reaches the sender.
     #[inline(always)]
     fn receive(&mut self, ack: Ack, context: &Context, listener: &mut impl SenderListener) {
-        let before = self.pending_mark.unwrap_or(self.state.una());
+        let old_una = self.state.una();
+        let before = self.pending_mark.unwrap_or(old_una);
         self.state.on_ack(ack, self.recovery.episode() == Some(Cause::Fast), context);
         self.pending_mark =
             (ack.reports_mark && self.recovery.episode().is_none()).then_some(before);
-        self.recovery.on_ack(&self.state);
+        self.recovery.on_ack(&ack, old_una, &self.state, context);
         let episode = self.recovery.episode();
         if episode.is_none() {
             self.state.on_ack_outside_recovery();
@@ -230,7 +231,7 @@ impl Sender {
         context: &Context,
         listener: &mut impl SenderListener,
     ) {
-        if self.recovery.respond(cause, offset, &self.state) {
+        if self.recovery.respond(cause, offset, &self.state, context) {
             let sent_since = |from: Offset| segments(self.state.high() - from, context.mss);
             let window = window_from.map(|(from, extra)| (sent_since(from) - extra) as f64);
             let (at, time) = (segment.into(), self.state.now());

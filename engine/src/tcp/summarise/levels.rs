@@ -1,13 +1,13 @@
 //! The levels that a flight took within a round, and how long it held each.
 
+use crate::tcp::observe::segments;
 use crate::time::Nanos;
 
 /// Bounds the memory. Past it the latest level stands for all that follow.
 const MAX_LEVELS: usize = 1 << 16;
-/// Levels are alike if they lie within this part of the higher one, or within two segments.
-const BAND_DIVISOR: i64 = 6;
-const BAND_SEGMENTS: i64 = 2;
-/// Levels at the ends of a band were only passed if they held for less than this part of its time.
+/// A value is near a level if it is within this part of it, or within a segment.
+const NEAR_DIVISOR: i64 = 10;
+/// A level is steady if the others near it held for no more than this part of the time.
 const PASSING_DIVISOR: i64 = 20;
 
 #[derive(Default)]
@@ -29,34 +29,44 @@ impl Levels {
     /// The level that the flight was above for half of the time.
     pub fn median(&mut self) -> i64 {
         self.0.sort_unstable();
-        level_after(self.0.iter(), self.0.iter().map(|&(_, time)| time).sum::<Nanos>() / 2)
+        level_after(&self.0, self.0.iter().map(|&(_, time)| time).sum::<Nanos>() / 2)
     }
 
-    /// The middle of the band of like levels in which the flight stayed for longest. A median can
+    /// The whole number of segments, in bytes, that was near the flight for longest. A median can
     /// fall on a level that a burst only passed on its way between two others.
     pub fn mode(&mut self, mss: i64) -> i64 {
         self.0.sort_unstable();
-        let (mut from, mut time, mut best) = (0, 0, (0, 0..0));
-        for (at, &(level, held)) in self.0.iter().enumerate() {
+        let near = |at: usize| {
+            let level = segments(self.0[at].0, mss);
+            let margin = (level / NEAR_DIVISOR).max(1);
+            (level - margin) * mss..=(level + margin) * mss
+        };
+        let (mut from, mut time, mut best) = (0, 0, (0, 0, 0));
+        for (at, &(_, held)) in self.0.iter().enumerate() {
             time += held;
-            while level - self.0[from].0 > (level / BAND_DIVISOR).max(BAND_SEGMENTS * mss) {
+            while near(at).start() > near(from).end() {
                 (time, from) = (time - self.0[from].1, from + 1);
             }
             if time >= best.0 {
-                best = (time, from..at + 1);
+                best = (time, from, at);
             }
         }
-        let band = &self.0[best.1];
-        let passing = best.0 / PASSING_DIVISOR;
-        level_after(band.iter(), passing).midpoint(level_after(band.iter().rev(), passing))
+        let (time, lowest, highest) = best;
+        let median = segments(level_after(&self.0[lowest..=highest], time / 2), mss) * mss;
+        // A steady level is not given up to be near those that a burst passed on its way to it.
+        let others = self.0[lowest..=highest].iter().filter(|l| segments(l.0, mss) * mss != median);
+        if others.map(|&(_, held)| held).sum::<Nanos>() <= time / PASSING_DIVISOR {
+            return median;
+        }
+        median.clamp(*near(highest).start(), *near(lowest).end())
     }
 }
 
 /// The level at which the time held, added up, reaches `time`.
-fn level_after<'a>(mut levels: impl Iterator<Item = &'a (i64, Nanos)>, mut time: Nanos) -> i64 {
+fn level_after(levels: &[(i64, Nanos)], mut time: Nanos) -> i64 {
     let reached = |&&(_, held): &&(i64, Nanos)| {
         time -= held;
         time <= 0
     };
-    levels.find(reached).map_or(0, |&(level, _)| level)
+    levels.iter().find(reached).map_or(0, |&(level, _)| level)
 }

@@ -29,6 +29,8 @@ pub struct Round {
     pub start: Nanos,
     pub end: Nanos,
     pub episode: Option<Cause>,
+    /// It is part of an episode, and ended before any of its data was acknowledged.
+    pub is_unanswered: bool,
     pub sent_segments: i64,
     pub flight: f64,
     pub cwnd: f64,

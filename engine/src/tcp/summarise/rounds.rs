@@ -42,6 +42,7 @@ struct OpenRound {
     acked_retransmitted_before: i64,
     episode: Option<Cause>,
     is_due: bool,
+    is_unanswered: bool,
     sent_segments: i64,
     /// The segments that passed the capture point in order, and the longest wait for one.
     packets: i64,
@@ -114,7 +115,8 @@ impl Rounds {
             let age = state.now() - round.start;
             let is_acked = state.acked_retransmitted_bytes() > round.acked_retransmitted_before;
             let rtt = self.latest_rtt.or(context.path.rtt()).unwrap_or(0);
-            round.is_due |= episode.is_none() || age > if is_acked { rtt / 2 } else { 2 * rtt };
+            round.is_unanswered = !round.is_due && !is_acked;
+            round.is_due |= episode.is_none() || age > if is_acked { rtt / 2 } else { rtt };
         }
     }
 
@@ -221,7 +223,9 @@ impl Rounds {
         }
         self.levels.clear();
         // The peak also overstates a window that was still rising for most of the round.
-        let last_window = self.last_window.replace(window).unwrap_or(window);
+        // A recovery hands on the level that it fell to.
+        let ended_at = if round.episode == Some(Cause::Fast) { round.level.0 } else { window };
+        let last_window = self.last_window.replace(ended_at).unwrap_or(window);
         let has_risen = window > last_window + last_window / RISE_DIVISOR + context.mss;
         let typical = (has_risen && round.episode.is_none() && state.has_ack()).then(|| {
             self.peaks.hold(round.flight, end - round.flight_since);
@@ -258,6 +262,7 @@ impl Rounds {
             start: round.start,
             end,
             episode: round.episode,
+            is_unanswered: round.is_unanswered,
             sent_segments: round.sent_segments,
             flight: in_segments(flight),
             cwnd: in_segments(window),
