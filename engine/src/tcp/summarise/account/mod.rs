@@ -54,7 +54,8 @@ impl Account {
         let side = context.side & 1;
         match *observation {
             Observation::Packet(segment) => {
-                if self.lifecycle.on_packet(segment) {
+                let ends_handshake = self.lifecycle.on_packet(segment);
+                if ends_handshake {
                     self.turns.begin(segment.into());
                 }
             }
