@@ -16,6 +16,7 @@ from typing import Any
 from kernel_runs import between, dumbbell, record_all, truth_of
 
 from flowfit.analysis import findings
+from flowfit.analysis.diagnosis.remedy_rows import LEAST_SPEEDUP
 
 REMEDIES = ("remove_loss", "enlarge_window", "shape", "halve_rtt", "raise_dupthresh", "shorten_mix")
 PAIRS_EACH = 4
@@ -70,8 +71,14 @@ def main(folder: Path, seed: int) -> None:
     predicted = {}
     for run, (name, number) in zip(firsts, cases, strict=True):
         capture = folder / run / ("sender.pcap", "receiver.pcap")[number // 2]
-        offered = findings.examine_capture(capture, 100_000).tables["remedies"].filter(remedy=name)
-        predicted[run] = offered.to_dicts()
+        tables = findings.examine_capture(capture, 100_000).tables
+        offered = tables["remedies"].filter(remedy=name).to_dicts()
+        if not offered and name == "shape":
+            # It is left out where it is expected to bring under 5%, and that is a prediction too.
+            now = max(tables["flows"]["goodput_bps"].drop_nulls())
+            rates = dict.fromkeys(("measured_bps", "predicted_bps", "ci_low_bps"), now)
+            offered = [rates | {"remedy": name, "bound": None, "ci_high_bps": LEAST_SPEEDUP * now}]
+        predicted[run] = offered
     seconds = {
         f"{run}-after": after(firsts[run], rows[0]) for run, rows in predicted.items() if rows
     }

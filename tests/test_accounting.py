@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from diagnosis import tables_of
 from dialogues import CLIENT, SERVER, Dialogue, examined
 from polars.testing import assert_frame_equal
 from product import Extracted, call
@@ -148,6 +149,12 @@ def test_explain_begins_with_what_failed_and_goes_on_with_what_lost_most_time(tm
     text = explained(tmp_path)
     places = [text.index(words) for words in ("9 never answered", "refused 1 conn", ":40011")]
     assert [*places, text.index(":40010")] == sorted([*places, text.index(":40010")])
+
+
+def test_captures_with_very_short_names_share_no_ids(tmp_path):
+    examined(tmp_path, *(Dialogue().syn() for _ in range(600)))
+    ids = tables_of([tmp_path / "dialogue.pcap"] * 110)["connections"]["connection_id"]
+    assert ids.n_unique() == 600 * 110
 
 
 def test_plain_connections_get_what_they_would_get_one_by_one(tmp_path, monkeypatch):

@@ -65,15 +65,21 @@ def _judge_flow(side: Side, whole: Verdict, is_bulk: bool, found: Found) -> None
             "limit_evidence": said,
         }
     )
-    found.limits += rows.limits(side, own.claims) if own else ()
+    if own:
+        felt = (c for c in own.claims if c is own.root or c.side is side or _is_common(c))
+        found.limits += rows.limits(side, list(felt))
     if own is main and (is_large or side.connection.duration_s >= remedy_rows.NOTICEABLE_S):
         found.remedies += remedy_rows.of(side, main)
+
+
+def _is_common(claim: Claim) -> bool:
+    return claim.cause.name in OF_THE_DIALOGUE
 
 
 def _is_held_by(root: Claim, side: Side) -> bool:
     """A request is not limited by what held its response back."""
     size, other = side.flow.unique_bytes, side.peer.flow.unique_bytes if side.peer else 0
-    if root.side is side or (side.leads and (size > other or root.cause.name in OF_THE_DIALOGUE)):
+    if root.side is side or (side.leads and (size > other or _is_common(root))):
         return True
     is_dialogue = side.connection.exchanges > 1 and size >= TAKES_PART * other
     return side.leads and is_dialogue and root.cause.limited_by == "loss"

@@ -26,6 +26,8 @@ UNSPENT, MANY_STEPS = 1 / 3, 12
 SOME_SEGMENTS = 1.2
 #: The flow outran the rate by this factor while the bucket had tokens.
 OUTRAN = 1.25
+#: Or by this one, and then it is enough that this share of the steps fit.
+FAR, MOSTLY = 3, 0.6
 #: A queue, or a stall, that holds for this share of the time is a link's and not a policer's.
 QUEUED = 0.3
 
@@ -33,6 +35,10 @@ QUEUED = 0.3
 def is_policed(side: Side) -> bool:
     path, flow = side.path, side.flow
     if len(flow.drops.frame) < 3 or not (bucket := path.bucket):
+        return False
+    if _is_far_below_the_link(side, bucket):
+        return True
+    if path.link.flows > 1 and flow.share_of(path.link.is_full) > 1 / 2:
         return False
     is_queued = flow.share_of(path.delay.stands) > QUEUED
     if is_queued or shallow_buffer.is_at_one_place(side):
@@ -53,6 +59,20 @@ def is_policed(side: Side) -> bool:
         )
         return mean_lost >= SOME_SEGMENTS and not is_link
     return _is_heavy(side, bucket, mean_lost) and not path.drops_met_a_queue
+
+
+def _is_far_below_the_link(side: Side, bucket: Bucket) -> bool:
+    """Whether it kept to one rate through heavy loss, having run much faster. Bursts after a
+    timeout may queue at the link, but a link that is idle for so long does not set that rate."""
+    flow, path = side.flow, side.path
+    is_stalled = flow.time_in(*STALLED).sum() >= flow.busy_s.sum() / 2
+    is_exact = bucket.fitting >= (1 - STRAY_STEPS) * bucket.steps
+    return (
+        bucket.steps >= MANY_STEPS
+        and flow.peak_bps >= FAR * bucket.rate_bps.value
+        and bucket.fitting >= MOSTLY * bucket.steps
+        and ((is_stalled and is_exact) or (path.drops_met_a_queue is False and not path.is_calm))
+    )
 
 
 def _is_heavy(side: Side, bucket: Bucket, mean_lost: float) -> bool:

@@ -166,7 +166,10 @@ impl Connections {
         self.index.set(endpoints, Some(slot));
         self.batch =
             if self.slots.len() - self.free.len() > CROWD { SMALL_BATCH } else { LARGE_BATCH };
-        let hash = xxh3_64_with_seed(self.name.as_bytes(), segment.frame as u64);
+        let (name, frame) = (self.name.as_bytes(), segment.frame as u64);
+        // XXH3 only XORs its seed into so short an input, which would give two captures one id.
+        let seed = if name.len() < 4 { xxh3_64_with_seed(name, 0) ^ frame << 32 } else { frame };
+        let hash = xxh3_64_with_seed(name, seed);
         // Positive and even, which leaves the next number for the other direction.
         let identity = Identity { connection_id: (hash >> 2 << 1) as i64, endpoints: *endpoints };
         self.slots[slot] = Some(Connection::new(identity, segment.time));
