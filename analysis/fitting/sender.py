@@ -41,7 +41,8 @@ def _beta() -> list[pl.Expr]:
     errors = (col("beta_error").fill_null(0.15), growth_error / peak, 0.7 / peak)
     beta = col("beta_seen") - alpha.fill_null(1) / peak
     # A window that rose across a reduction was misjudged, or the reduction was undone.
-    return intervals.around("beta", pl.when(beta <= 1).then(beta), *errors)
+    # One that fell below nothing had its growth overstated.
+    return intervals.around("beta", pl.when(beta.is_between(0, 1)).then(beta), *errors)
 
 
 def _decrease(cuts: pl.DataFrame) -> pl.DataFrame:
