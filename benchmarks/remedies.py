@@ -76,8 +76,8 @@ def main(folder: Path, seed: int) -> None:
         if not offered and name == "shape":
             # It is left out where it is expected to bring under 5%, and that is a prediction too.
             now = max(tables["flows"]["goodput_bps"].drop_nulls())
-            rates = dict.fromkeys(("measured_bps", "predicted_bps", "ci_low_bps"), now)
-            offered = [rates | {"remedy": name, "bound": None, "ci_high_bps": LEAST_SPEEDUP * now}]
+            same = dict.fromkeys(("measured_bps", "predicted_bps", "ci_low_bps"), now)
+            offered = [same | {"remedy": name, "bound": None, "ci_high_bps": LEAST_SPEEDUP * now}]
         predicted[run] = offered
     seconds = {
         f"{run}-after": after(firsts[run], rows[0]) for run, rows in predicted.items() if rows
