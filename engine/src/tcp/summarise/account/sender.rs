@@ -106,7 +106,8 @@ impl WaitingSender {
 
     /// Whether a retransmission shows a smaller segment size than the data before it had.
     pub fn has_shrunk(&self, segment: &Segment) -> bool {
-        let is_smaller = segment.len + LARGEST_OPTIONS < self.whole.min(ETHERNET_SEGMENT);
+        let is_smaller =
+            segment.len.saturating_add(LARGEST_OPTIONS) < self.whole.min(ETHERNET_SEGMENT);
         is_smaller && !segment.has(PSH) && !self.whole.is_multiple_of(segment.len)
     }
 

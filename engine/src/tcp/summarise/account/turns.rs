@@ -83,7 +83,7 @@ impl Turns {
                     .sender
                     .mss
                     .ceiling
-                    .is_some_and(|most| segment.len + LARGEST_OPTIONS < most),
+                    .is_some_and(|most| segment.len.saturating_add(LARGEST_OPTIONS) < most),
             is_retransmission,
             has_shrunk: is_retransmission && sender.has_shrunk(segment),
             ..Entry::default()
