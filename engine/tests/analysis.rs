@@ -161,3 +161,16 @@ proptest! {
         prop_assert_eq!(rows.densities.iter().map(|row| row.packets).sum::<i64>(), 44);
     }
 }
+
+#[test]
+fn a_wait_of_decades_for_an_ack_is_accounted_for() {
+    let late_us = 2_000_000_000_000_000;
+    let plain = Packet { flags: 0x18, window: 60_000, ..Packet::default() };
+    let packets = [
+        Packet { len: 100, ..plain.clone() },
+        Packet { time_us: late_us, from_server: true, flags: 0x10, ack: 100, ..plain.clone() },
+        Packet { time_us: late_us + 10, seq: 100, len: 1460, ..plain },
+    ];
+    let spent_s: f64 = run(&capture_of(&packets)).connections.iter().map(|c| c.duration_s).sum();
+    assert!((spent_s - 2e9).abs() < 1.0, "{spent_s}");
+}

@@ -265,7 +265,7 @@ impl WaitingSender {
         if !(self.last.is_short || is_long && self.last.is_pushed && is_drained) {
             let wait = match () {
                 _ if is_long => return rest(Wait::Silence),
-                _ if gap * GAPS_PER_RTT < rtt => Wait::Stream,
+                _ if gap < rtt / GAPS_PER_RTT => Wait::Stream,
                 _ if is_prompt(self.arrived.0) => Wait::Ack,
                 _ => Wait::Pace,
             };
@@ -290,7 +290,7 @@ impl WaitingSender {
         match () {
             _ if was_held && (is_soon || is_prompt(self.arrived.0)) => rest(Wait::Nagle),
             _ if !is_prompt(self.arrived.0) => rest(Wait::Pause),
-            _ if gap * GAPS_PER_RTT < rtt => Gap::of(Wait::Stream, gap),
+            _ if gap < rtt / GAPS_PER_RTT => Gap::of(Wait::Stream, gap),
             _ => rest(Wait::Refill),
         }
     }
