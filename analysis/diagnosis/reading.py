@@ -41,9 +41,9 @@ def flows_of(measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame) -> dic
 
 
 def _drops(measured: Measured) -> pl.DataFrame:
-    repairs = measured.losses.select(
-        FLOW, "offset_bytes", "frame", "burst_segments", repaired_ns="time_ns"
-    ).unique([FLOW, "offset_bytes"], keep="first", maintain_order=True)
+    repairs = measured.losses.select(FLOW, "offset_bytes", "frame", repaired_ns="time_ns").unique(
+        [FLOW, "offset_bytes"], keep="first", maintain_order=True
+    )
     return measured.holes.join(
         repairs, on=[FLOW, "offset_bytes"], maintain_order="left"
     ).with_columns(repair_s=(col("repaired_ns") - col("time_ns")) / 1e9)

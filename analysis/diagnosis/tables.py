@@ -58,14 +58,12 @@ class Intervals(NamedTuple):
     overlap_s: Floats
     turns: Ints
     packets: Ints
-    short_packets: Ints
     sent_bytes: Ints
     retransmitted_bytes: Ints
     delivered_bytes: Ints
     flight_bytes: Ints
     window_min: Floats
     window_max: Floats
-    window_updates: Ints
     downstream_min_s: Floats
     downstream_s: Floats
     upstream_min_s: Floats
@@ -112,7 +110,6 @@ class Drops(NamedTuple):
     burst_rank: Floats
     frame: Ints
     repair_s: Floats
-    burst_segments: Ints
 
 
 class Reductions(NamedTuple):

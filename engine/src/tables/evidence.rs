@@ -50,8 +50,6 @@ table! {
         turns: i64,
         /// Data packets.
         packets: i64,
-        /// Those that ended on a short segment.
-        short_packets: i64,
         /// New data.
         sent_bytes: i64,
         /// Data sent again.
@@ -64,8 +62,6 @@ table! {
         window_min: Option<i64>,
         /// The largest.
         window_max: Option<i64>,
-        /// ACKs that only opened the window.
-        window_updates: i64,
         /// The least time from a packet to its ACK.
         downstream_min_s: Option<f64>,
         /// The mean.

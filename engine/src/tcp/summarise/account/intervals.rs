@@ -88,7 +88,6 @@ impl Intervals {
         row.end_time_ns = row.end_time_ns.max(entry.to.time);
         row.turns += i64::from(entry.is_turn);
         row.packets += i64::from(entry.len > 0);
-        row.short_packets += i64::from(entry.is_short);
         row.sent_bytes += entry.new_bytes;
         row.retransmitted_bytes += if entry.is_retransmission { entry.len } else { 0 };
         for (wait, time) in [entry.gap.first, entry.gap.last] {

@@ -98,7 +98,7 @@ impl WaitingSender {
     }
 
     #[inline(always)]
-    pub fn is_short(&self, segment: &Segment, context: &Context) -> bool {
+    fn is_short(&self, segment: &Segment, context: &Context) -> bool {
         let (len, mss) = (i64::from(segment.len), full_size(context));
         // An unmarked packet from a sender that marks its writes is short for another reason.
         len != mss && (segment.has(PSH) || !self.pushes && len < mss / 4) && len % mss != 0

@@ -76,7 +76,6 @@ impl Turns {
             len: bytes.end - bytes.start,
             new_bytes,
             outstanding: sender.outstanding(),
-            is_short: sender.is_short(segment, context),
             progress: sender.progress(),
             is_below_offer: !segment.has(PSH)
                 && context

@@ -94,7 +94,6 @@ pub struct Entry {
     pub outstanding: i64,
     /// When an ACK last reported new data of its flow.
     pub progress: Nanos,
-    pub is_short: bool,
     /// It does not end a write, and yet is smaller than the handshake allowed.
     pub is_below_offer: bool,
     pub is_retransmission: bool,

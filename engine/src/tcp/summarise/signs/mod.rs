@@ -20,7 +20,6 @@ struct Counts {
     delivered: i64,
     flight: i64,
     windows: Option<(u16, u16)>,
-    window_updates: i64,
     downstream: Delays,
     upstream: Delays,
 }
@@ -32,7 +31,6 @@ pub struct Signs {
     ack_clock: Clock,
     spacings: Spacings,
     holes: Holes,
-    last_ack: Option<Ack>,
     /// The latest time from a packet to its ACK.
     downstream: Option<Nanos>,
     /// Likewise from an ACK to its echo.
@@ -99,7 +97,6 @@ impl Signs {
         (row.delivered_bytes, row.flight_bytes) = (counts.delivered, counts.flight);
         (row.window_min, row.window_max) =
             counts.windows.map(|(min, max)| (min.into(), max.into())).unzip();
-        row.window_updates = counts.window_updates;
         (row.downstream_min_s, row.downstream_s) = counts.downstream.least_and_mean_s().unzip();
         (row.upstream_min_s, row.upstream_s) = counts.upstream.least_and_mean_s().unzip();
         (row.data_clock_s, row.data_clock_ticks) = self.data_clock.take_mean().unzip();
@@ -112,9 +109,7 @@ impl Signs {
 
     #[inline(always)]
     fn on_ack(&mut self, ack: Ack, flow_id: i64, context: &Context, rows: &mut Rows) {
-        let (old, reported) = (self.last_ack.replace(ack), std::mem::take(&mut self.reported));
-        self.counts.window_updates +=
-            i64::from(reported == 0 && old.is_some_and(|old| ack.window > old.window));
+        let reported = std::mem::take(&mut self.reported);
         if reported > 0 && !is_at_receiver(context) {
             self.spacings.add(ack.time, reported, context.path.rtt());
         }
