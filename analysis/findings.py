@@ -46,12 +46,14 @@ def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Finding
 
 
 def examine_capture(capture: Path, bulk_min_bytes: int = BULK_MIN_BYTES) -> Findings:
-    """Its tables also have `connections`."""
+    """Its tables also have `connections`, `captures`, `protocols` and `conversations`."""
     with extraction.extracted(capture) as tables:
         measured = Measured.read(tables.files_of)
-        origin = pl.read_parquet(tables.file_of("inputs"), glob=False)["origin"][0]
+        names = ("inputs", "captures", "protocols", "conversations")
+        whole = {name: pl.read_parquet(tables.file_of(name), glob=False) for name in names}
+    origin = whole.pop("inputs")["origin"][0]
     found = examine(measured, bulk_min_bytes)
-    every_table = found.tables | {"connections": measured.connections}
+    every_table = found.tables | whole | {"connections": measured.connections}
     return replace(found, tables=every_table, origin=origin, warning=tables.damage)
 
 

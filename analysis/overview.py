@@ -1,5 +1,6 @@
 """One capture's findings as `flowfit explain` shows them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,8 @@ Row = dict[str, Any]
 
 def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float], list[Row]]:
     """Its connections by outcome, its data, the time by cause, and the failures by server."""
-    connections = findings.tables["connections"]
+    copies = findings.tables["flows"].filter(~col("is_primary"))
+    connections = findings.tables["connections"].join(copies, on=CONNECTION, how="anti")
     with_data = connections.filter(col("exchanges") > 0)
     spent = findings.tables["time_spent"].join(with_data, on=CONNECTION, how="semi")
     has_failed = col("outcome").is_in(["refused", "unanswered"]) | (col("stalled_s") > 0)
@@ -25,9 +27,20 @@ def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float
     )
     return (
         dict(connections.group_by("outcome").len().rows()),
-        int(findings.profiles["unique_bytes"].sum()),
+        int(findings.profiles.filter("is_primary")["unique_bytes"].sum()),
         dict(spent.group_by("cause").agg(col("duration_s").sum()).sort("cause").rows()),
         failures.to_dicts(),
+    )
+
+
+def gaps(findings: Findings) -> tuple[Row, dict[str, int], list[Row]]:
+    """The sums of its faults, its bytes by protocol, and its UDP conversations."""
+    tables = findings.tables
+    by_protocol = tables["protocols"].group_by("protocol").agg(col("wire_bytes").sum())
+    return (
+        tables["captures"].select(col(pl.Int64).sum()).row(0, named=True),
+        dict(by_protocol.rows()),
+        tables["conversations"].to_dicts(),
     )
 
 
@@ -50,6 +63,12 @@ def of_connection(findings: Findings, connection_id: int) -> Row:
     (row,) = findings.tables["connections"].filter(connection_id=connection_id).to_dicts()
     spent = findings.tables["time_spent"].filter(connection_id=connection_id).drop(CONNECTION)
     return row | {"time_spent": spent.to_dicts()}
+
+
+def meets(findings: Findings, flow_id: int, conditions: Sequence[str]) -> list[bool]:
+    """For each SQL condition, whether it holds for the flow's row."""
+    each = (pl.sql_expr(sql).fill_null(False).alias(sql) for sql in conditions)
+    return list(findings.tables["flows"].filter(flow_id=flow_id).select(each).row(0))
 
 
 def of_flow(findings: Findings, flow_id: int) -> Row:

@@ -38,7 +38,9 @@ def chosen(flows: pl.LazyFrame, largest: int, flow_ids: Sequence[int]) -> list[F
     """The largest transfers and the named flows, each with its connection's span and packets."""
     carrying = flows.filter(col("unique_bytes") > 0)
     order = ["unique_bytes", "first_time_ns", "src_port", "last_time_ns", "flow_id"]
-    top = carrying.top_k(_VIEWS * largest, by=order, reverse=[False, True, True, True, True])
+    top = carrying.filter("is_primary").top_k(
+        _VIEWS * largest, by=order, reverse=[False, True, True, True, True]
+    )
     distinct: list[Flow] = []
     for flow in top.sort(order, descending=[True, False, False, False, False]).collect().to_dicts():
         if len(distinct) < largest and not any(_is_same_transfer(flow, o) for o in distinct):

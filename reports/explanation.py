@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from flowfit.base import units
-from flowfit.reports import words
+from flowfit.reports import caveats, words
 from flowfit.reports.content import listed, sentence
 from flowfit.reports.words import ALGORITHMS, CAUSES, MODELS, Row
 
@@ -17,7 +17,7 @@ LEAST_SHARE = 0.01
 NOTABLE_SHARE = 0.2
 #: A rate means nothing for so many segments or fewer, which leave at once.
 ONE_FLIGHT = 10
-MOST_FAILURES, MOST_REMEDIES = 3, 3
+MOST_FAILURES, MOST_REMEDIES, MOST_CONVERSATIONS = 3, 3, 3
 _OUTCOMES = {
     "closed": "closed",
     "open": "still open",
@@ -42,9 +42,31 @@ def of_capture(overview: Overview) -> str:
     return _wrapped(_capture(overview))
 
 
+def of_gaps(capture: Row, wire_bytes: Mapping[str, int], conversations: Sequence[Row]) -> str:
+    """What was not analysed and what is wrong with the capture, or else nothing."""
+    largest = caveats.notable(conversations, sum(wire_bytes.values()))[:MOST_CONVERSATIONS]
+    return _wrapped(
+        [
+            *caveats.not_analysed(wire_bytes),
+            *(f"  {caveats.conversation(row)}" for row in largest),
+            *caveats.faults(capture),
+        ]
+    )
+
+
+def doubts(flow: Row, applies: Sequence[bool]) -> list[str]:
+    """The sentences of those of `caveats.DOUBTS` that apply to a flow and matter for it."""
+    is_small = flow["sent_segments"] <= ONE_FLIGHT
+    return [
+        f"{sentence(doubt.words)}."
+        for doubt, holds in zip(caveats.DOUBTS, applies, strict=True)
+        if holds and (doubt.is_of_any_size or not is_small)
+    ]
+
+
 def of_connection(connection: Row, with_fits: bool) -> str:
     """For a row of `connections` with its `time_spent` and its `flows`, the main one first. Each
-    flow has its rows of the other tables under their names."""
+    flow has its rows of the other tables under their names, and its `caveats`."""
     return _wrapped(_connection(connection, with_fits))
 
 
@@ -130,6 +152,8 @@ def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
         yield f"  {remedy['rank']}.  {sentence(remedy['change'])}: {words.gain(remedy)}."
         if remedy["rank"] == 1 or remedy["speedup"] >= 1 / (1 - NOTABLE_SHARE):
             yield f"      {remedy['how']}"
+    if main["caveats"]:
+        yield from ("", "  Caveats", *(f"    {each}" for each in main["caveats"]))
     if with_fits:
         yield from _fits(main)
 
@@ -142,7 +166,7 @@ def _summary(connection: Row) -> str:
         for flow in connection["flows"]
     ]
     said = listed(sizes)
-    if time_s:
+    if time_s and main["obstacle"] in (None, "too_large"):
         said += f" in {units.duration(time_s)}"
         if main["sent_segments"] > ONE_FLIGHT:
             said += f", which is {units.rate(8 * main['unique_bytes'] / time_s)}"

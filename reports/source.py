@@ -25,13 +25,13 @@ with carrying as (
         flow_id in (select flow_id from segments) as is_drawn
     from flows left join inputs on path = flows.capture where unique_bytes > 0
 ), sized as (
-    select *, row_number() over (order by unique_bytes desc, first_time_ns, src_port,
-        last_time_ns, is_drawn desc, flow_id) as rank
+    select *, row_number() over (order by unique_bytes desc, is_primary desc, first_time_ns,
+        src_port, last_time_ns, is_drawn desc, flow_id) as rank
     from carrying
 ), starts as (
     select rank, vantage, unique_bytes, row_number() over by_ends as place,
         coalesce(first_time_ns - lag(first_time_ns) over same_ends >= 1e9, true) as is_new
-    from sized semi join (
+    from (from sized where is_primary) semi join (
         select src_ip, src_port, dst_ip, dst_port from sized
         group by all having min(vantage) != max(vantage)
     ) using (src_ip, src_port, dst_ip, dst_port) window
@@ -49,7 +49,7 @@ with carrying as (
             and abs(own.bytes - other.bytes) <= 0.05 * greatest(own.bytes, other.bytes)
     ) using (occasion, vantage)
 )
-select *, rank in (from copies) as is_copy from sized"""
+select *, not is_primary or rank in (from copies) as is_copy from sized"""
 
 
 def _known(value: Any) -> Any:
@@ -99,7 +99,8 @@ class Source:
         """The name of a table of the flows with data, with their `origin` and `rank` in size.
 
         The report knows a flow by its rank. Of identical copies, the one that was drawn is first.
-        A flow `is_copy` if one of a better rank is the same transfer, captured at another place.
+        A flow `is_copy` if it is not `is_primary`, or if one of a better rank is the same transfer,
+        captured at another place.
         """
         self.connection.execute(_RANKED)
         return "ranked"

@@ -3,17 +3,17 @@
 The engine has said what each sender waited for (`tables`, `flow`). Each of the `causes` in turn
 takes the waits that it explains from a `side` of the connection, going by what is known of its
 `path`. The `verdict` ranks the causes by what their remedies save. Connections that need no such
-`judgement` are left to `plain`.
+`judgement` are left to `plain`, and those that allow none to `obstacles`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 from polars import col
 
 from flowfit.analysis import store
-from flowfit.analysis.diagnosis import plain, reading
+from flowfit.analysis.diagnosis import obstacles, plain, reading
 from flowfit.analysis.diagnosis.causes import link_full_of_others
 from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.judgement import Found, judge
@@ -57,6 +57,14 @@ class Diagnosis:
 def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> Diagnosis:
     """`profiles` are the flows with their algorithm, their mix and whether each `is_bulk`."""
     has_data = col("exchanges") > 0
+    obstructed = obstacles.among(measured)
+    unjudged = obstacles.judged(obstructed, measured)
+    measured = replace(
+        measured,
+        connections=measured.connections.join(
+            obstructed, on=CONNECTION, how="anti", maintain_order="left"
+        ),
+    )
     simple = _undisturbed(plain.among(measured), measured.connections, profiles)
     others = measured.connections.filter(has_data).join(
         simple, on=CONNECTION, how="anti", maintain_order="left"
@@ -71,9 +79,14 @@ def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> 
         name: [store.frame(name, getattr(found, name)), at_once[name]]
         for name in ("time_spent", "limits", "remedies")
     }
-    parts["time_spent"].append(_handshakes(measured.connections.filter(~has_data)))
+    parts["time_spent"] += [
+        _handshakes(measured.connections.filter(~has_data)),
+        unjudged["time_spent"],
+    ]
     return Diagnosis(
-        pl.concat([pl.DataFrame(found.verdicts, _VERDICTS), at_once["verdicts"]]),
+        pl.concat(
+            [pl.DataFrame(found.verdicts, _VERDICTS), at_once["verdicts"], unjudged["verdicts"]]
+        ),
         pl.DataFrame(found.parameters, _PARAMETERS),
         pl.concat(
             [
@@ -134,7 +147,7 @@ def _large_paths(
         for flow in filter(None, map(flows.get, connection[1:3])):
             if flow.unique_bytes >= SMALLEST_BYTES:
                 paths[flow.flow_id] = Path(flow, neighbours)
-                queues.add(paths[flow.flow_id], connection.connection_id, connection.client_ip)
+                queues.add(paths[flow.flow_id], connection.client_ip)
     return paths, queues
 
 

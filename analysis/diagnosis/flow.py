@@ -63,6 +63,10 @@ class Flow:
     late_holes: int | None
     late_hole_mean_s: float | None
     congestion_control: str
+    transfer_id: int
+    is_primary: bool
+    multipath: str | None
+    invalid_sack_acks: int
 
     @cached_property
     def intervals(self) -> Intervals:

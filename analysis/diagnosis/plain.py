@@ -28,6 +28,7 @@ def among(measured: Measured) -> pl.DataFrame:
         (col("unique_bytes") <= INITIAL_WINDOW_BYTES)
         & (col("retransmitted_segments") == 0)
         & (col("other_s") == 0)
+        & col("multipath").ne_missing("shared")
         & col("zero_window_s").is_not_null()
         & (col("stream_s") < col("rtt_min_s"))
     )

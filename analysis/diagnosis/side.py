@@ -103,9 +103,7 @@ class Side:
         )
 
     def others_queues(self) -> Iterator[Queue]:
-        return self.queues.met_by(
-            self.flow, self.connection.connection_id, self.connection.client_ip
-        )
+        return self.queues.met_by(self.flow, self.connection.client_ip)
 
     def left(self, *waits: Wait) -> Floats:
         """For each interval, the time in these waits that no cause has taken."""

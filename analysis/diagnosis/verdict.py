@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from flowfit.analysis.diagnosis import multipath
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import CAUSES, handshake, unknown
 from flowfit.analysis.diagnosis.side import Side
@@ -70,7 +71,7 @@ def claims_on(sides: Sequence[Side]) -> list[Claim]:
             taken_s = cause.claim(side)
             if taken_s is not None and taken_s.any():
                 counted_s = taken_s if cause is handshake.CAUSE else taken_s * side.weights
-                found.append(Claim(cause, side, counted_s, taken_s))
+                found.append(Claim(multipath.credible(cause, side), side, counted_s, taken_s))
     return found
 
 

@@ -27,7 +27,7 @@ class History(NamedTuple):
 def of_senders(measured: Measured, course: History, bulk_min_bytes: int) -> pl.DataFrame:
     """The flows with data, and the fits that need no diagnosis: sender, loss and mix."""
     flows = measured.flows.filter(col("unique_bytes") > 0).with_columns(
-        is_bulk=col("unique_bytes") >= bulk_min_bytes,
+        is_bulk=(col("unique_bytes") >= bulk_min_bytes) & col("obstacle").is_null(),
         rtt_s=pl.coalesce("rtt_median_s", "rtt_min_s"),
     )
     flows = sender.sawtooth(flows, *course)

@@ -89,13 +89,13 @@ VIEWS = [
             *("remedies.remedy", "remedies.change", "remedies.predicted_bps"),
             *("remedies.bound", "flows.congestion_control", "flows.limit_evidence"),
             ("first_time_utc", "utc(first_time_ns)", "When its first packet passed, in UTC."),
-            *(_ORIGIN, "flows.capture", "flows.root_cause", "remedies.speedup"),
+            *(_ORIGIN, "flows.capture", "flows.root_cause", "remedies.speedup", "flows.is_primary"),
         ],
     ),
     View(
         "limit_totals",
         "How much of the traffic each limit holds back, for each origin of data.",
-        f"{_WITH_INPUTS} where unique_bytes > 0 group by inputs.origin, limited_by",
+        f"{_WITH_INPUTS} where unique_bytes > 0 and is_primary group by inputs.origin, limited_by",
         [
             *(_ORIGIN, "flows.limited_by"),
             ("flows", "count(*)", "The flows with that limit."),
@@ -111,7 +111,8 @@ VIEWS = [
     View(
         "host_pairs",
         "One row for each sending and receiving address between which data went.",
-        f"{_WITH_INPUTS} where unique_bytes > 0 group by inputs.origin, src_ip, dst_ip",
+        f"{_WITH_INPUTS} where unique_bytes > 0 and is_primary group by inputs.origin, src_ip,"
+        " dst_ip",
         [
             *("flows.src_ip", "flows.dst_ip"),
             ("flows", "count(*)", "The flows from the one to the other."),
@@ -133,13 +134,15 @@ VIEWS = [
         """captures join inputs on inputs.path = captures.capture
         where status = 'partial' or skipped_packets + duplicate_packets + missed_segments
             + coalesce(reported_drops, 0) + time_disorder_packets + options_cut_packets
-            + one_direction_connections + acks_before_data + incomplete_datagrams > 0""",
+            + one_direction_connections + acks_before_data + incomplete_datagrams
+            + untimed_packets + copied_connections > 0""",
         [
             *("captures.capture", "captures.frames", "captures.skipped_packets"),
             *("captures.duplicate_packets", "captures.missed_segments", "captures.reported_drops"),
             *("captures.time_disorder_packets", "captures.options_cut_packets"),
             *("captures.one_direction_connections", "captures.acks_before_data"),
             *("captures.incomplete_datagrams", "inputs.message"),
+            *("captures.untimed_packets", "captures.copied_connections"),
         ],
     ),
 ]

@@ -5,10 +5,14 @@ use std::ops::Range;
 
 use crate::seq::Offset;
 
+/// The most holes, SACKed ranges or open retransmissions in a flow. That is every other packet of
+/// a window of 750 MB. It bounds the memory and the cost of an insertion.
+pub const MAX_GAPS: usize = 1 << 18;
+
 /// Sorted ranges that neither overlap nor touch. Past `MAX_RANGES` of them the lowest is
 /// forgotten, which bounds the cost of an insertion.
 #[derive(Default)]
-pub struct Ranges<const MAX_RANGES: usize = 8192> {
+pub struct Ranges<const MAX_RANGES: usize = MAX_GAPS> {
     ranges: VecDeque<Range<Offset>>,
     bytes: i64,
 }
@@ -19,6 +23,10 @@ pub type AllRanges = Ranges<{ usize::MAX }>;
 impl<const MAX_RANGES: usize> Ranges<MAX_RANGES> {
     pub fn bytes(&self) -> i64 {
         self.bytes
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.ranges.len() >= MAX_RANGES
     }
 
     pub fn top(&self) -> Option<Offset> {

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use crate::seq::Seq;
 use crate::time::Nanos;
 
@@ -15,11 +17,23 @@ pub const CWR: u16 = 0x080;
 /// Accurate ECN's third flag (RFC 9768).
 pub const AE: u16 = 0x100;
 
+/// Bits of [`Segment::marks`]. It has a Multipath TCP option (RFC 8684).
+pub const MULTIPATH: u8 = 1;
+/// It has an Accurate ECN option (RFC 9768).
+pub const ACCURATE_ECN: u8 = 2;
+/// Neither its IP header nor its record gives its length, so `len` is only what was captured.
+pub const NO_LENGTH: u8 = 4;
+/// Its record has no timestamp, so `time` is that of the record before, or 0.
+pub const NO_TIME: u8 = 8;
+/// A digest of where Multipath TCP puts its data in the whole connection's, which stays the same
+/// while no other subflow carries any. With all bits set, the subflow joins a connection.
+pub const MAPPING: u8 = 0xf0;
+
 /// The ECN codepoint "congestion experienced" (RFC 3168 section 5).
 pub const CE: u8 = 3;
 
 /// The innermost addresses and ports of a packet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct Endpoints {
     pub src_bits: u128,
     pub dst_bits: u128,
@@ -53,15 +67,22 @@ impl Endpoints {
 }
 
 /// The timestamps option (RFC 7323 section 3). Packed, which makes a segment eight bytes smaller.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshDeserialize)]
 #[repr(C, packed)]
 pub struct Timestamps {
     pub value: Seq,
     pub echo: Seq,
 }
 
+/// The derived one would take references to packed fields.
+impl BorshSerialize for Timestamps {
+    fn serialize<W: std::io::Write>(&self, writer: &mut W) -> std::io::Result<()> {
+        (self.value, self.echo).serialize(writer)
+    }
+}
+
 /// One TCP segment as the capture saw it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub struct Segment {
     pub time: Nanos,
     /// Wireshark's frame number.
@@ -89,6 +110,7 @@ pub struct Segment {
     pub options_cut: bool,
     pub ttl: u8,
     pub ecn: u8,
+    pub marks: u8,
     /// 0 if sent by the end that sent the connection's first packet, otherwise 1.
     pub side: u8,
 }

@@ -2,11 +2,13 @@
 
 use std::ops::{Add, Sub};
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 /// A position in a byte stream, which does not wrap. The first byte seen is 0.
 pub type Offset = i64;
 
 /// A number modulo 2^32 (RFC 9293 section 3.4). It has no `Ord`, as the order is not transitive.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Seq(pub u32);
 
 impl Seq {

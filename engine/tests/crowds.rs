@@ -64,6 +64,7 @@ fn long_connections_that_have_closed_linger_in_smaller_numbers() {
 fn segments_that_are_filed_together_find_a_connection_that_one_of_them_opened() {
     let headers = |(frame, (client, flags, seq)): (i64, (u32, u16, u32))| Headers {
         protocol: Some(6),
+        datagram: None,
         endpoints: Endpoints { src_bits: client.into(), dst_port: 80, ..Endpoints::default() },
         segment: Segment { frame, flags, seq: Seq(seq), ..Segment::default() },
     };

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import charts, flow_charts, words
+from flowfit.reports.caveats import DOUBTS
 from flowfit.reports.content import (
     Block,
     Browsing,
@@ -19,7 +20,6 @@ from flowfit.reports.content import (
 )
 from flowfit.reports.flow_charts import EVENT_NAMES, History
 from flowfit.reports.sections import time_spent
-from flowfit.reports.sections.doubts import DOUBTS
 from flowfit.reports.source import Row, Source
 
 MOST_EVENTS, PRINTED_EVENTS = 200, 12

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import figures, style
+from flowfit.reports.caveats import DOUBT_COLUMN
 from flowfit.reports.content import Block, Browsing, Column, Figure, Heading, Table, numbers
 from flowfit.reports.sections import flow_page
-from flowfit.reports.sections.doubts import DOUBT_COLUMN
 from flowfit.reports.source import Row, Source
 from flowfit.reports.words import CAUSES, LIMIT_NAMES, endpoints
 

@@ -3,23 +3,13 @@
 from collections.abc import Iterator
 
 from flowfit.base import units
+from flowfit.reports import caveats
 from flowfit.reports.content import Block, Browsing, Column, Heading, Table, listed, numbers
-from flowfit.reports.source import Row, Source
+from flowfit.reports.sections import other_traffic
+from flowfit.reports.source import Source
 from flowfit.reports.words import of_origin
 
 MOST_ROWS, PRINTED_ROWS = 1000, 50
-#: Columns of the captures table, and what one and several of each are called.
-FAULTS = {
-    "skipped_packets": ("unreadable packet", ""),
-    "duplicate_packets": ("packet recorded twice", "packets recorded twice"),
-    "missed_segments": ("segment missed", "segments missed"),
-    "reported_drops": ("reported drop", ""),
-    "time_disorder_packets": ("record out of time order", "records out of time order"),
-    "acks_before_data": ("packet behind its ACK", "packets behind their ACKs"),
-    "incomplete_datagrams": ("incomplete datagram", ""),
-    "options_cut_packets": ("packet with options cut off", "packets with options cut off"),
-    "one_direction_connections": ("connection seen one way only", "connections seen one way only"),
-}
 NOTES = {
     "no_handshake_connections": ("connection with no handshake", "connections with no handshake"),
     "offloaded_packets": ("offloaded packet", ""),
@@ -45,10 +35,8 @@ def origins(source: Source) -> Iterator[str]:
 
 
 def faults(source: Source) -> Iterator[str]:
-    damage = source.row(
-        """select count(*) filter (status = 'rejected') as rejected,
-        count(*) filter (status = 'partial') as partial from inputs"""
-    )
+    damage = source.row("""select count(*) filter (status = 'rejected') as rejected,
+        count(*) filter (status = 'partial') as partial from inputs""")
     outcomes = {"rejected": "could not be used", "partial": "could be read only in part"}
     if any(damage.values()):
         parts = (
@@ -56,16 +44,22 @@ def faults(source: Source) -> Iterator[str]:
         )
         yield f"{listed(parts)}; the section on inputs gives the causes."
     totals = source.row(
-        f"select {', '.join(f'sum({name}) as {name}' for name in FAULTS)} from captures"
+        f"select {', '.join(f'sum({name}) as {name}' for name in caveats.FAULT_COLUMNS)} from"
+        " captures"
     )
-    if found := _described(totals, FAULTS):
-        yield f"Faults of capturing, which are not counted against the network: {listed(found)}."
+    if found := list(caveats.faults(totals)):
+        yield from found
     elif source.count("captures"):
         yield "No packet was unreadable, missed or recorded twice."
 
 
 def blocks(source: Source) -> Iterator[Block]:
-    if tables := [*_problems(source), *_captures(source), *_hashes(source)]:
+    if tables := [
+        *_problems(source),
+        *_captures(source),
+        *other_traffic.tables(source),
+        *_hashes(source),
+    ]:
         yield Heading("Inputs")
         yield from tables
 
@@ -97,7 +91,8 @@ def _captures(source: Source) -> Iterator[Table]:
                 (
                     source.name_of(row["capture"]),
                     *(f"{row[name]:,}" for name in counts),
-                    "; ".join(_described(row, FAULTS | NOTES)) or "clean",
+                    "; ".join(caveats.counted(row, caveats.LOSSES | caveats.BLEMISHES | NOTES))
+                    or "clean",
                 )
                 for row in rows
             ],
@@ -137,7 +132,3 @@ def _hashes(source: Source) -> Iterator[Table]:
                 [(None, None, None, row["size_bytes"]) for row in rows],
             ),
         )
-
-
-def _described(row: Row, names: dict[str, tuple[str, str]]) -> list[str]:
-    return [units.count(row[column], *words) for column, words in names.items() if row[column]]

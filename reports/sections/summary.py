@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import words
+from flowfit.reports.caveats import DOUBTS
 from flowfit.reports.content import Finding, listed, sentence
-from flowfit.reports.sections import inputs
-from flowfit.reports.sections.doubts import DOUBTS
+from flowfit.reports.sections import inputs, other_traffic
 from flowfit.reports.source import Row, Source
 from flowfit.reports.words import ORIGINS
 
@@ -38,6 +38,7 @@ def findings(source: Source) -> Iterator[Finding]:
     origins = [origin for origin in ORIGINS if origin in present]
     parts = [
         ("Data", "inputs", [*_traffic(source), *_failures(source), *inputs.origins(source)]),
+        ("Not analysed", "inputs", list(other_traffic.findings(source))),
         ("Limits", "flows", [_limits(source, origin) for origin in origins]),
         ("Remedy", "flows", list(_remedy(source, origins))),
         ("Caveats", "inputs", [*inputs.faults(source), *_doubts(source)]),
@@ -52,7 +53,8 @@ def _traffic(source: Source) -> Iterator[str]:
         return
     totals = source.row(
         f"""select count(distinct connection_id) as n, sum(unique_bytes) as bytes from flows
-        where connection_id not in (select connection_id from {source.ranked} where is_copy)"""
+        where is_primary
+            and connection_id not in (select connection_id from {source.ranked} where is_copy)"""
     )
     holds = f"{units.count(captures, 'capture')} {'holds' if captures == 1 else 'hold'}"
     if totals["n"]:
@@ -65,13 +67,12 @@ def _traffic(source: Source) -> Iterator[str]:
 
 
 def _failures(source: Source) -> Iterator[str]:
-    counts = source.row(
-        f"""select count(*) filter (outcome = 'unanswered') as unanswered,
+    counts = source.row(f"""select count(*) filter (outcome = 'unanswered') as unanswered,
             count(*) filter (outcome = 'refused') as refused,
             count(*) filter (stalled_s > 0) as hung
         from connections
-        where connection_id not in (select connection_id from {source.ranked} where is_copy)"""
-    )
+        where connection_id not in (select connection_id from {source.ranked} where is_copy)
+            and connection_id not in (select connection_id from flows where not is_primary)""")
     were = {"refused": "was " if counts["refused"] == 1 else "were "}
     if parts := [
         f"{count:,} {were.get(key, '')}{_FAILURES[key]}" for key, count in counts.items() if count
@@ -91,9 +92,9 @@ def _limits(source: Source, origin: str) -> str:
     place = _place(origin)
     known = [r for r in totals if r["limited_by"] != "unknown" and r["share"] >= LEAST_SHARE]
     if not known:
-        return f"{sentence(place)} do not show what limits most of their data."
+        return f"{sentence(place)} do not show what limits most of their TCP data."
     shares = [
-        f"{row['share']:.0%} {'' if number else 'of the data is limited '}by "
+        f"{row['share']:.0%} {'' if number else 'of the TCP data is limited '}by "
         f"{words.LIMITS[row['limited_by']]} ({units.count(row['flows'], 'flow')})"
         for number, row in enumerate(known)
     ]
@@ -152,11 +153,9 @@ def _worth(total: Row, best: Row, where: str) -> Iterator[str]:
 def _doubts(source: Source) -> Iterator[str]:
     """How much of the data each doubt is about."""
     for doubt in DOUBTS:
-        row = source.row(
-            f"""select count(*) filter ({doubt.sql}) as flows,
+        row = source.row(f"""select count(*) filter ({doubt.sql}) as flows,
                 sum(unique_bytes) filter ({doubt.sql}) / sum(unique_bytes) as share
-            from {source.ranked} where not is_copy"""
-        )
+            from {source.ranked} where not is_copy""")
         if (row["share"] or 0) >= 0.01:
             flows = units.count(row["flows"], "flow")
             yield f"For {row['share']:.0%} of the data ({flows}), {doubt.words}."

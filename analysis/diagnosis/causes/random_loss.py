@@ -61,9 +61,14 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     timers_s = min(float(taken_s.sum()), float(flow.time_in(*TIMERS).sum()))
     if timers_s >= taken_s.sum() / 2:
         waits = wording.waits(flow.count_of(*TIMERS), timers_s, side.flow.longest_s(*TIMERS))
+        why = (
+            "and a firewall had made the SACK blocks that reported it useless"
+            if flow.invalid_sack_acks
+            else "with too few behind them to report it"
+        )
         said = (
-            f"Packets were lost with too few behind them to report it, so the {side.role} waited"
-            f" for a retransmission timer {waits}."
+            f"Packets were lost {why}, so the {side.role} waited for a retransmission timer"
+            f" {waits}."
         )
         return Explanation(said, side.flow.frames(TIMERS), "measured")
     count = len(path.episodes)

@@ -19,13 +19,14 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     flow, frames = side.flow, side.frames_of(taken_s)
     flights = flow.intervals.flight_bytes[taken_s > 0]
     if not flow.has_acks:
+        said = "The capture has only one direction, so it does not show what the sender waited for."
         doubt = "A capture with both directions would."
-        return Explanation(
-            "The capture has only one direction, so it does not show what the sender waited for.",
-            frames,
-            "uncertain",
-            doubt,
-        )
+        if count := flow.retransmitted_segments:
+            doubt += (
+                f" The {side.role} retransmitted {units.count(count, 'packet')}, so loss or"
+                " reordering may be the cause."
+            )
+        return Explanation(said, frames, "uncertain", doubt)
     if (
         flow.rtt_min_s
         and len(flights) > 3

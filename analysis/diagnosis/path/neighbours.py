@@ -68,9 +68,11 @@ class Neighbours:
 
 
 def _keys(flow: Flow) -> list[Hashable]:
+    """The two sides of a NAT are two capture points, whose flows do not add up."""
+    point = (flow.capture, flow.is_primary)
     return [
-        (flow.capture, flow.src_ip, flow.dst_ip),
-        (flow.capture, None, flow.dst_ip),
-        (flow.capture, flow.src_ip, None),
-        (flow.capture, flow.vantage),
+        (point, flow.src_ip, flow.dst_ip),
+        (point, None, flow.dst_ip),
+        (point, flow.src_ip, None),
+        (point, flow.vantage),
     ]

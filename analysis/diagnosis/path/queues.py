@@ -26,7 +26,8 @@ class Queue(NamedTuple):
 
 
 class _Kept(NamedTuple):
-    connection_id: int
+    #: The same for both directions, and for all of a capture's views of the connection.
+    transfer: int
     client_ip: str
     hosts: frozenset[str]
     rtt_s: float
@@ -39,7 +40,7 @@ class Queues:
         self._by_client: dict[Hashable, list[_Kept]] = defaultdict(list)
         self._by_capture: dict[str, list[_Kept]] = defaultdict(list)
 
-    def add(self, path: Path, connection_id: int, client_ip: str) -> None:
+    def add(self, path: Path, client_ip: str) -> None:
         flow, intervals = path.flow, path.flow.intervals
         is_queued = path.delay.stands & path.link.is_full
         delay_s = np.where(is_queued, np.nan_to_num(path.delay.forward_s), 0)
@@ -47,20 +48,20 @@ class Queues:
             return
         starts_ns, hosts = intervals.start_time_ns, frozenset((flow.src_ip, flow.dst_ip))
         middles_ns = starts_ns + (intervals.end_time_ns - starts_ns) // 2
-        kept = _Kept(connection_id, client_ip, hosts, path.rtt_s, middles_ns, delay_s)
+        kept = _Kept(flow.transfer_id // 2, client_ip, hosts, path.rtt_s, middles_ns, delay_s)
         self._by_client[flow.capture, client_ip].append(kept)
         longest = self._by_capture[flow.capture]
         longest.append(kept)
         longest.sort(key=lambda each: each.times_ns[0] - each.times_ns[-1])
         del longest[MOST_OF_OTHERS:]
 
-    def met_by(self, flow: Flow, connection_id: int, client_ip: str) -> Iterator[Queue]:
+    def met_by(self, flow: Flow, client_ip: str) -> Iterator[Queue]:
         """Those that stood during a flow: its own client's, and then those of others."""
         starts_ns, ends_ns = flow.intervals.start_time_ns, flow.intervals.end_time_ns
         others = (k for k in self._by_capture.get(flow.capture, ()) if k.client_ip != client_ip)
         for kept in (*self._by_client.get((flow.capture, client_ip), ()), *others):
             is_during = starts_ns[0] < kept.times_ns[-1] and kept.times_ns[0] < ends_ns[-1]
-            if is_during and kept.connection_id != connection_id:
+            if is_during and kept.transfer != flow.transfer_id // 2:
                 # At a quarter, a half and three quarters of each interval.
                 times_ns = (
                     starts_ns - kept.times_ns[0] + np.outer([0.25, 0.5, 0.75], ends_ns - starts_ns)

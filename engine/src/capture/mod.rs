@@ -34,6 +34,8 @@ pub enum Error {
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
     pub time: Nanos,
+    /// If not, `time` is that of the last record that was, or 0.
+    pub is_timed: bool,
     /// `None` for a record that Wireshark numbers but that holds no packet.
     pub link_type: Option<u16>,
     pub interface: u32,
@@ -132,7 +134,9 @@ pub fn first_time(raw: impl Read) -> Option<Nanos> {
     let start = source::decompress(raw).ok()?.0.take(2 * MAX_RECORD_BYTES as u64);
     let (mut reader, mut first) = (Reader::open(start).ok()?, None);
     while first.is_none() {
-        let note = |frame: &Frame| first = first.or(frame.link_type.map(|_| frame.time));
+        let note = |frame: &Frame| {
+            first = first.or(frame.link_type.and(frame.is_timed.then_some(frame.time)))
+        };
         reader.read_some(note).ok().filter(|&is_open| is_open)?;
     }
     first

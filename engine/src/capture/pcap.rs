@@ -75,7 +75,14 @@ impl Layout {
             let Ok((time, length, wire_len)) = self.header(header) else { break };
             let Some((record, after)) = rest.split_at_checked(length) else { break };
             let data = &record[self.record_header_bytes..];
-            take(&Frame { time, link_type: Some(self.link_type), interface: 0, wire_len, data });
+            take(&Frame {
+                time,
+                is_timed: true,
+                link_type: Some(self.link_type),
+                interface: 0,
+                wire_len,
+                data,
+            });
             rest = after;
         }
         source.take(whole - rest.len());

@@ -65,8 +65,14 @@ impl Section {
                 STATISTICS => self.note_statistics(body, description),
                 _ if NUMBERED.contains(&kind) => {
                     let time = self.last_time;
-                    let frame =
-                        Frame { time, link_type: None, interface: 0, wire_len: 0, data: &[] };
+                    let frame = Frame {
+                        time,
+                        is_timed: false,
+                        link_type: None,
+                        interface: 0,
+                        wire_len: 0,
+                        data: &[],
+                    };
                     return Ok(Some(frame));
                 }
                 _ => Ok(()),
@@ -127,7 +133,14 @@ impl Section {
         };
         let data = data.get(..kept).ok_or("a packet is longer than its block")?;
         let link_type = Some(described.link_type);
-        Ok(Frame { time: self.last_time, link_type, interface, wire_len, data })
+        Ok(Frame {
+            time: self.last_time,
+            is_timed: kind != SIMPLE_PACKET,
+            link_type,
+            interface,
+            wire_len,
+            data,
+        })
     }
 
     fn start(&mut self, body: &[u8], description: &mut Description) -> Result<(), &'static str> {

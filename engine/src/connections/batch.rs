@@ -15,6 +15,8 @@ const BATCH_WEIGHT: usize = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Identity {
     pub connection_id: i64,
+    /// That of side 0's flow in the first connection of the capture that shows the same transfer.
+    pub transfer_id: i64,
     /// As in the first packet, which is side 0.
     pub endpoints: Endpoints,
 }
@@ -22,6 +24,14 @@ pub struct Identity {
 impl Identity {
     pub fn flow_id(&self, side: usize) -> i64 {
         self.connection_id + side as i64
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.transfer_id == self.connection_id
+    }
+
+    pub fn transfer_id(&self, side: usize) -> i64 {
+        self.transfer_id ^ side as i64
     }
 }
 
@@ -32,6 +42,8 @@ pub struct Batch {
     pub segments: Vec<Segment>,
     /// By time.
     pub is_sorted: bool,
+    /// Some segment of the connection so far has lacked its length or its time.
+    pub needs_mending: bool,
     pub is_last: bool,
     /// With no handshake, the window scale that each side has offered in other connections.
     pub usual_scales: [Option<u8>; 2],

@@ -1,27 +1,35 @@
-//! One connection as the reading thread knows it: enough to tell where it begins and ends.
+//! One connection as the reading thread knows it: enough to tell which segments are its own, and
+//! where it begins and ends.
 
 use std::mem::replace;
 
 use super::batch::{Batch, Identity, LARGE_BATCH, SHARDS};
 use super::host_scales::HostScales;
-use crate::segment::{ACK, Endpoints, FIN, RST, SYN, Segment};
-use crate::seq::Seq;
-use crate::time::{Nanos, SECOND};
+use super::numbers::Numbers;
+use crate::segment::{ACK, Endpoints, FIN, NO_LENGTH, NO_TIME, RST, SYN, Segment};
+use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// Longer than TCP's keep-alive interval (RFC 5382 section 5).
 const IDLE: Nanos = 124 * 60 * SECOND;
 /// How many frames an answer to a SYN or a probe is awaited.
 const ANSWER_FRAMES: i64 = 100_000;
-/// How far a connection may have advanced for a SYN that comes late to be its own.
-const LATE_SYN_BYTES: i64 = 1 << 17;
+/// A packet's records on the two sides of a firewall are no further apart than this.
+const FIREWALL_HOLD: Nanos = 2 * SECOND;
+/// No host gives up an unanswered SYN and sends another this soon.
+const SYN_HOLD: Nanos = 5 * MILLISECOND;
+/// So many segments back, the first record of a packet is looked for by its IP id.
+const RECENT: usize = 64;
+/// Numbers that are further from a connection's than this decide against it, whatever the hop.
+const DECISIVE_BYTES: i64 = 1 << 24;
+/// Smaller steps back in time are jitter between processors, which the analysis sorts out.
+const LEAP: Nanos = 10 * MILLISECOND;
 
-/// What one end has shown of its sequence numbers, by sending them or having them acknowledged.
-#[derive(Clone, Copy, Default)]
-struct End {
-    first: Option<Seq>,
-    /// `first` is the number after a SYN.
-    from_syn: bool,
-    finished: bool,
+/// Why time may leap back between two records of a connection.
+pub enum Leap {
+    /// The timestamps are right, and the records are not in their order.
+    Disorder,
+    /// The records are in order, and the clock was set.
+    ClockStep,
 }
 
 /// What every packet touches comes first, and fits one cache line.
@@ -29,11 +37,18 @@ struct End {
 pub struct Connection {
     pub segments: Vec<Segment>,
     pub last_time: Nanos,
-    ends: [End; 2],
-    closed: bool,
+    /// Whether a side's usual segments can go straight in.
+    is_settled: [bool; 2],
     is_sorted: bool,
+    needs_mending: bool,
+    numbers: Numbers,
+    /// The hop digest of each side's first segment.
+    hops: [Option<u16>; 2],
+    closed: bool,
     /// Some of its segments have been handed on.
     is_long: bool,
+    /// The slot of the same connection, as seen beyond a firewall that shifts its numbers.
+    twin: Option<u32>,
     pub identity: Identity,
 }
 
@@ -41,9 +56,13 @@ impl Connection {
     pub fn new(identity: Identity, time: Nanos) -> Self {
         Self {
             identity,
-            ends: Default::default(),
+            numbers: Numbers::default(),
+            hops: [None; 2],
+            twin: None,
             closed: false,
+            is_settled: [false; 2],
             is_sorted: true,
+            needs_mending: false,
             is_long: false,
             last_time: time,
             // An unanswered SYN needs no more.
@@ -60,9 +79,8 @@ impl Connection {
     ) -> Batch {
         self.is_long = true;
         let Endpoints { src_bits, dst_bits, .. } = self.identity.endpoints;
-        let has_handshake = self.ends.iter().all(|end| end.from_syn);
         Batch {
-            usual_scales: if has_handshake {
+            usual_scales: if self.numbers.has_handshake() {
                 [None; 2]
             } else {
                 hosts.between([src_bits, dst_bits])
@@ -70,27 +88,91 @@ impl Connection {
             slot: slot / SHARDS,
             identity: self.identity,
             is_sorted: replace(&mut self.is_sorted, true),
+            needs_mending: self.needs_mending,
             is_last: next.is_none(),
             segments: replace(&mut self.segments, next.unwrap_or_default()),
         }
     }
 
-    /// Whether a segment with SYN set opens another connection on the same ports.
-    pub fn is_reused_by(&self, syn: &Segment, side: usize) -> bool {
-        // A server may answer one SYN with several initial sequence numbers, so a SYN-ACK is
-        // judged by the number that it acknowledges. That may include Fast Open data.
-        let (end, number, slack) = match syn.has(ACK) {
-            true => (self.ends[1 - side], syn.ack, i64::from(u16::MAX)),
-            false => (self.ends[side], syn.data_seq(), 0),
+    pub fn twin(&self) -> Option<usize> {
+        self.twin.map(|slot| slot as usize)
+    }
+
+    pub fn set_twin(&mut self, slot: Option<usize>) {
+        (self.twin, self.is_settled) = (slot.map(|slot| slot as u32), [false; 2]);
+    }
+
+    /// Of a connection and its twin, a segment belongs to the one for which this is less.
+    pub fn misfit(&self, segment: &Segment, side: usize) -> impl Ord + use<> {
+        let distance = self.numbers.distance(segment, side);
+        (distance > DECISIVE_BYTES, self.is_other_hop(segment, side), distance)
+    }
+
+    /// Whether a segment is this connection's too, but seen beyond a device that shifts its
+    /// numbers. Foreign numbers alone may also be damage, or the end of a gap in the capture.
+    pub fn needs_twin_for(&self, segment: &Segment, side: usize) -> bool {
+        let is_recent = (segment.time - self.last_time).abs() <= FIREWALL_HOLD;
+        if self.twin.is_some() || self.closed || segment.has(RST) || !is_recent {
+            return false;
+        }
+        let is_other_hop = self.is_other_hop(segment, side);
+        let recent = || self.segments.iter().rev().take(RECENT);
+        let own = || recent().filter(|earlier| earlier.side() == side);
+        if !self.numbers.are_foreign(segment, side) && !self.is_reused_by(segment, side) {
+            // A SYN proxy opens its own connection once the client has completed the handshake.
+            let is_complete = || own().any(|earlier| !earlier.has(SYN));
+            let is_syn = segment.flags & (SYN | ACK) == SYN;
+            return is_syn && is_other_hop && self.numbers.has_handshake() && is_complete();
+        }
+        let has_same_id = || {
+            let mut same = own().filter(|earlier| earlier.ip_id == segment.ip_id);
+            let is_alike =
+                |first: &Segment| (first.len, first.flags) == (segment.len, segment.flags);
+            segment.ip_id != 0 && same.next().is_some_and(is_alike) && same.next().is_none()
         };
-        if self.ends.iter().all(|end| end.finished) && syn.time - self.last_time > SECOND {
-            return true;
+        match segment.flags & (SYN | ACK) {
+            SYN => {
+                let is_unanswered =
+                    !self.is_long && recent().all(|s| s.has(SYN) && s.side() == side);
+                let is_soon = (segment.time - self.last_time).abs() < SYN_HOLD;
+                is_unanswered && (is_other_hop || is_soon) || has_same_id()
+            }
+            // Two servers behind one address may both answer. A firewall shows the SYN twice too.
+            _ if segment.has(SYN) => {
+                let is_copy = |syn: &&Segment| syn.has(SYN) && self.is_other_hop(syn, syn.side());
+                is_other_hop && recent().filter(is_copy).any(|syn| syn.side() != side)
+            }
+            _ => is_other_hop || has_same_id(),
         }
-        match end.first {
-            Some(first) if end.from_syn => !(0..=slack).contains(&(number - first)),
-            Some(first) => self.closed || !(0..=LATE_SYN_BYTES).contains(&(first - number)),
-            None => self.closed,
+    }
+
+    fn is_other_hop(&self, segment: &Segment, side: usize) -> bool {
+        self.hops[side].is_some_and(|hop| hop != segment.hop_digest)
+    }
+
+    /// Whether a segment is a SYN that opens another connection on the same ports.
+    pub fn is_reused_by(&self, segment: &Segment, side: usize) -> bool {
+        let is_over = self.numbers.are_finished() && segment.time - self.last_time > SECOND;
+        segment.has(SYN) && (is_over || self.numbers.exclude_syn(segment, side, self.closed))
+    }
+
+    /// If a segment lies well before the last, which of the two explanations fits.
+    pub fn leap_to(&self, segment: &Segment, side: usize) -> Option<Leap> {
+        if segment.time >= self.last_time - LEAP || segment.marks & NO_TIME != 0 {
+            return None;
         }
+        let before = self.segments.iter().rfind(|earlier| earlier.side() == side);
+        let position = |segment: &Segment| segment.seq + segment.ack.0;
+        Some(match before {
+            // Its own side's last segment was in the batch before.
+            None if self.hops[side].is_some() && self.segments.len() < RECENT => return None,
+            Some(before) if before.time > segment.time && !before.has(SYN) && !segment.has(SYN) => {
+                let went_back = position(before).is_after(position(segment));
+                if went_back { Leap::Disorder } else { Leap::ClockStep }
+            }
+            Some(before) if before.time > segment.time && before.has(SYN) => Leap::ClockStep,
+            _ => Leap::Disorder,
+        })
     }
 
     /// About how much memory it holds, here and in the analysis, counted in segments.
@@ -106,44 +188,45 @@ impl Connection {
         now.time - self.last_time > IDLE || is_old && !self.is_long && is_stub()
     }
 
-    /// Whether `push` is all that a segment needs, in batches of this size.
+    /// Whether `push_routine` is all that a segment needs, in batches of this size.
     #[inline(always)]
-    pub fn is_routine(&self, segment: &Segment, batch: usize) -> bool {
-        !segment.has(SYN | FIN | RST)
+    pub fn is_routine(&self, segment: &Segment, side: usize, batch: usize) -> bool {
+        segment.flags & (SYN | FIN | RST | ACK) == ACK
+            && segment.marks & (NO_LENGTH | NO_TIME) == 0
             && self.segments.len() < self.segments.capacity().min(batch - 1)
-            && self.ends.iter().all(|end| end.first.is_some())
+            && self.is_settled[side & 1]
+            && segment.time >= self.last_time
+            && self.numbers.are_near(segment, side)
     }
 
-    /// Fourfold steps reach each size of batch, with few copies on the way.
-    pub fn make_room(&mut self) {
+    #[inline(always)]
+    pub fn push_routine(&mut self, segment: &Segment, side: usize) {
+        self.numbers.advance(segment, side);
+        self.keep(segment, side);
+    }
+
+    /// Take in any segment, and return whether it closed the connection.
+    pub fn push(&mut self, segment: &Segment, side: usize) -> bool {
+        self.numbers.note(segment, side);
+        self.hops[side].get_or_insert(segment.hop_digest);
+        self.is_settled[side] = self.numbers.are_known() && self.twin.is_none();
+        self.is_sorted &= segment.time >= self.last_time;
+        self.needs_mending |= segment.marks & (NO_LENGTH | NO_TIME) != 0;
+        // Fourfold steps reach each size of batch, with few copies on the way.
         if self.segments.len() == self.segments.capacity() {
             self.segments.reserve_exact(3 * self.segments.len());
         }
+        self.keep(segment, side);
+        let closes = !self.closed && (segment.has(RST) || self.numbers.are_finished());
+        self.closed |= closes;
+        closes
     }
 
     #[inline(always)]
-    pub fn push(&mut self, segment: &Segment, side: usize) {
-        self.is_sorted &= segment.time >= self.last_time;
+    fn keep(&mut self, segment: &Segment, side: usize) {
         self.last_time = segment.time;
         let filed = self.segments.len();
         self.segments.push(*segment);
         self.segments[filed].side = side as u8;
-    }
-
-    /// Learn from a segment, and return whether it closed the connection.
-    pub fn note(&mut self, segment: &Segment, side: usize) -> bool {
-        if self.ends[side].first.is_none() && !segment.has(RST) {
-            self.ends[side].first = Some(segment.data_seq());
-            self.ends[side].from_syn = segment.has(SYN);
-        }
-        if self.ends[1 - side].first.is_none() && segment.has(ACK) {
-            self.ends[1 - side].first = Some(segment.ack);
-        }
-        if !segment.has(FIN | RST) || self.closed {
-            return false;
-        }
-        self.ends[side].finished |= segment.has(FIN);
-        self.closed = segment.has(RST) || self.ends.iter().all(|end| end.finished);
-        self.closed
     }
 }

@@ -7,6 +7,8 @@ mod batch;
 mod host_scales;
 mod index;
 mod lifetime;
+mod numbers;
+mod translated;
 
 use std::collections::VecDeque;
 
@@ -20,7 +22,8 @@ pub use batch::{Batch, BatchGroup, Identity, SHARDS};
 use batch::{LARGE_BATCH, SMALL_BATCH};
 use host_scales::HostScales;
 use index::Index;
-use lifetime::Connection;
+use lifetime::{Connection, Leap};
+use translated::Openings;
 
 /// Past this many open connections, batches are small.
 const CROWD: usize = 4096;
@@ -47,6 +50,10 @@ pub struct Connections {
     /// The slot at which the search for abandoned connections goes on.
     swept: usize,
     host_scales: HostScales,
+    openings: Openings,
+    /// How often each kind of leap has been seen.
+    disorder: i64,
+    clock_steps: i64,
     batch: usize,
     spare: Vec<Vec<Segment>>,
     /// Batches for the caller to take.
@@ -65,6 +72,9 @@ impl Connections {
             lingering_weight: 0,
             swept: 0,
             host_scales: HostScales::default(),
+            openings: Openings::default(),
+            disorder: 0,
+            clock_steps: 0,
             batch: LARGE_BATCH,
             spare: Vec::new(),
             ready: Default::default(),
@@ -84,11 +94,13 @@ impl Connections {
                 prefetch::<true, _>(connection.segments.as_ptr_range().end);
             }
             let Headers { endpoints, segment, .. } = headers;
+            let side = entry as usize % 2;
             match self.slots.get_mut(entry as usize / 2) {
                 Some(Some(connection))
-                    if segment.time < plain_until && connection.is_routine(segment, self.batch) =>
+                    if segment.time < plain_until
+                        && connection.is_routine(segment, side, self.batch) =>
                 {
-                    connection.push(segment, entry as usize % 2)
+                    connection.push_routine(segment, side)
                 }
                 _ => {
                     self.add(endpoints, segment);
@@ -105,21 +117,15 @@ impl Connections {
         if segment.time >= self.next_expiry() {
             self.expire(segment.time);
         }
-        let entry = self.index.get(endpoints);
-        let (slot, side) = match entry.map(|entry| (entry as usize / 2, entry as usize % 2)) {
-            Some(found) if !segment.has(SYN) => found,
-            found => self.open(endpoints, segment, found),
-        };
+        let (slot, side) = self.place(endpoints, segment);
         let connection = self.slots[slot].as_mut().expect("the index names only open slots");
         let identity = &connection.identity;
         let (connection_id, flow_id) = (identity.connection_id, identity.flow_id(side));
-        if connection.note(segment, side) {
+        if connection.push(segment, side) {
             let weight = connection.weight();
             self.lingering_weight += weight;
             self.lingering.push_back((segment.time + LINGER, slot, connection_id, weight));
         }
-        connection.make_room();
-        connection.push(segment, side);
         if connection.segments.len() >= self.batch {
             let empty = self.spare.pop().filter(|spare| spare.capacity() == self.batch);
             let empty = empty.unwrap_or_else(|| Vec::with_capacity(self.batch));
@@ -140,40 +146,86 @@ impl Connections {
         }
     }
 
-    /// The slot and side of a SYN or of a first segment, in a new connection if it starts one.
-    #[cold]
-    fn open(
-        &mut self,
-        endpoints: &Endpoints,
-        segment: &Segment,
-        found: Option<(usize, usize)>,
-    ) -> (usize, usize) {
+    /// Whether the records are so far out of time order that they must be sorted first.
+    pub fn needs_sorting(&self) -> bool {
+        self.disorder > self.clock_steps
+    }
+
+    fn at(&mut self, slot: usize) -> &mut Connection {
+        self.slots[slot].as_mut().expect("the index and twins name only open slots")
+    }
+
+    /// The slot and side of a segment, in a new connection if it starts one.
+    fn place(&mut self, endpoints: &Endpoints, segment: &Segment) -> (usize, usize) {
         if segment.has(SYN) {
             self.host_scales.on_syn(endpoints.src_bits, segment);
         }
-        if let Some((slot, side)) = found {
-            if self.slots[slot].as_ref().is_some_and(|old| !old.is_reused_by(segment, side)) {
-                return (slot, side);
-            }
-            self.end(slot);
-        } else if self.slots.len() - self.free.len() > MANY_OPEN {
+        let Some(entry) = self.index.get(endpoints) else {
+            return (self.open(endpoints, segment), 0);
+        };
+        let (mut slot, side) = (entry as usize / 2, entry as usize % 2);
+        if let Some(twin) = self.at(slot).twin()
+            && self.at(twin).misfit(segment, side) < self.at(slot).misfit(segment, side)
+        {
+            slot = twin;
+        }
+        match self.at(slot).leap_to(segment, side) {
+            Some(Leap::Disorder) => self.disorder += 1,
+            Some(Leap::ClockStep) => self.clock_steps += 1,
+            None => {}
+        }
+        let connection = self.at(slot);
+        if connection.needs_twin_for(segment, side) {
+            (self.open_twin(slot, segment), side)
+        } else if connection.is_reused_by(segment, side) {
+            connection.twin().into_iter().chain([slot]).for_each(|old| self.remove(old));
+            (self.open(endpoints, segment), 0)
+        } else {
+            (slot, side)
+        }
+    }
+
+    #[cold]
+    fn open(&mut self, endpoints: &Endpoints, segment: &Segment) -> usize {
+        let connection_id = self.id_at(segment);
+        let transfer_id = self.openings.transfer_id(endpoints, segment, connection_id);
+        let identity = Identity { connection_id, transfer_id, endpoints: *endpoints };
+        if self.slots.len() - self.free.len() > MANY_OPEN {
             self.sweep(segment);
         }
-        let slot = found.map(|(slot, _)| slot).or_else(|| self.free.pop()).unwrap_or_else(|| {
+        let slot = self.insert(Connection::new(identity, segment.time));
+        self.index.set(endpoints, Some(slot));
+        slot
+    }
+
+    /// The index goes on naming the first of the two.
+    #[cold]
+    fn open_twin(&mut self, first: usize, segment: &Segment) -> usize {
+        let identity = Identity { connection_id: self.id_at(segment), ..self.at(first).identity };
+        let slot = self.insert(Connection::new(identity, segment.time));
+        self.at(first).set_twin(Some(slot));
+        self.at(slot).set_twin(Some(first));
+        slot
+    }
+
+    fn insert(&mut self, connection: Connection) -> usize {
+        let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
-        self.index.set(endpoints, Some(slot));
+        self.slots[slot] = Some(connection);
         self.batch =
             if self.slots.len() - self.free.len() > CROWD { SMALL_BATCH } else { LARGE_BATCH };
+        slot
+    }
+
+    /// The id of a connection that opens with `segment`.
+    fn id_at(&self, segment: &Segment) -> i64 {
         let (name, frame) = (self.name.as_bytes(), segment.frame as u64);
         // XXH3 only XORs its seed into so short an input, which would give two captures one id.
         let seed = if name.len() < 4 { xxh3_64_with_seed(name, 0) ^ frame << 32 } else { frame };
-        let hash = xxh3_64_with_seed(name, seed);
         // Positive and even, which leaves the next number for the other direction.
-        let identity = Identity { connection_id: (hash >> 2 << 1) as i64, endpoints: *endpoints };
-        self.slots[slot] = Some(Connection::new(identity, segment.time));
-        (slot, 0)
+        (xxh3_64_with_seed(name, seed) >> 2 << 1) as i64
     }
 
     /// At the end of a capture, end connections until a group is full. Says whether any are left.
@@ -234,7 +286,9 @@ impl Connections {
 
     fn remove(&mut self, slot: usize) {
         if let Some(connection) = &self.slots[slot] {
-            self.index.set(&connection.identity.endpoints, None);
+            let twin = connection.twin();
+            self.index.set(&connection.identity.endpoints, twin);
+            twin.into_iter().for_each(|twin| self.at(twin).set_twin(None));
             self.free.push(slot);
             self.end(slot);
         }

@@ -2,10 +2,12 @@
 
 use super::fragments::Piece;
 use super::view::{View, be16, be32};
-use super::{Headers, Layer, Next, Skip, tunnel};
-use crate::segment::CE;
+use super::{Headers, Layer, Next, Skip, tunnel, udp};
+use crate::segment::{CE, NO_LENGTH};
 
 pub const TCP: u8 = 6;
+/// Offload joins at least two segments, each of which a path must carry (RFC 9293 section 3.7.1).
+const SMALLEST_OFFLOADED: usize = 2 * 536;
 
 #[inline(always)]
 pub fn header(view: &mut View, headers: &mut Headers) -> Next {
@@ -25,7 +27,7 @@ fn version4(view: &mut View, headers: &mut Headers) -> Next {
     }
     // Segmentation offload leaves the length at zero for the network card to fill in.
     match be16(header, 2) {
-        0 => {}
+        0 => note_missing_length(view, headers),
         // Some routers count the padding up to Ethernet's minimum, and then strip the padding.
         46 if view.len < 46 => {}
         total => view.set_len(total.into()),
@@ -54,8 +56,9 @@ fn version4(view: &mut View, headers: &mut Headers) -> Next {
 fn version6(view: &mut View, headers: &mut Headers) -> Next {
     let header = view.take::<40>()?;
     // Zero stands for offload or a jumbogram (RFC 2675); the frame's length holds for both.
-    if let payload @ 1.. = be16(header, 4) {
-        view.set_len(payload.into());
+    match be16(header, 4) {
+        0 => note_missing_length(view, headers),
+        payload => view.set_len(payload.into()),
     }
     let [src, dst] = [8, 24].map(|at| u128::from_be_bytes(std::array::from_fn(|i| header[at + i])));
     note(headers, (src, dst, true), header[6], header[7], header[1] >> 4);
@@ -63,9 +66,17 @@ fn version6(view: &mut View, headers: &mut Headers) -> Next {
     Ok(Layer::Protocol(header[6]))
 }
 
+/// Windows's traces give a packet that they cut the length to which they cut it.
+#[inline(always)]
+fn note_missing_length(view: &View, headers: &mut Headers) {
+    if view.len == view.bytes.len() && view.len < SMALLEST_OFFLOADED {
+        headers.segment.marks |= NO_LENGTH;
+    }
+}
+
 #[inline(always)]
 fn note(headers: &mut Headers, addresses: (u128, u128, bool), protocol: u8, ttl: u8, class: u8) {
-    headers.protocol = Some(protocol);
+    (headers.protocol, headers.datagram) = (Some(protocol), None);
     let ends = &mut headers.endpoints;
     (ends.src_bits, ends.dst_bits, ends.is_v6) = addresses;
     headers.segment.ttl = ttl;
@@ -95,7 +106,10 @@ pub fn payload(protocol: u8, view: &mut View, headers: &mut Headers) -> Next {
             Ok(Layer::Fragment(Piece { id, protocol, offset: field & !7, more: field & 1 != 0 }))
         }
         4 | 41 => Ok(Layer::Ip),
-        17 => tunnel::udp(view),
+        17 => {
+            udp::note(view, headers);
+            tunnel::udp(view)
+        }
         47 => tunnel::gre(view),
         // EtherIP (RFC 3378).
         97 => view.skip(2).and(Ok(Layer::Ethernet)),

@@ -5,15 +5,19 @@
 mod fragments;
 mod ip;
 mod link;
+mod multipath;
 mod plain;
 mod tcp;
 mod tunnel;
+mod udp;
 mod view;
 mod wifi;
 
 use crate::capture::Frame;
 use crate::segment::{Endpoints, Segment};
 use fragments::Fragments;
+pub use ip::TCP;
+pub use udp::{Datagram, Quic};
 use view::View;
 
 /// The most steps in one frame. An IP header takes two, and a run of VLAN tags or MPLS labels one.
@@ -72,6 +76,8 @@ pub struct Headers {
     pub protocol: Option<u8>,
     pub endpoints: Endpoints,
     pub segment: Segment,
+    /// It means something only while `protocol` is UDP.
+    pub datagram: Option<Datagram>,
 }
 
 #[derive(Default)]
@@ -96,7 +102,7 @@ impl Decoder {
 
     #[inline(never)]
     fn by_layers(&mut self, frame: &Frame, headers: &mut Headers) -> Result<(), Skip> {
-        headers.protocol = None;
+        (headers.protocol, headers.datagram) = (None, None);
         headers.segment = Segment { time: frame.time, ..Segment::default() };
         let mut view = View::new(frame.data, frame.wire_len as usize);
         let mut layer = link::enter(frame.link_type.ok_or(Skip::NotTcp)?, &mut view)?;

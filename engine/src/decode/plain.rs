@@ -72,7 +72,7 @@ mod tests {
             data[12..18].copy_from_slice(&[8, 0, 0x45, 1, 0, total]);
             data[20..24].copy_from_slice(&[0x40, 0, 64, 6]);
             data[46] = words << 4 | data[46] & 1;
-            let frame = Frame { time: 1, link_type: Some(1), interface: 0, wire_len: 14 + u32::from(total), data: &data };
+            let frame = Frame { time: 1, is_timed: true, link_type: Some(1), interface: 0, wire_len: 14 + u32::from(total), data: &data };
             let (mut plain, mut layered) = (Headers::default(), Headers::default());
             prop_assert!(super::decode(&frame, &mut plain).is_some());
             prop_assert!(Decoder::default().by_layers(&frame, &mut layered).is_ok());

@@ -1,8 +1,8 @@
 //! The TCP header (RFC 9293 section 3.1), with as many of its options as were captured.
 
 use super::view::{View, be16, be32};
-use super::{Headers, Skip, ip};
-use crate::segment::{Segment, Timestamps};
+use super::{Headers, Skip, ip, multipath};
+use crate::segment::{ACCURATE_ECN, Segment, Timestamps};
 use crate::seq::Seq;
 
 #[inline(always)]
@@ -67,6 +67,8 @@ fn other_options(mut rest: &[u8], segment: &mut Segment) {
             // RFC 7323 section 2.3 caps the shift.
             (3, 3, 3) => segment.window_scale = Some(option[2].min(14)),
             (4, 2, 2) => segment.sack_permitted = true,
+            (30, 3.., _) => segment.marks |= multipath::marks(option),
+            (172 | 174, 2 | 5 | 8 | 11, _) => segment.marks |= ACCURATE_ECN,
             _ => {}
         }
         rest = after;

@@ -1,9 +1,11 @@
 //! Decodes each frame, and accounts for every one.
 
+use super::sorting::{Packet, RUN_PACKETS, Sorter};
+use super::traffic::Traffic;
 use crate::capture::{Description, Frame};
 use crate::connections::{Connections, STAGED};
-use crate::decode::{Decoder, Headers, Skip};
-use crate::segment::ACK;
+use crate::decode::{Decoder, Headers, Skip, TCP};
+use crate::segment::{ACK, NO_TIME};
 use crate::tables::{CaptureRow, PacketRow};
 use crate::time::Nanos;
 
@@ -12,9 +14,14 @@ pub struct Frames {
     decoder: Decoder,
     staged: Vec<Headers>,
     filled: usize,
+    /// Neither sorted nor listed, so that they can be filed many at a time.
+    is_staged: bool,
+    sorter: Option<Sorter>,
+    pub traffic: Traffic,
     count: i64,
     skipped: [i64; Skip::KINDS],
     options_cut: i64,
+    untimed: i64,
     disorder: i64,
     earliest: Nanos,
     latest: Nanos,
@@ -25,10 +32,13 @@ pub struct Frames {
 }
 
 impl Frames {
-    pub fn new(capture: &str, list_packets: bool) -> Self {
+    /// With `sorted`, the TCP packets are held back for [`Self::take_sorter`].
+    pub fn new(capture: &str, list_packets: bool, sorted: bool) -> Self {
         let listed_as = list_packets.then(|| capture.to_owned());
         Self {
             staged: vec![Headers::default(); STAGED],
+            is_staged: !list_packets && !sorted,
+            sorter: sorted.then(|| Sorter::new(RUN_PACKETS)),
             earliest: Nanos::MAX,
             previous: Nanos::MAX,
             listed_as,
@@ -39,29 +49,71 @@ impl Frames {
     #[inline(always)]
     pub fn take(&mut self, frame: &Frame, connections: &mut Connections) {
         self.count += 1;
-        if frame.time < self.previous {
-            // Time has reached a peak, and starts again from a trough.
-            self.disorder += i64::from(self.count > 1);
-            self.latest = if self.count > 1 { self.latest.max(self.previous) } else { 0 };
-            self.earliest = self.earliest.min(frame.time);
-        }
-        self.previous = frame.time;
         let headers = &mut self.staged[self.filled];
         let outcome = self.decoder.decode(frame, headers);
         headers.segment.frame = self.count;
-        match outcome {
-            Ok(()) => self.options_cut += i64::from(headers.segment.options_cut),
-            Err(skip) => self.skipped[skip as usize] += 1,
+        if !frame.is_timed {
+            self.untimed += i64::from(frame.link_type.is_some());
+            headers.segment.marks |= NO_TIME;
+        } else {
+            if frame.time < self.previous {
+                // Time has reached a peak, and starts again from a trough.
+                let is_first = self.previous == Nanos::MAX;
+                self.disorder += i64::from(!is_first);
+                self.latest = if is_first { 0 } else { self.latest.max(self.previous) };
+                self.earliest = self.earliest.min(frame.time);
+            }
+            self.previous = frame.time;
         }
-        if let Some(capture) = &self.listed_as {
-            let flow_id = outcome.map(|()| connections.add(&headers.endpoints, &headers.segment));
-            self.packets.push(packet_row(capture, &{ *frame }, headers, flow_id));
+        match outcome {
+            Ok(()) => {
+                self.options_cut += i64::from(headers.segment.options_cut);
+                self.traffic.on_tcp(frame);
+            }
+            Err(skip) => {
+                self.skipped[skip as usize] += 1;
+                self.traffic.on_other(&{ *frame }, headers, skip);
+            }
+        }
+        if !self.is_staged {
+            self.take_singly([frame.wire_len, frame.data.len() as u32], outcome, connections);
         } else if outcome.is_ok() {
             self.filled += 1;
             if self.filled == STAGED {
                 self.flush(connections);
             }
         }
+    }
+
+    #[inline(never)]
+    fn take_singly(
+        &mut self,
+        lengths: [u32; 2],
+        outcome: Result<(), Skip>,
+        connections: &mut Connections,
+    ) {
+        let Headers { protocol, endpoints, segment, .. } = self.staged[0];
+        let packet = Packet { endpoints, segment, lengths };
+        match (outcome, &mut self.sorter) {
+            (Ok(()), Some(sorter)) => sorter.push(packet),
+            (Ok(()), None) => self.file(&packet, connections),
+            (Err(skip), _) => self.list(&packet, protocol, Err(skip)),
+        }
+    }
+
+    /// Its packets are then for the caller to `file`.
+    pub fn take_sorter(&mut self) -> Option<Sorter> {
+        self.sorter.take()
+    }
+
+    pub fn file(&mut self, packet: &Packet, connections: &mut Connections) {
+        let flow_id = connections.add(&packet.endpoints, &packet.segment);
+        self.list(packet, Some(TCP), Ok(flow_id));
+    }
+
+    fn list(&mut self, packet: &Packet, protocol: Option<u8>, flow_id: Result<i64, Skip>) {
+        let row = |capture: &String| packet_row(capture, packet, protocol, flow_id);
+        self.packets.extend(self.listed_as.as_ref().map(row));
     }
 
     pub fn flush(&mut self, connections: &mut Connections) {
@@ -77,14 +129,15 @@ impl Frames {
     pub fn describe(&self, analysed: CaptureRow, about: &Description) -> CaptureRow {
         let count = |skip: Skip| self.skipped[skip as usize];
         let unread = [Skip::Truncated, Skip::Malformed, Skip::Opaque, Skip::UnknownLink].map(count);
+        let has_time = self.previous != Nanos::MAX;
         let link_types: Vec<String> = about.link_types.iter().map(u16::to_string).collect();
         CaptureRow {
             format: about.format,
             compression: about.compression,
             link_types: link_types.join(","),
             comment: about.comment.clone(),
-            first_time_ns: (self.count > 0).then_some(self.earliest),
-            last_time_ns: (self.count > 0).then_some(self.latest.max(self.previous)),
+            first_time_ns: has_time.then_some(self.earliest),
+            last_time_ns: has_time.then_some(self.latest.max(self.previous)),
             frames: self.count,
             tcp_packets: self.count - self.skipped.iter().sum::<i64>(),
             other_packets: count(Skip::NotTcp),
@@ -98,6 +151,7 @@ impl Frames {
             options_cut_packets: self.options_cut,
             reported_drops: about.reported_drops,
             time_disorder_packets: self.disorder,
+            untimed_packets: self.untimed,
             ..analysed
         }
     }
@@ -106,21 +160,21 @@ impl Frames {
 #[inline(never)]
 fn packet_row(
     capture: &str,
-    frame: &Frame,
-    headers: &Headers,
+    packet: &Packet,
+    protocol: Option<u8>,
     flow_id: Result<i64, Skip>,
 ) -> PacketRow {
-    let Headers { protocol, endpoints, segment } = headers;
+    let Packet { endpoints, segment, lengths: [wire_len, captured] } = *packet;
     let mut row = PacketRow {
         capture: capture.to_owned(),
         frame: segment.frame,
-        time_ns: frame.time,
-        wire_bytes: frame.wire_len.into(),
-        captured_bytes: frame.data.len() as i64,
+        time_ns: segment.time,
+        wire_bytes: wire_len.into(),
+        captured_bytes: captured.into(),
         outcome: flow_id.map_or_else(Skip::name, |_| "tcp"),
         ..PacketRow::default()
     };
-    if let Some(protocol) = *protocol {
+    if let Some(protocol) = protocol {
         row.src_ip = Some(endpoints.src_ip().to_string());
         row.dst_ip = Some(endpoints.dst_ip().to_string());
         row.protocol = Some(protocol.into());

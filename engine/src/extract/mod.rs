@@ -3,6 +3,8 @@
 mod frames;
 mod output;
 mod pipeline;
+mod sorting;
+mod traffic;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -59,21 +61,45 @@ pub fn extract(
     even_if_unusable: bool,
     control: &Control,
 ) -> io::Result<(Vec<InputRow>, Vec<CaptureRow>)> {
-    let (mut output, mut rows) = (Folder::create(folder, optional)?, Rows::default());
-    for files in captures {
-        let opened = files.iter().map(|(name, path)| (name.as_str(), open(path.as_deref())));
-        analyze_series(opened, &mut rows, &mut output, control)?;
-        for (row, (_, path)) in rows.inputs.iter_mut().rev().zip(files.iter().rev()) {
-            let about = path.as_ref().and_then(|path| path.metadata().ok());
-            row.size_bytes = about.filter(|about| about.is_file()).map(|about| about.len() as i64);
-        }
-        output.take(&mut rows)?;
+    let mut unsorted = vec![false; captures.len()];
+    let (mut output, mut rows) = read_all(captures, &mut unsorted, folder, optional, control)?;
+    // Only the end of a capture shows that it needs sorting, and by then its rows are written.
+    if unsorted.contains(&true) {
+        drop(output);
+        control.bytes_read.store(0, Relaxed);
+        (output, rows) = read_all(captures, &mut unsorted, folder, optional, control)?;
     }
     let summary = (rows.inputs.clone(), rows.captures.clone());
     if even_if_unusable || !rows.captures.is_empty() {
         output.finish(&mut rows)?;
     }
     Ok(summary)
+}
+
+/// Sort the captures that are marked `unsorted`, and mark those that prove to be.
+fn read_all(
+    captures: &[Vec<Input>],
+    unsorted: &mut [bool],
+    folder: &Path,
+    optional: Optional,
+    control: &Control,
+) -> io::Result<(Folder, Rows)> {
+    let (mut output, mut rows) = (Folder::create(folder, optional)?, Rows::default());
+    // A pipe is there, and is no file. A file that is missing will be so again.
+    let is_pipe =
+        |(_, path): &Input| path.as_ref().is_none_or(|path| path.exists() && !path.is_file());
+    let can_read_again = !captures.iter().flatten().any(is_pipe);
+    for (files, unsorted) in captures.iter().zip(unsorted) {
+        let opened = files.iter().map(|(name, path)| (name.as_str(), open(path.as_deref())));
+        *unsorted =
+            analyze_series(opened, *unsorted, &mut rows, &mut output, control)? && can_read_again;
+        for (row, (_, path)) in rows.inputs.iter_mut().rev().zip(files.iter().rev()) {
+            let about = path.as_ref().and_then(|path| path.metadata().ok());
+            row.size_bytes = about.filter(|about| about.is_file()).map(|about| about.len() as i64);
+        }
+        output.take(&mut rows)?;
+    }
+    Ok((output, rows))
 }
 
 fn open(path: Option<&Path>) -> io::Result<Box<dyn Read>> {
@@ -91,20 +117,22 @@ pub fn analyze(
     sink: &mut impl Sink,
     control: &Control,
 ) -> io::Result<()> {
-    analyze_series([(name, Ok(raw))].into_iter(), rows, sink, control)
+    analyze_series([(name, Ok(raw))].into_iter(), false, rows, sink, control).map(drop)
 }
 
 /// The capture has the name of its first file. Damage in one file does not keep the next unread.
+/// Returns whether it should have been `sorted` by time, and was not.
 fn analyze_series<'a>(
     files: impl Iterator<Item = (&'a str, io::Result<impl Read>)>,
+    sorted: bool,
     rows: &mut Rows,
     sink: &mut impl Sink,
     control: &Control,
-) -> io::Result<()> {
+) -> io::Result<bool> {
     let mut files = files.peekable();
-    let Some(&(capture, _)) = files.peek() else { return Ok(()) };
-    let mut inputs = Vec::new();
-    let row = pipeline::run(capture, rows, sink, |feed| {
+    let Some(&(capture, _)) = files.peek() else { return Ok(false) };
+    let (mut inputs, earlier_protocols) = (Vec::new(), rows.protocols.len());
+    let row = pipeline::run(capture, sorted, rows, sink, |feed| {
         let mut whole = Description::default();
         for (name, raw) in files {
             let raw = raw.map_err(|error| format!("it cannot be opened: {error}"));
@@ -127,9 +155,14 @@ fn analyze_series<'a>(
     });
     check_cancelled(control)?;
     let is_used = inputs.iter().any(|input| input.read_as.is_some());
-    rows.captures.extend(is_used.then_some(row?));
+    let row = row?;
+    let needs_sorting = row.sorted_by_time == Some(false);
+    match is_used {
+        true => rows.captures.push(row),
+        false => rows.protocols.truncate(earlier_protocols),
+    }
     rows.inputs.append(&mut inputs);
-    Ok(())
+    Ok(needs_sorting)
 }
 
 fn input_row(

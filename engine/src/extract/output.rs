@@ -7,9 +7,9 @@ use std::path::Path;
 use super::Sink;
 use crate::tables::parquet::{GROUP_ROWS, Writer};
 use crate::tables::{
-    CaptureRow, ConnectionRow, DensityRow, EventRow, EvidenceRows, ExchangeRow, FlowRow, HoleRow,
-    InputRow, IntervalRow, LossRow, PacketRow, ReductionRow, RoundRow, Rows, SpacingRow, StallRow,
-    WaitRow,
+    CaptureRow, ConnectionRow, ConversationRow, DensityRow, EventRow, EvidenceRows, ExchangeRow,
+    FlowRow, HoleRow, InputRow, IntervalRow, LossRow, PacketRow, ProtocolRow, ReductionRow,
+    RoundRow, Rows, SpacingRow, StallRow, WaitRow,
 };
 
 pub struct Folder {
@@ -25,6 +25,8 @@ pub struct Folder {
     packets: Writer<PacketRow>,
     connections: Writer<ConnectionRow>,
     exchanges: Writer<ExchangeRow>,
+    protocols: Writer<ProtocolRow>,
+    conversations: Writer<ConversationRow>,
     evidence: Option<Evidence>,
 }
 
@@ -52,6 +54,8 @@ impl Folder {
             packets: Writer::create(path)?,
             connections: Writer::create(path)?,
             exchanges: Writer::create(path)?,
+            protocols: Writer::create(path)?,
+            conversations: Writer::create(path)?,
             evidence: optional.evidence.then(|| Evidence::create(path)).transpose()?,
         })
     }
@@ -59,6 +63,8 @@ impl Folder {
     /// Write the remaining rows and give the files their names, `inputs` last.
     pub fn finish(self, rows: &mut Rows) -> io::Result<()> {
         self.evidence.map(|evidence| evidence.finish(&mut rows.evidence)).transpose()?;
+        self.conversations.finish(&mut rows.conversations)?;
+        self.protocols.finish(&mut rows.protocols)?;
         self.exchanges.finish(&mut rows.exchanges)?;
         self.connections.finish(&mut rows.connections)?;
         self.packets.finish(&mut rows.packets)?;
@@ -87,6 +93,7 @@ impl Sink for Folder {
         self.densities.drain(&mut rows.densities, GROUP_ROWS)?;
         self.connections.drain(&mut rows.connections, GROUP_ROWS)?;
         self.exchanges.drain(&mut rows.exchanges, GROUP_ROWS)?;
+        self.conversations.drain(&mut rows.conversations, GROUP_ROWS)?;
         match &mut self.evidence {
             Some(evidence) => evidence.take(&mut rows.evidence)?,
             None => rows.evidence = EvidenceRows::default(),

@@ -23,15 +23,16 @@ const PACKET_ROWS: usize = 1 << 12;
 /// The shard whose next result is due, and packet rows to write.
 type WriteOrder = (usize, Vec<PacketRow>);
 
-/// Analyse what `read` feeds in, and return the capture's row.
+/// Analyse what `read` feeds in, `sorted` by time or as it comes, and return the capture's row.
 pub fn run(
     name: &str,
+    sorted: bool,
     rows: &mut Rows,
     sink: &mut impl Sink,
     read: impl FnOnce(&mut Feed) -> Description,
 ) -> io::Result<CaptureRow> {
-    let mut frames = Frames::new(name, sink.wants_packets());
-    scope(|scope| {
+    let mut frames = Frames::new(name, sink.wants_packets(), sorted);
+    let row = scope(|scope| {
         let (orders, due) = sync_channel(GROUPS_IN_FLIGHT);
         let (returns, emptied) = channel();
         let (mut shards, mut results, mut workers) = (Vec::new(), Vec::new(), Vec::new());
@@ -42,14 +43,18 @@ pub fn run(
             shards.push(outbox);
             results.push(result);
         }
-        let writer = scope.spawn(move || write(due, results, rows, sink));
+        let writer = scope.spawn(|| write(due, results, rows, sink));
         let outbox = Outbox { shards, orders, emptied };
         let mut feed = Feed { frames: &mut frames, connections: Connections::new(name), outbox };
         let about = read(&mut feed);
-        feed.close();
+        let sorted_by_time = (sorted || feed.needs_sorting()).then_some(sorted);
+        let closed = feed.close();
         let analyzers = workers.into_iter().map(join).collect::<Vec<_>>();
-        join(writer).map(|()| frames.describe(Analyzer::capture_row(name, analyzers), &about))
-    })
+        let row = CaptureRow { sorted_by_time, ..Analyzer::capture_row(name, analyzers) };
+        join(writer).and(closed).map(|()| frames.describe(row, &about))
+    })?;
+    frames.traffic.finish(name, rows);
+    Ok(row)
 }
 
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {
@@ -99,13 +104,28 @@ impl Feed<'_> {
         }
     }
 
-    fn close(self) -> Option<()> {
+    fn needs_sorting(&mut self) -> bool {
+        self.frames.flush(&mut self.connections);
+        self.connections.needs_sorting()
+    }
+
+    fn close(self) -> io::Result<()> {
         let Self { frames, mut connections, outbox } = self;
         frames.flush(&mut connections);
-        while connections.end_some() {
-            outbox.send(false, &mut connections, frames)?;
+        if let Some(sorter) = frames.take_sorter() {
+            let drained = sorter.drain(|packet| {
+                frames.file(packet, &mut connections);
+                outbox.send(false, &mut connections, frames)
+            });
+            drained.map_err(|error| {
+                let folder = std::env::temp_dir();
+                let cause = format!("sorting a capture in {} failed ({error})", folder.display());
+                io::Error::other(format!("{cause}; set TMPDIR to a folder with more room"))
+            })?;
         }
-        outbox.send(true, &mut connections, frames)
+        while connections.end_some() && outbox.send(false, &mut connections, frames).is_some() {}
+        outbox.send(true, &mut connections, frames);
+        Ok(())
     }
 }
 

@@ -114,7 +114,14 @@ fn seal(header: &mut [u8], at: usize, sum: Sum16BitWords) {
 
 /// None unless it is TCP.
 pub fn decode(decoder: &mut Decoder, data: &[u8], wire_len: u32) -> Option<Headers> {
-    let frame = capture::Frame { time: 0, link_type: Some(ETHERNET), interface: 0, wire_len, data };
+    let frame = capture::Frame {
+        time: 0,
+        is_timed: true,
+        link_type: Some(ETHERNET),
+        interface: 0,
+        wire_len,
+        data,
+    };
     let mut headers = Headers::default();
     decoder.decode(&frame, &mut headers).ok().map(|()| headers)
 }

@@ -89,6 +89,15 @@ table! {
         direction_skew_s: f64,
         /// Packets larger than their flow's MSS: segmentation or receive offload.
         offloaded_packets: i64,
+        /// Frames whose records have no timestamp: pcapng's simple packet blocks.
+        untimed_packets: i64,
+        /// For a capture that is far out of time order, whether it was sorted. A pipe cannot be,
+        /// since that takes a second reading. NULL for any other capture.
+        sorted_by_time: Option<bool>,
+        /// Those of `connections` that show another again, beyond a NAT or a firewall.
+        copied_connections: i64,
+        /// What the ACKs of `one_direction_connections` acknowledge of the direction that is missing.
+        unseen_bytes: i64,
     }
 }
 

@@ -33,10 +33,10 @@ table! {
         unique_bytes: i64,
         /// Data packets whose bytes had been sent before, even if the first copy never reached
         /// the capture point. Events `retransmission` and `spurious_retransmission`.
-        retransmitted_segments: i64,
+        retransmitted_segments: Option<i64>,
         /// First transmissions that a later transmission overtook before the capture point.
         /// Events `reordered`.
-        reordered_segments: i64,
+        reordered_segments: Option<i64>,
         /// Retransmissions of which another copy was delivered. Events `spurious_retransmission`.
         /// NULL if no ACKs were captured to tell.
         spurious_retransmissions: Option<i64>,
@@ -51,7 +51,7 @@ table! {
         /// Second and later records of one packet. Events `capture_duplicate`.
         duplicate_packets: i64,
         /// Stream bytes that reached the receiver but not the capture. Events `capture_drop`.
-        missed_bytes: i64,
+        missed_bytes: Option<i64>,
         /// Where the capture was taken: `sender`, `receiver`, `middle` or `unknown`.
         vantage: &'static str,
         /// Payload bytes in a full-sized segment, after options.
@@ -79,9 +79,9 @@ table! {
         /// Data sent, retransmissions included, in MSS-sized segments.
         sent_segments: i64,
         /// Data lost, in MSS-sized segments: what the needed retransmissions carried.
-        lost_segments: i64,
+        lost_segments: Option<i64>,
         /// Windows of data with at least one loss.
-        loss_episodes: i64,
+        loss_episodes: Option<i64>,
         /// `lost_segments` over `sent_segments`.
         loss_rate: Option<f64>,
         /// `loss_episodes` over `sent_segments`.
@@ -111,6 +111,23 @@ table! {
         late_holes: Option<i64>,
         /// The mean time for which those were open.
         late_hole_mean_s: Option<f64>,
+        /// Shared by the flows that show one transfer: on both sides of a NAT, or of a firewall that
+        /// shifts its numbers, in one capture. It is the `flow_id` of the first.
+        transfer_id: i64,
+        /// Whether it is that first one. Totals should count only these.
+        is_primary: bool,
+        /// For a subflow of Multipath TCP (RFC 8684): `alone` if no other subflow carried data between
+        /// its own, or else `shared`. NULL for plain TCP.
+        multipath: Option<&'static str>,
+        /// ACKs whose SACK blocks lie outside the stream, because a firewall shifted the sequence
+        /// numbers and not the blocks. They count as plain duplicate ACKs.
+        invalid_sack_acks: i64,
+        /// Cut packets with no length in their headers, which later sequence numbers had to give.
+        inferred_length_packets: i64,
+        /// Why it has no diagnosis, if that cannot be tried. With `no_timestamps` or `out_of_order`,
+        /// its rates and RTTs are NULL. With `too_large`, it passed a limit of the analysis, and its
+        /// counts of loss, reordering and retransmissions are NULL.
+        obstacle: Option<&'static str>,
     }
 }
 

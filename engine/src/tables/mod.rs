@@ -7,6 +7,7 @@ mod flows;
 mod kernel;
 pub mod parquet;
 pub mod schema;
+mod traffic;
 mod truth;
 
 pub use connections::{ConnectionRow, ExchangeRow};
@@ -15,13 +16,14 @@ pub use files::{CaptureRow, InputRow, PacketRow};
 pub use flows::{DensityRow, EventRow, FlowRow, LossRow, ReductionRow, RoundRow};
 pub use kernel::InfoRow;
 use schema::{Row, Table};
+pub use traffic::{ConversationRow, ProtocolRow};
 pub use truth::{ElementRow, FateRow, TransferRow, WindowRow};
 
 /// What a run of a scenario is known to have done.
 pub const TRUTH: [Table; 5] =
     [TransferRow::TABLE, ElementRow::TABLE, WindowRow::TABLE, FateRow::TABLE, InfoRow::TABLE];
 
-pub const ALL: [Table; 11] = [
+pub const ALL: [Table; 13] = [
     InputRow::TABLE,
     CaptureRow::TABLE,
     FlowRow::TABLE,
@@ -33,6 +35,8 @@ pub const ALL: [Table; 11] = [
     PacketRow::TABLE,
     ConnectionRow::TABLE,
     ExchangeRow::TABLE,
+    ProtocolRow::TABLE,
+    ConversationRow::TABLE,
 ];
 
 /// Rows that are not yet written.
@@ -49,6 +53,8 @@ pub struct Rows {
     pub packets: Vec<PacketRow>,
     pub connections: Vec<ConnectionRow>,
     pub exchanges: Vec<ExchangeRow>,
+    pub protocols: Vec<ProtocolRow>,
+    pub conversations: Vec<ConversationRow>,
     pub evidence: EvidenceRows,
 }
 
@@ -75,6 +81,8 @@ impl Rows {
         self.packets.extend(other.packets);
         self.connections.extend(other.connections);
         self.exchanges.extend(other.exchanges);
+        self.protocols.extend(other.protocols);
+        self.conversations.extend(other.conversations);
         self.evidence.intervals.extend(other.evidence.intervals);
         self.evidence.waits.extend(other.evidence.waits);
         self.evidence.stalls.extend(other.evidence.stalls);

@@ -1,19 +1,27 @@
 //! One connection: its segments are put in order and profiled, and then go through the stages.
 
-use super::observe::{ConnectionProfile, Timeline};
+use super::observe::{ConnectionProfile, LARGEST_WINDOW, Mending, Timeline};
 use super::pipeline::Pipeline;
 use crate::connections::{Batch, Identity};
-use crate::tables::{CaptureRow, Rows};
+use crate::segment::{ACK, RST, Segment};
+use crate::seq::Seq;
+use crate::tables::{CaptureRow, FlowRow, Rows};
 use crate::time::{Nanos, seconds};
 
 /// How many segments make the profile. It takes more if those do not place the capture point.
 const PROFILE_SEGMENTS: usize = 256;
 const LONG_PROFILE_SEGMENTS: usize = 4096;
+/// Times mean nothing if one segment in so many has none, or one that is out of its place.
+const SEGMENTS_PER_BAD_TIME: i64 = 20;
 
 pub struct Connection {
     identity: Identity,
     /// Each side's earliest and latest timestamp, as recorded.
     spans: [Option<(Nanos, Nanos)>; 2],
+    segments: i64,
+    /// While only one side has been seen: its highest ACK, and how far its ACKs have advanced.
+    lone_acks: Option<(Seq, i64)>,
+    mending: Option<Box<Mending>>,
     timeline: Timeline,
     profile_at: usize,
     /// The window scale that each side has offered in other connections.
@@ -27,6 +35,9 @@ impl Connection {
         Self {
             identity,
             spans,
+            segments: 0,
+            lone_acks: None,
+            mending: None,
             timeline,
             profile_at: PROFILE_SEGMENTS,
             usual_scales,
@@ -35,7 +46,17 @@ impl Connection {
     }
 
     pub fn add(&mut self, batch: &Batch, rows: &mut Rows) {
-        let segments = &batch.segments[..];
+        self.segments += batch.segments.len() as i64;
+        self.usual_scales = batch.usual_scales;
+        if batch.needs_mending {
+            let mended = self.mending.get_or_insert_default().pass(&batch.segments, batch.is_last);
+            self.take(&mended, false, rows);
+        } else {
+            self.take(&batch.segments, batch.is_sorted, rows);
+        }
+    }
+
+    fn take(&mut self, segments: &[Segment], is_sorted: bool, rows: &mut Rows) {
         for (side, span) in self.spans.iter_mut().enumerate() {
             let mut times = segments.iter().filter(|s| s.side() == side).map(|s| s.time);
             let mut widen = |time: Nanos| {
@@ -43,22 +64,22 @@ impl Connection {
                     span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))),
                 );
             };
-            if batch.is_sorted {
+            if is_sorted {
                 [times.next(), times.next_back()].into_iter().flatten().for_each(widen);
             } else {
                 times.for_each(&mut widen);
             }
         }
+        self.follow_lone_acks(segments);
         if let Some(pipeline) = &mut self.pipeline {
             let before = pipeline.observer().payload_bytes();
-            self.timeline.pass(segments, batch.is_sorted, |run| pipeline.take(run, rows));
+            self.timeline.pass(segments, is_sorted, |run| pipeline.take(run, rows));
             let after = pipeline.observer().payload_bytes();
             for side in (0..2).filter(|&side| after[side] > before[side]) {
                 pipeline.observer().learn_mss(segments, side);
             }
             return;
         }
-        self.usual_scales = batch.usual_scales;
         self.timeline.extend(segments);
         if self.timeline.waiting().len() >= self.profile_at {
             let (profile, is_path_measured) = self.profile();
@@ -80,8 +101,40 @@ impl Connection {
             }
         };
         self.timeline.release(0, |run| pipeline.take(run, rows));
-        pipeline.finish(self.spans, rows, capture);
+        let flows = pipeline.finish(self.spans, rows, capture);
+        for (side, flow) in flows.into_iter().enumerate() {
+            rows.flows.extend(flow.map(|flow| self.with_faults(flow, side)));
+        }
+        capture.unseen_bytes += self.lone_acks.map_or(0, |(_, bytes)| bytes);
         capture.direction_skew_s = capture.direction_skew_s.max(seconds(self.timeline.skew));
+    }
+
+    fn follow_lone_acks(&mut self, segments: &[Segment]) {
+        if !self.spans.contains(&None) {
+            return self.lone_acks = None;
+        }
+        for segment in segments.iter().filter(|s| s.flags & (ACK | RST) == ACK) {
+            let (highest, bytes) = self.lone_acks.get_or_insert((segment.ack, 0));
+            // A step of one may be a FIN.
+            if let step @ 2..=LARGEST_WINDOW = segment.ack - *highest {
+                (*highest, *bytes) = (segment.ack, *bytes + step);
+            }
+        }
+    }
+
+    /// Add what was wrong with the records, and take out the figures that this spoils.
+    fn with_faults(&self, mut flow: FlowRow, side: usize) -> FlowRow {
+        let mending = self.mending.as_deref();
+        flow.inferred_length_packets = mending.map_or(0, |mending| mending.inferred(side));
+        let is_many = |count: i64| count * SEGMENTS_PER_BAD_TIME > self.segments;
+        let obstacle = match () {
+            _ if mending.is_some_and(|mending| is_many(mending.untimed)) => "no_timestamps",
+            _ if is_many(self.timeline.misplaced) => "out_of_order",
+            _ => return flow,
+        };
+        (flow.transfer_time_s, flow.goodput_bps, flow.packet_train_bps) = (None, None, None);
+        (flow.rtt_min_s, flow.rtt_median_s, flow.late_hole_mean_s) = (None, None, None);
+        FlowRow { obstacle: Some(obstacle), vantage: "unknown", ..flow }
     }
 
     /// Profile the waiting segments, and say whether they timed both halves of the path.

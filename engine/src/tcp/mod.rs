@@ -51,9 +51,11 @@ impl Analyzer {
         let mut all = Self::new(capture).row;
         for Self { row, .. } in shards {
             all.connections += row.connections;
+            all.copied_connections += row.copied_connections;
             all.no_handshake_connections += row.no_handshake_connections;
             all.one_direction_connections += row.one_direction_connections;
             all.repeated_syn_connections += row.repeated_syn_connections;
+            all.unseen_bytes += row.unseen_bytes;
             all.duplicate_packets += row.duplicate_packets;
             all.missed_segments += row.missed_segments;
             all.acks_before_data += row.acks_before_data;

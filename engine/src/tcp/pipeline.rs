@@ -59,16 +59,17 @@ impl Pipeline {
         self.observer.into_path()
     }
 
-    /// Write the remaining rows. `spans` has each side's first and last time, if it sent a packet.
+    /// Write the remaining rows, but for those of the flows. `spans` has each side's first and last
+    /// time, if it sent a packet.
     pub fn finish(
         &mut self,
         spans: [Option<(Nanos, Nanos)>; 2],
         rows: &mut Rows,
         capture: &mut CaptureRow,
-    ) {
+    ) -> [Option<FlowRow>; 2] {
         self.summary.finish(self.observer.context(0).path, spans.contains(&None), rows, capture);
-        for (side, span) in spans.into_iter().enumerate() {
-            let Some((first_time_ns, last_time_ns)) = span else { continue };
+        [0, 1].map(|side| {
+            let (first_time_ns, last_time_ns) = spans[side]?;
             let (observer, mut later) = self.stages(side, rows);
             let stream = observer.finish(side, &mut later);
             let (AfterObserve { sender, mut next }, context) = (later, observer.context(side));
@@ -79,8 +80,8 @@ impl Pipeline {
             }
             let rtt_median_s = model.finish(rows).map(seconds);
             let row = summary.flow_row(&stream, sender.state().window_scale(), &context, capture);
-            rows.flows.push(FlowRow { first_time_ns, last_time_ns, rtt_median_s, ..row });
-        }
+            Some(FlowRow { first_time_ns, last_time_ns, rtt_median_s, ..row })
+        })
     }
 
     #[inline(always)]

@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let wire_len = (data.len() as u32).wrapping_add_signed((cut as i16).into());
         time += SECOND;
         let mut headers = Headers::default();
-        let frame = Frame { time, link_type, interface: 0, wire_len, data };
+        let frame = Frame { time, is_timed: true, link_type, interface: 0, wire_len, data };
         if decoder.decode(&frame, &mut headers).is_ok() {
             assert_eq!((headers.protocol, headers.segment.time), (Some(6), time));
             assert!(headers.segment.sack_blocks().len() <= 4);

@@ -74,6 +74,7 @@ impl Transfer {
             options_cut: dialect & 16 != 0,
             ttl: 60,
             ecn: (marks >> 6 & 1) * 3,
+            marks: if dialect & 32 == 0 { 0 } else { other & 15 },
             side: 0,
         };
         (side, segment)
@@ -85,7 +86,7 @@ fn check(rows: &Rows, packets: usize) {
     for flow in &rows.flows {
         let events = rows.events.iter().filter(|event| event.flow_id == flow.flow_id);
         let retransmitted = events.filter(|event| event.kind.ends_with("retransmission"));
-        assert_eq!(flow.retransmitted_segments, retransmitted.count() as i64);
+        assert_eq!(flow.retransmitted_segments, Some(retransmitted.count() as i64));
         let shares = [flow.loss_rate, flow.loss_episode_rate, flow.reorder_ratio];
         assert!(shares.iter().flatten().all(|share| (0.0..=1.0).contains(share)), "{flow:?}");
         let sizes = [flow.rtt_min_s, flow.rtt_median_s, flow.goodput_bps, flow.zero_window_s];

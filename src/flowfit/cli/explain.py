@@ -45,20 +45,26 @@ def explain(
     capture: Path, chosen: str | None, fits: bool, scenario: Path | None, form: str
 ) -> None:
     """Say where the time of a capture's connections went, and what would make them faster."""
+    from flowfit.analysis import overview
     from flowfit.analysis.findings import examine_capture
+    from flowfit.reports import explanation
 
     if scenario and scenario.exists():
         raise UsageError(f"{files.as_text(scenario)} exists; choose a new file for the scenario")
     findings, name = examine_capture(capture), files.as_text(capture)
     flows = _choose(findings.profiles, chosen, name)
-    if flows.is_empty() and (
+    has_none = flows.is_empty() and (
         form == "json" or scenario or findings.tables["connections"].is_empty()
-    ):
+    )
+    gaps = explanation.of_gaps(*overview.gaps(findings))
+    if gaps and (has_none or form == "json"):
+        click.echo(gaps, err=True)
+    if has_none:
         raise UsageError(f"{name}: no TCP flow in it carries data")
     more = (
         _print_json(findings, flows, chosen)
         if form == "json"
-        else _print_text(findings, flows, chosen, fits)
+        else _print_text(findings, flows, gaps, chosen, fits)
     )
     if findings.warning:
         click.echo(f"partial: {name}: {findings.warning}", err=True)
@@ -74,14 +80,24 @@ def _choose(flows: "pl.DataFrame", chosen: str | None, capture: str) -> "pl.Data
 
     flows = flows.sort("unique_bytes", "flow_id", descending=True)
     if chosen is None:
-        return flows
+        return flows.filter("is_primary")
     names = [pl.col("flow_id"), pl.col("src_port"), pl.col("dst_port")]
     names += [pl.format("{}:{}", f"{end}_ip", f"{end}_port") for end in ("src", "dst")]
     bare = chosen.replace("[", "").replace("]", "")
     found = flows.filter(pl.any_horizontal(name.cast(pl.String) == bare for name in names))
     if found.is_empty():
         raise UsageError(f"{capture}: no flow with data has the port, end or flow_id `{chosen}`")
-    return found
+    # Of the views of one transfer, the primary one is enough.
+    return found.filter(pl.col("is_primary") | ~pl.col("is_primary").any().over("transfer_id"))
+
+
+def _flow(findings: "Findings", flow_id: int) -> dict[str, Any]:
+    from flowfit.analysis import overview
+    from flowfit.reports import caveats, explanation
+
+    flow = overview.of_flow(findings, flow_id)
+    applies = overview.meets(findings, flow_id, [doubt.sql for doubt in caveats.DOUBTS])
+    return flow | {"caveats": explanation.doubts(flow, applies)}
 
 
 def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None) -> int:
@@ -93,8 +109,7 @@ def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None)
     if chosen is None:
         flows = flows.filter(pl.col("is_bulk") | (pl.int_range(pl.len()) == 0))
     shown = [
-        overview.of_flow(findings, flow_id)
-        | {"connection": overview.of_connection(findings, connection_id)}
+        _flow(findings, flow_id) | {"connection": overview.of_connection(findings, connection_id)}
         for flow_id, connection_id in flows.select("flow_id", "connection_id")
         .head(MOST_SHOWN)
         .rows()
@@ -103,7 +118,9 @@ def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None)
     return len(flows) - len(shown)
 
 
-def _print_text(findings: "Findings", flows: "pl.DataFrame", chosen: str | None, fits: bool) -> int:
+def _print_text(
+    findings: "Findings", flows: "pl.DataFrame", gaps: str, chosen: str | None, fits: bool
+) -> int:
     """Returns how many connections were left out."""
     from flowfit.analysis import overview
     from flowfit.reports import explanation, words
@@ -111,11 +128,11 @@ def _print_text(findings: "Findings", flows: "pl.DataFrame", chosen: str | None,
     parts = [f"This is a {words.of_origin(findings.origin, 'capture')}."] if findings.origin else []
     if chosen is None:
         parts.append(explanation.of_capture(explanation.Overview(*overview.of_capture(findings))))
+    parts += filter(None, [gaps])
     ranked = overview.by_time_lost(findings, flows)
     for connection_id in ranked[:MOST_SHOWN]:
         own = [
-            overview.of_flow(findings, each)
-            for each in flows.filter(connection_id=connection_id)["flow_id"]
+            _flow(findings, each) for each in flows.filter(connection_id=connection_id)["flow_id"]
         ]
         connection = overview.of_connection(findings, connection_id) | {"flows": own}
         parts.append(explanation.of_connection(connection, fits))

@@ -12,6 +12,7 @@ from flowfit.run import layout
 
 def summarize(output: Path, changed: bool, report: bool) -> None:
     from flowfit.base import results
+    from flowfit.reports import caveats
     from flowfit.reports.content import listed
 
     database = output / layout.DATABASE
@@ -25,6 +26,9 @@ def summarize(output: Path, changed: bool, report: bool) -> None:
             (select count(*) from downloads), (select count(*) from runs) from captures"""
         ).fetchall()[0]
         inputs = connection.sql("select path, status, message from inputs order by 1").fetchall()
+        sizes = connection.sql(
+            "select protocol, sum(wire_bytes) from protocols group by 1"
+        ).fetchall()
         ((settings,),) = connection.sql("select config from meta").fetchall()
     parts = []
     if captures:
@@ -41,6 +45,8 @@ def summarize(output: Path, changed: bool, report: bool) -> None:
     ignored = sum(status == "ignored" for _, status, _ in inputs)
     aside = f"; {units.count(ignored, 'other file')} ignored" if ignored else ""
     click.echo(f"{'Analysed' if changed else 'Up to date:'} {found}{aside}.")
+    for sentence in caveats.not_analysed(dict(sizes)):
+        click.echo(sentence)
     click.echo(f"  database  {files.as_text(database)}")
     for path in (output / layout.HTML_REPORT, output / layout.PDF_REPORT):
         if report and path.exists():

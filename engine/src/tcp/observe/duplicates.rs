@@ -11,13 +11,32 @@ const HORIZON: Nanos = 2 * SECOND;
 /// The same while a connection has shown neither a copy nor a second hop digest.
 const SHORT_MEMORY: usize = 16;
 const SHORT_HORIZON: Nanos = 20 * MILLISECOND;
+/// Offload gives each piece of a packet the next IP id, and BIG TCP has up to so many.
+const MOST_PIECES: u16 = 512;
+/// A hop is a later one once this many of its records were copies, and so many for each new one.
+const LATER_HOP_COPIES: u32 = 16;
+/// A packet passes no more of a host's interfaces than this: say a veth, a bridge, a VLAN and a port.
+const MOST_HOPS: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Seen {
     digest: u64,
     time: Nanos,
+    seq: Seq,
+    len: u32,
+    /// See [`shared_by_pieces`].
+    shared: u32,
+    ip_id: u16,
     hop_digest: u16,
     copied: bool,
+}
+
+/// A place at which copies were recorded.
+struct Hop {
+    digest: u16,
+    copies: u32,
+    /// Records since the first copy that were the first of their packets.
+    originals: u32,
 }
 
 /// The recent packets of one direction.
@@ -31,6 +50,7 @@ struct Recent {
     furthest: Option<Seq>,
     /// Nor is an ACK that carries the next IP id after the newest.
     newest_id: u16,
+    hops: Vec<Hop>,
 }
 
 /// Segments come in runs. Most are plainly new and are never looked for again, so they are
@@ -73,7 +93,12 @@ impl Duplicates {
             return None;
         }
         self.remember(&run[..index]);
-        let evidence = self.search(segment, host, rtt)?;
+        let evidence = match self.search(segment, host, rtt) {
+            Some(evidence) => evidence,
+            None if self.suspicious && segment.len > 0 => self.search_pieces(segment, rtt)?,
+            None => return None,
+        };
+        self.sides[SIDE].on_copy(segment);
         (self.suspicious, self.done) = (true, index + 1);
         Some(evidence)
     }
@@ -110,7 +135,7 @@ impl Duplicates {
 
         // A host may also really send the same headers twice.
         let gap = segment.time - twin.time;
-        let too_soon = gap < rtt.map_or(MILLISECOND, |rtt| rtt / 2).min(100 * MILLISECOND);
+        let too_soon = is_too_soon(gap, rtt);
         let needs_ack = segment.end_seq() != segment.seq;
         // Some small stacks retransmit the very same packet, IP id and all.
         let may_be_retransmitted =
@@ -133,12 +158,66 @@ impl Duplicates {
         twin.copied = true;
         Some(evidence)
     }
+
+    /// A host that forwards a packet may split it, or join it with others, between its interfaces.
+    #[inline(never)]
+    fn search_pieces(&self, segment: &Segment, rtt: Option<Nanos>) -> Option<&'static str> {
+        let recent = &self.sides[segment.side()];
+        if recent.hop(segment).is_some_and(Hop::is_later) {
+            return Some(
+                "its bytes had passed, and its TTL, MAC or interface is that of the copies",
+            );
+        }
+        let (newer, older) = recent.ring.split_at(recent.next);
+        let newest_first = newer.iter().rev().chain(older.iter().rev());
+        let first = newest_first
+            .take_while(|seen| segment.time - seen.time <= HORIZON)
+            .find(|seen| (0..i64::from(seen.len)).contains(&(segment.seq - seen.seq)))?;
+        // A retransmission on another route has a later timestamp, or an id of its own.
+        let places = (segment.seq - first.seq) / i64::from(segment.len);
+        let step = segment.ip_id.wrapping_sub(first.ip_id);
+        let is_own_id = step <= MOST_PIECES && i64::from(step) <= places;
+        let is_told = segment.timestamps.is_some() || first.ip_id != 0;
+        let is_copy = first.hop_digest != segment.hop_digest
+            && first.len != segment.len
+            && first.shared == shared_by_pieces(segment)
+            && is_own_id
+            && (is_told
+                || recent.hop(segment).is_some()
+                || is_too_soon(segment.time - first.time, rtt));
+        is_copy.then_some(
+            "its bytes had passed in a packet of another size, with another TTL, MAC or interface",
+        )
+    }
+}
+
+impl Hop {
+    /// Whether packets have as good as always passed another place first.
+    fn is_later(&self) -> bool {
+        self.copies / LATER_HOP_COPIES > self.originals
+    }
 }
 
 impl Recent {
+    fn hop(&self, segment: &Segment) -> Option<&Hop> {
+        self.hops.iter().find(|hop| hop.digest == segment.hop_digest)
+    }
+
+    fn on_copy(&mut self, segment: &Segment) {
+        if self.hop(segment).is_none() && self.hops.len() < MOST_HOPS {
+            self.hops.push(Hop { digest: segment.hop_digest, copies: 0, originals: 0 });
+        }
+        let hop = self.hops.iter_mut().find(|hop| hop.digest == segment.hop_digest);
+        hop.into_iter().for_each(|hop| hop.copies = hop.copies.saturating_add(1));
+    }
+
     fn remember(&mut self, segment: &Segment, memory: usize) {
-        let Segment { time, hop_digest, .. } = *segment;
-        let seen = Seen { digest: digest(segment), time, hop_digest, copied: false };
+        let Segment { time, hop_digest, seq, len, ip_id, .. } = *segment;
+        let (digest, shared) = (digest(segment), shared_by_pieces(segment));
+        let seen = Seen { digest, time, seq, len, shared, ip_id, hop_digest, copied: false };
+        if let Some(hop) = self.hops.iter_mut().find(|hop| hop.digest == hop_digest) {
+            hop.originals = hop.originals.saturating_add(1);
+        }
         if self.next == self.ring.len() && self.next >= memory {
             self.next = 0;
         }
@@ -156,6 +235,17 @@ pub fn is_mirrored(segments: &[Segment], side: usize) -> bool {
     digests.sort_unstable();
     let runs = || digests.chunk_by(|a, b| a == b);
     runs().filter(|run| run.len() > 1).count() * 3 > runs().count() * 2
+}
+
+/// Whether a gap is too short for a retransmission.
+fn is_too_soon(gap: Nanos, rtt: Option<Nanos>) -> bool {
+    gap < rtt.map_or(MILLISECOND, |rtt| rtt / 2).min(100 * MILLISECOND)
+}
+
+/// A digest of the fields that all pieces of an offloaded packet have in common.
+#[inline]
+fn shared_by_pieces(segment: &Segment) -> u32 {
+    segment.ack.0 ^ segment.timestamps.map_or(0, |stamps| stamps.value.0).rotate_left(16)
 }
 
 /// Of the fields that no router changes.

@@ -14,6 +14,7 @@ use super::receive_window::ReceiveWindow;
 use super::retransmissions::{Found, Retransmissions};
 use super::scoreboard::{self, AckUpdate, Scoreboard};
 use super::sent::SentSegments;
+use super::shifted_sacks::ShiftedSacks;
 use super::stream::{LARGEST_WINDOW, Stream, StreamTotals};
 use super::tail_loss::TailLossDetector;
 use crate::segment::{ACK, ECE, RST, SYN, Segment};
@@ -44,6 +45,7 @@ pub struct FlowObserver {
     retransmissions: Retransmissions,
     tail_loss: TailLossDetector,
     scoreboard: Scoreboard,
+    shifted_sacks: ShiftedSacks,
     window: ReceiveWindow,
     ecn: EcnFeedback,
     echoes: TimestampEchoes,
@@ -56,6 +58,7 @@ pub struct FlowObserver {
     timed_hole: Option<i64>,
     /// The last ACK before the stream's numbers were known.
     early_ack: Option<Segment>,
+    is_too_large: bool,
     next_settling: Nanos,
     now: Nanos,
 }
@@ -392,15 +395,21 @@ impl FlowObserver {
             return self.idle.on_repeated_reply(segment, ack >= high);
         }
         let is_within = ack <= high && una.is_some_and(|una| una <= ack);
-        if is_within || self.stream.admits(ack, una) {
-            self.on_ack(segment, ack, context, listener);
+        if !is_within && !self.stream.admits(ack, una) {
+            return;
         }
+        // A DSACK may report the SYN, or with none captured, bytes from before the capture.
+        let low = (ack - LARGEST_WINDOW).max(context.sender.syn.map_or(Offset::MIN, |_| -1));
+        let had_blocks = self.shifted_sacks.check(segment, ack, low, high);
+        let stripped = had_blocks.then(|| Segment { sack_count: 0, ..*segment });
+        self.on_ack(stripped.as_ref().unwrap_or(segment), had_blocks, ack, context, listener);
     }
 
     #[inline(always)]
     fn on_ack(
         &mut self,
         segment: &Segment,
+        had_blocks: bool,
         ack: Offset,
         context: &mut Context,
         listener: &mut impl Listener,
@@ -417,7 +426,9 @@ impl FlowObserver {
             self.stream.extend_to(self.stream.high() + 1);
         }
         let una = self.stream.data_acked(ack, self.scoreboard.una());
-        let update = self.scoreboard.update(segment, una, self.stream.high(), context.mss);
+        let update =
+            self.scoreboard.update(segment, had_blocks, una, self.stream.high(), context.mss);
+        self.is_too_large |= segment.sack_count > 0 && self.scoreboard.sacked().is_full();
         if !self.scoreboard.delivered().is_empty() {
             self.on_delivery(segment, &update, una, context, listener);
         }
@@ -485,6 +496,7 @@ impl FlowObserver {
     #[inline(never)]
     fn settle(&mut self, context: &Context, listener: &mut impl Listener) {
         self.next_settling = self.now + SETTLE_INTERVAL;
+        self.check_bounds();
         let (una, wait) = match self.scoreboard.una() {
             Some(una) => (una, (SETTLE_RTTS * context.current_rtt()).max(SETTLE_TIME)),
             None => (Offset::MAX, SETTLE_TIME_WITHOUT_ACKS),
@@ -499,7 +511,13 @@ impl FlowObserver {
         self.retransmissions.settle(is_settled, context, listener);
     }
 
+    fn check_bounds(&mut self) {
+        self.is_too_large |=
+            self.holes.is_crowded() || self.retransmissions.is_crowded() || self.sent.is_full();
+    }
+
     pub fn finish(&mut self, context: &Context, listener: &mut impl Listener) -> StreamTotals {
+        self.check_bounds();
         self.window.end_zero_window(self.now, context, listener);
         self.retransmissions.settle(|_, _| true, context, listener);
         let una = self.scoreboard.una();
@@ -518,7 +536,8 @@ impl FlowObserver {
                 self.report_capture_drop(bytes, at, context, listener);
             }
         }
-        self.stream.totals(una)
+        let (invalid_sacks, is_too_large) = (self.shifted_sacks.count(), self.is_too_large);
+        StreamTotals { invalid_sacks, is_too_large, ..self.stream.totals(una) }
     }
 
     fn report_capture_drop(

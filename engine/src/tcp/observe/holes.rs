@@ -5,10 +5,8 @@ use std::ops::Range;
 
 use super::host::SendStamp;
 use super::observation::FrameTime;
+use crate::ranges::MAX_GAPS;
 use crate::seq::Offset;
-
-/// Bounds the memory and the cost of an insertion. Past it the lowest hole is given up.
-const MAX_HOLES: usize = 8192;
 
 /// The packet that first showed a hole, by passing beyond it.
 #[derive(Clone, Copy)]
@@ -38,7 +36,7 @@ impl Holes {
     }
 
     pub fn is_crowded(&self) -> bool {
-        self.holes.len() > MAX_HOLES
+        self.holes.len() > MAX_GAPS
     }
 
     /// Where the lowest hole starts.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::mss::Mss;
-use crate::segment::{ACK, AE, CWR, ECE, SYN, Segment};
+use crate::segment::{ACK, AE, CWR, ECE, MAPPING, MULTIPATH, SYN, Segment};
 use crate::seq::Seq;
 use crate::time::{MILLISECOND, Nanos};
 
@@ -24,6 +24,9 @@ pub struct HostProfile {
     pub options_seen: bool,
     /// The capture holds most of its packets more than once.
     pub is_mirrored: bool,
+    /// Its ECN flags hold Accurate ECN's counter, by evidence other than the handshake.
+    pub counts_marks: bool,
+    pub subflow: Subflow,
     /// The shift of its window by evidence other than the handshake, which is less sure.
     pub expected_window_scale: Option<u8>,
     pub mss: Mss,
@@ -34,6 +37,9 @@ impl HostProfile {
     #[inline(always)]
     pub(super) fn observe(&mut self, segment: &Segment) {
         self.sends_sack |= segment.sack_count > 0;
+        if segment.marks & MULTIPATH != 0 {
+            self.subflow.observe(segment);
+        }
         if self.ids.pairs < IpIds::ENOUGH_PAIRS && !segment.has(SYN) {
             self.sends_timestamps |= segment.timestamps.is_some();
             self.is_seen = true;
@@ -63,11 +69,12 @@ impl HostProfile {
         if declined(self) || declined(other) { Some(0) } else { self.syn?.window_scale }
     }
 
-    /// Whether the SYN-ACK accepted Accurate ECN (RFC 9768).
+    /// Whether the SYN-ACK accepted Accurate ECN (RFC 9768), or with none, the packets show it.
     pub fn accurate_ecn_with(&self, other: &HostProfile) -> bool {
-        let accepts =
-            |syn: &Segment| syn.has(ACK) && (syn.has(AE) || syn.flags & (CWR | ECE) == CWR);
-        self.syn.iter().chain(&other.syn).any(accepts)
+        match self.syn.iter().chain(&other.syn).find(|syn| syn.has(ACK)) {
+            Some(answer) => answer.has(AE) || answer.flags & (CWR | ECE) == CWR,
+            None => self.counts_marks || other.counts_marks,
+        }
     }
 
     /// Which of two packets of this end was sent first, and which field shows it.
@@ -84,6 +91,35 @@ impl HostProfile {
                 (step != 0).then_some((step.cmp(&0), OrderedBy::IpId))
             }
         }
+    }
+}
+
+/// What an end has shown of Multipath TCP (RFC 8684).
+#[derive(Clone, Default)]
+pub struct Subflow {
+    /// On its data, and not only offered in a handshake.
+    is_in_use: bool,
+    /// The latest that it showed, or 0.
+    mapping: u8,
+    has_siblings: bool,
+}
+
+impl Subflow {
+    #[cold]
+    fn observe(&mut self, segment: &Segment) {
+        self.is_in_use |= segment.len > 0;
+        if let mapping @ 1.. = segment.marks & MAPPING {
+            self.has_siblings |= mapping == MAPPING || ![0, mapping].contains(&self.mapping);
+            self.mapping = mapping;
+        }
+        // With its mapping cut off, there is no telling.
+        self.has_siblings |= segment.len > 0 && segment.options_cut && self.mapping == 0;
+    }
+
+    /// The value of `flows.multipath`, given the other end's.
+    pub fn name(&self, other: &Self) -> Option<&'static str> {
+        let name = if self.has_siblings || other.has_siblings { "shared" } else { "alone" };
+        (self.is_in_use || other.is_in_use).then_some(name)
     }
 }
 

@@ -127,7 +127,8 @@ pub struct TimestampEchoes {
 }
 
 impl TimestampEchoes {
-    const MOST: usize = 4096;
+    /// A minute of values that tick each millisecond.
+    const MOST: usize = 1 << 16;
 
     /// A value passed whose echo is not to be timed.
     pub fn ignore(&mut self, value: Seq) {

@@ -2,6 +2,7 @@
 
 use super::ack_clock;
 use super::duplicates;
+use super::ecn;
 use super::host::HostProfile;
 use super::path::{Path, Vantage};
 use super::pauses;
@@ -34,6 +35,7 @@ impl ConnectionProfile {
             end.mss.learn(segments, side);
             end.ids.rewind();
             end.is_mirrored = duplicates::is_mirrored(segments, side);
+            end.counts_marks = ecn::counts_marks(segments, side);
             if let Some(syn) = &syns[side] {
                 time_handshake(&mut profile.path, segments, syn);
             }

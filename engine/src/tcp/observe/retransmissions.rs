@@ -11,12 +11,11 @@ use super::observation::{Listener, Observation, Outcome, Retransmission, Spuriou
 use super::path::Vantage;
 use super::scoreboard::{AckUpdate, Scoreboard};
 use super::sent::SentSegment;
+use crate::ranges::MAX_GAPS;
 use crate::segment::Segment;
 use crate::seq::{Offset, Seq};
 use crate::time::{MILLISECOND, Nanos};
 
-/// Past this many the lowest is settled on the evidence so far.
-const MAX_WAITING: usize = 8192;
 /// How many retransmissions below a range may still reach into it, or be copies of it.
 const NEIGHBOURS: usize = 16;
 
@@ -72,8 +71,9 @@ impl Retransmissions {
         self.reach.is_some_and(|reach| reach > offset)
     }
 
+    /// The lowest is then settled on the evidence so far.
     pub fn is_crowded(&self) -> bool {
-        self.waiting.len() > MAX_WAITING
+        self.waiting.len() > MAX_GAPS
     }
 
     /// Whether any that is not yet settled carried some of `bytes`.

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::mss::segments;
-use crate::ranges::Ranges;
+use crate::ranges::{MAX_GAPS, Ranges};
 use crate::segment::{FIN, SYN, Segment};
 use crate::seq::{Offset, Seq};
 use crate::time::Nanos;
 
+/// So many closed gaps are always kept, and so many are searched. More are kept for two flights.
 const REMEMBERED_GAPS: usize = 512;
 
 /// Bytes that the receiver reported missing, and later had.
@@ -45,6 +46,8 @@ pub struct Scoreboard {
     window: Option<u16>,
     delivered: Vec<Range<Offset>>,
     closed: VecDeque<ClosedGap>,
+    /// Two flights below the latest ACK.
+    horizon: Offset,
     /// Most blocks only repeat those of the ACK before.
     last_blocks: [(Seq, Seq); 4],
 }
@@ -79,8 +82,11 @@ impl Scoreboard {
     }
 
     pub fn closed_gap(&self, offset: Offset) -> Option<&ClosedGap> {
-        let recent = self.closed.iter().rev().take_while(|gap| gap.highest > offset);
-        recent.into_iter().find(|gap| gap.bytes.contains(&offset))
+        let is_above = |gap: &ClosedGap| gap.highest > offset;
+        self.closed.back().filter(|gap| is_above(gap))?;
+        let above = self.closed.range(self.closed.partition_point(|gap| !is_above(gap))..);
+        let latest = above.clone().rev().take(REMEMBERED_GAPS);
+        latest.chain(above.take(REMEMBERED_GAPS)).find(|gap| gap.bytes.contains(&offset))
     }
 
     /// The earliest ACK that may have reported the bytes at `offset` as the lowest missing.
@@ -88,12 +94,21 @@ impl Scoreboard {
         if self.una == Some(offset) { Some(self.gap_since) } else { self.closed_gap(offset)?.since }
     }
 
-    /// Take in an ACK of `ack`, which is not below `una`. `high` ends the data seen so far.
+    /// Take in an ACK of `ack`, which is not below `una`. `high` ends the data seen so far. One that
+    /// `had_blocks` reports a packet out of order, though its blocks were of no use and are gone.
     #[inline(always)]
-    pub fn update(&mut self, segment: &Segment, ack: Offset, high: Offset, mss: i64) -> AckUpdate {
+    pub fn update(
+        &mut self,
+        segment: &Segment,
+        had_blocks: bool,
+        ack: Offset,
+        high: Offset,
+        mss: i64,
+    ) -> AckUpdate {
         let old_una = self.una.unwrap_or(ack.min(0));
         let mut update = AckUpdate { old_una, ..AckUpdate::default() };
         self.delivered.clear();
+        self.horizon = ack - 2 * (high - ack);
         let had_sacked = self.sacked.bytes() > 0;
         let was_blind = self.duplicates > 0 && !had_sacked;
         if ack > old_una {
@@ -115,7 +130,8 @@ impl Scoreboard {
         let bare = segment.len == 0 && !segment.has(SYN | FIN) && segment.sack_count == 0;
         let same_window = self.window == Some(segment.window) || self.duplicates > 0;
         let repeats = self.una == Some(ack) && ack < high;
-        update.is_duplicate = repeats && (bare && same_window || !self.delivered.is_empty());
+        update.is_duplicate =
+            repeats && (bare && same_window || had_blocks || !self.delivered.is_empty());
         if ack > old_una {
             self.duplicates = 0;
         }
@@ -143,7 +159,6 @@ impl Scoreboard {
         self.sacked.remove_below(ack);
         for block @ &(left, right) in &segment.sack_blocks()[skip..] {
             let bytes = ack + (left - segment.ack).max(0)..ack + (right - segment.ack);
-            // A middlebox that rewrites sequence numbers may leave the blocks meaningless.
             let is_credible = !bytes.is_empty() && bytes.end <= outstanding.end + (1 << 24);
             if is_credible && !self.last_blocks.contains(block) {
                 let known = self.delivered.len();
@@ -167,7 +182,9 @@ impl Scoreboard {
     }
 
     fn remember(&mut self, bytes: Range<Offset>, dupacks: i64) {
-        if self.closed.len() == REMEMBERED_GAPS {
+        while self.closed.len() >= REMEMBERED_GAPS
+            && (self.closed[0].highest < self.horizon || self.closed.len() == MAX_GAPS)
+        {
             self.closed.pop_front();
         }
         let since = (self.una == Some(bytes.start)).then_some(self.gap_since);

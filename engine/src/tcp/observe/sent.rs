@@ -8,8 +8,9 @@ use crate::segment::Segment;
 use crate::seq::{Offset, Seq};
 use crate::time::Nanos;
 
-/// Bounds the memory. Past it the oldest packet is forgotten.
-const MAX_SENT: usize = 1 << 18;
+/// More full packets than TCP's largest window holds (RFC 7323 section 2.3). It bounds the memory
+/// of all that is kept for each packet in flight. Past it the oldest is forgotten.
+pub const MAX_FLIGHT: usize = 1 << 20;
 
 pub struct SentSegment {
     end: Offset,
@@ -28,7 +29,7 @@ impl SentSegments {
     /// `bytes` are those of `segment` that lie beyond all earlier ones.
     #[inline(always)]
     pub fn push(&mut self, segment: &Segment, bytes: &Range<Offset>) {
-        if self.sent.len() == MAX_SENT {
+        if self.is_full() {
             self.sent.pop_front();
         }
         self.sent.push_back(SentSegment {
@@ -38,6 +39,10 @@ impl SentSegments {
             tsval: SendStamp::of(segment).tsval,
             is_retransmitted: false,
         });
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.sent.len() == MAX_FLIGHT
     }
 
     /// The packet that carried the byte at `offset`, if it was seen and is not yet acknowledged.

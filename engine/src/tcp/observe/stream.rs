@@ -36,6 +36,10 @@ pub struct StreamTotals {
     pub last_data: Nanos,
     /// When the last ACK passed that acknowledged new data.
     pub last_progress: Option<Nanos>,
+    /// ACKs whose SACK blocks lay outside the stream.
+    pub invalid_sacks: i64,
+    /// It had more holes, retransmissions or packets in flight than are kept.
+    pub is_too_large: bool,
 }
 
 impl Stream {
@@ -137,6 +141,8 @@ impl Stream {
             first_data: self.first_data,
             last_data: self.last_data,
             last_progress: self.last_progress.map(|at| at.time),
+            invalid_sacks: 0,
+            is_too_large: false,
         }
     }
 }

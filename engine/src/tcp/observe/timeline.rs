@@ -12,6 +12,8 @@ const HELD_IN_DISORDER: usize = 1024;
 const CLOCK_STEP: Nanos = MILLISECOND;
 /// A single record that lies this far from both of its neighbours has a wrong timestamp.
 const OUTLIER: Nanos = 500 * MILLISECOND;
+/// A segment that comes too late for its place is misplaced if that moves it by more than this.
+const MISPLACED: Nanos = 10 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -27,6 +29,7 @@ pub struct Timeline {
     unsorted: bool,
     ever_unsorted: bool,
     pub skew: Nanos,
+    pub misplaced: i64,
 }
 
 impl Timeline {
@@ -121,6 +124,7 @@ impl Timeline {
         let count = self.waiting.len().saturating_sub(held);
         for segment in &mut self.waiting[..count] {
             self.released_until = self.released_until.max(segment.time);
+            self.misplaced += i64::from(self.released_until - segment.time > MISPLACED);
             segment.time = self.released_until;
         }
         take(&self.waiting[..count]);

@@ -6,11 +6,8 @@
 use std::collections::VecDeque;
 
 use crate::segment::Segment;
-use crate::tcp::observe::Ack;
+use crate::tcp::observe::{Ack, MAX_FLIGHT};
 use crate::time::Nanos;
-
-/// Bounds the memory. Past it the oldest is dropped.
-const MAX_IN_FLIGHT: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct AcksInFlight {
@@ -24,7 +21,7 @@ impl AcksInFlight {
 
     #[inline(always)]
     pub fn push(&mut self, ack: Ack) {
-        if self.acks.len() == MAX_IN_FLIGHT {
+        if self.acks.len() == MAX_FLIGHT {
             self.acks.pop_front();
         }
         self.acks.push_back(ack);

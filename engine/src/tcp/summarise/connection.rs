@@ -83,6 +83,7 @@ impl Summary {
     ) {
         let (syns, is_established) = self.account.handshake();
         capture.connections += 1;
+        capture.copied_connections += i64::from(!self.identity.is_primary());
         capture.no_handshake_connections += i64::from(syns == [0, 0]);
         capture.repeated_syn_connections += i64::from(syns.iter().any(|&syns| syns > 1));
         capture.one_direction_connections += i64::from(is_one_way && is_established);

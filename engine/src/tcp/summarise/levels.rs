@@ -1,10 +1,11 @@
 //! The levels that a flight took within a round, and how long it held each.
 
+use crate::tcp::observe::MAX_FLIGHT;
 use crate::tcp::observe::segments;
 use crate::time::Nanos;
 
 /// Bounds the memory. Past it the latest level stands for all that follow.
-const MAX_LEVELS: usize = 1 << 16;
+const MAX_LEVELS: usize = MAX_FLIGHT;
 /// A value is near a level if it is within this part of it, or within a segment.
 const NEAR_DIVISOR: i64 = 10;
 /// A level is steady if the others near it held for no more than this part of the time.

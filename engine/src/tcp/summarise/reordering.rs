@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::seq::Offset;
+use crate::tcp::observe::MAX_FLIGHT;
 
 /// RFC 5236's displacement threshold: a packet later than this counts as lost.
 const THRESHOLD: usize = 256;
-const MAX_RISING: usize = 1 << 16;
+const MAX_RISING: usize = MAX_FLIGHT;
 
 #[derive(Default)]
 pub struct Reordering {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::wait::{Gap, Wait};
 use crate::segment::{PSH, SYN, Segment};
 use crate::seq::{Offset, Seq};
-use crate::tcp::observe::{Ack, Context, MIN_RTO};
+use crate::tcp::observe::{Ack, Context, MAX_FLIGHT, MIN_RTO, Vantage};
 use crate::tcp::replay::Transmission;
 use crate::tcp::summarise::timers::longest_wait;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos};
@@ -26,12 +26,11 @@ const PROMPT_PART: i64 = 8;
 /// Options take up to this much of a segment (RFC 9293 section 3.1).
 pub const LARGEST_OPTIONS: u32 = 40;
 const ETHERNET_SEGMENT: u32 = 1460;
-/// Bounds the memory. Past it the oldest is taken to have arrived.
-const MOST_ON_THE_WAY: usize = 1 << 12;
 
 #[derive(Clone, Copy, Default)]
 struct LastSent {
     time: Nanos,
+    ip_id: u16,
     is_short: bool,
     is_pushed: bool,
     fills_window: bool,
@@ -149,7 +148,7 @@ impl WaitingSender {
             self.largest_window = self.largest_window.max(ack.window);
         }
         if gained > 0 || old.is_some_and(|old| old.window != ack.window) {
-            if self.acks.len() == MOST_ON_THE_WAY {
+            if self.acks.len() == MAX_FLIGHT {
                 self.acks.pop_front();
             }
             self.acks.push_back((ack.time, ack.una));
@@ -183,7 +182,7 @@ impl WaitingSender {
         if self.outstanding() == 0 && (end > self.high || self.high_seq.is_none()) {
             self.busy_since = segment.time;
         }
-        let mut last = LastSent { time: segment.time, ..self.last };
+        let mut last = LastSent { time: segment.time, ip_id: segment.ip_id, ..self.last };
         if end > self.high || self.high_seq.is_none() {
             (self.high, self.high_seq) = (end, Some(segment.data_seq() + segment.len));
             (last.is_short, last.is_pushed) = (self.is_short(segment, context), segment.has(PSH));
@@ -261,8 +260,13 @@ impl WaitingSender {
         };
         let is_long = gap - drain > longest_wait(rtt);
         let is_drained = self.ack.is_some() && self.arrived.1 >= self.high;
-        // A write may also end on a full segment.
-        if !(self.last.is_short || is_long && self.last.is_pushed && is_drained) {
+        // A write may also end on a full segment, and even unmarked if nothing can have been lost
+        // on the way to the capture point.
+        let ids = &context.sender.ids;
+        let missed_nothing = context.vantage() == Vantage::Sender
+            || ids.are_consecutive() && ids.steps(self.last.ip_id, segment.ip_id) == Some(1);
+        if !(self.last.is_short || is_long && is_drained && (self.last.is_pushed || missed_nothing))
+        {
             let wait = match () {
                 _ if is_long => return rest(Wait::Silence),
                 _ if gap < rtt / GAPS_PER_RTT => Wait::Stream,
