@@ -12,8 +12,9 @@ from flowfit.analysis.measured import CONNECTION, FLOW
 Row = dict[str, Any]
 
 
-def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float], list[Row]]:
-    """Its connections by outcome, its data, the time by cause, and the failures by server."""
+def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float], list[Row], int]:
+    """Its connections by outcome, its data, the time by cause, the failures by server, and the
+    data that it missed with a whole direction."""
     copies = findings.tables["flows"].filter(~col("is_primary"))
     connections = findings.tables["connections"].join(copies, on=CONNECTION, how="anti")
     with_data = connections.filter(col("exchanges") > 0)
@@ -30,6 +31,7 @@ def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float
         int(findings.profiles.filter("is_primary")["unique_bytes"].sum()),
         dict(spent.group_by("cause").agg(col("duration_s").sum()).sort("cause").rows()),
         failures.to_dicts(),
+        int(findings.tables["captures"]["unseen_bytes"].sum()),
     )
 
 

@@ -36,6 +36,8 @@ class Overview(NamedTuple):
     times_s: Mapping[str, float]
     #: Rows of `connections`: for each server and way of failing, the first, with their `count`.
     failures: Sequence[Row]
+    #: Data that only its ACKs show.
+    unseen_bytes: int
 
 
 def of_capture(overview: Overview) -> str:
@@ -82,6 +84,7 @@ def _wrapped(lines: Iterable[str]) -> str:
 def _capture(overview: Overview) -> Iterator[str]:
     total = sum(overview.outcomes.values())
     carried = units.size(overview.unique_bytes) if overview.unique_bytes else "no data"
+    carried += " in the captured direction" * bool(overview.unseen_bytes)
     said = f"{units.count(total, 'TCP connection')} carried {carried}"
     counts = [
         f"{overview.outcomes[key]:,} {said}"

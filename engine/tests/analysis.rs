@@ -104,9 +104,9 @@ proptest! {
         let rows = run(&capture_of(&rough_transfer(&steps, marks, [0, 0])));
         for flow in &rows.flows {
             let events = |kinds| count(&rows, flow.flow_id, kinds);
-            prop_assert_eq!(flow.retransmitted_segments, events(&["retransmission", "spurious_retransmission"]));
+            prop_assert_eq!(flow.retransmitted_segments, Some(events(&["retransmission", "spurious_retransmission"])));
             prop_assert_eq!(flow.spurious_retransmissions.unwrap_or(0), events(&["spurious_retransmission"]));
-            prop_assert_eq!(flow.reordered_segments, events(&["reordered"]));
+            prop_assert_eq!(flow.reordered_segments, Some(events(&["reordered"])));
             prop_assert_eq!(flow.fast_retransmit_episodes.unwrap_or(0), events(&["fast_recovery"]));
             prop_assert_eq!(flow.timeout_episodes, events(&["timeout_recovery"]));
             prop_assert_eq!(flow.duplicate_packets, events(&["capture_duplicate"]));

@@ -59,6 +59,9 @@ def _traffic(source: Source) -> Iterator[str]:
     holds = f"{units.count(captures, 'capture')} {'holds' if captures == 1 else 'hold'}"
     if totals["n"]:
         carried = f"{units.size(totals['bytes'])} of data" if totals["bytes"] else "no data"
+        carried += " in the captured direction" * bool(
+            source.count("captures where unseen_bytes > 0")
+        )
         yield f"{holds} {units.count(totals['n'], 'TCP connection')}, which carried {carried}."
     else:
         yield f"{holds} no TCP."

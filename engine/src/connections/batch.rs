@@ -44,6 +44,8 @@ pub struct Batch {
     pub is_sorted: bool,
     /// Some segment of the connection so far has lacked its length or its time.
     pub needs_mending: bool,
+    /// Its records so far are out of order, by more than jitter.
+    pub is_disordered: bool,
     pub is_last: bool,
     /// With no handshake, the window scale that each side has offered in other connections.
     pub usual_scales: [Option<u8>; 2],

@@ -24,13 +24,10 @@ const DECISIVE_BYTES: i64 = 1 << 24;
 /// Smaller steps back in time are jitter between processors, which the analysis sorts out.
 const LEAP: Nanos = 10 * MILLISECOND;
 
-/// Why time may leap back between two records of a connection.
-pub enum Leap {
-    /// The timestamps are right, and the records are not in their order.
-    Disorder,
-    /// The records are in order, and the clock was set.
-    ClockStep,
-}
+/// Votes on why time leaps back between two records. Either the timestamps are right and the
+/// records are not in their order, or the records are in order and the clock was set.
+const DISORDER: i32 = 1;
+const CLOCK_STEP: i32 = -1;
 
 /// What every packet touches comes first, and fits one cache line.
 #[repr(C, align(64))]
@@ -44,6 +41,8 @@ pub struct Connection {
     numbers: Numbers,
     /// The hop digest of each side's first segment.
     hops: [Option<u16>; 2],
+    /// The sum of its votes.
+    disorder: i32,
     closed: bool,
     /// Some of its segments have been handed on.
     is_long: bool,
@@ -59,6 +58,7 @@ impl Connection {
             numbers: Numbers::default(),
             hops: [None; 2],
             twin: None,
+            disorder: 0,
             closed: false,
             is_settled: [false; 2],
             is_sorted: true,
@@ -89,6 +89,7 @@ impl Connection {
             identity: self.identity,
             is_sorted: replace(&mut self.is_sorted, true),
             needs_mending: self.needs_mending,
+            is_disordered: self.disorder > 0,
             is_last: next.is_none(),
             segments: replace(&mut self.segments, next.unwrap_or_default()),
         }
@@ -156,23 +157,25 @@ impl Connection {
         segment.has(SYN) && (is_over || self.numbers.exclude_syn(segment, side, self.closed))
     }
 
-    /// If a segment lies well before the last, which of the two explanations fits.
-    pub fn leap_to(&self, segment: &Segment, side: usize) -> Option<Leap> {
+    /// If a segment lies well before the last, vote on why. Returns the vote, or 0.
+    pub fn note_leap(&mut self, segment: &Segment, side: usize) -> i32 {
         if segment.time >= self.last_time - LEAP || segment.marks & NO_TIME != 0 {
-            return None;
+            return 0;
         }
         let before = self.segments.iter().rfind(|earlier| earlier.side() == side);
         let position = |segment: &Segment| segment.seq + segment.ack.0;
-        Some(match before {
+        let vote = match before {
             // Its own side's last segment was in the batch before.
-            None if self.hops[side].is_some() && self.segments.len() < RECENT => return None,
+            None if self.hops[side].is_some() && self.segments.len() < RECENT => 0,
             Some(before) if before.time > segment.time && !before.has(SYN) && !segment.has(SYN) => {
                 let went_back = position(before).is_after(position(segment));
-                if went_back { Leap::Disorder } else { Leap::ClockStep }
+                if went_back { DISORDER } else { CLOCK_STEP }
             }
-            Some(before) if before.time > segment.time && before.has(SYN) => Leap::ClockStep,
-            _ => Leap::Disorder,
-        })
+            Some(before) if before.time > segment.time && before.has(SYN) => CLOCK_STEP,
+            _ => DISORDER,
+        };
+        self.disorder = self.disorder.saturating_add(vote);
+        vote
     }
 
     /// About how much memory it holds, here and in the analysis, counted in segments.

@@ -22,7 +22,7 @@ pub use batch::{Batch, BatchGroup, Identity, SHARDS};
 use batch::{LARGE_BATCH, SMALL_BATCH};
 use host_scales::HostScales;
 use index::Index;
-use lifetime::{Connection, Leap};
+use lifetime::Connection;
 use translated::Openings;
 
 /// Past this many open connections, batches are small.
@@ -51,9 +51,8 @@ pub struct Connections {
     swept: usize,
     host_scales: HostScales,
     openings: Openings,
-    /// How often each kind of leap has been seen.
+    /// The leaps back in time that disorder explains, less those that a clock's step does.
     disorder: i64,
-    clock_steps: i64,
     batch: usize,
     spare: Vec<Vec<Segment>>,
     /// Batches for the caller to take.
@@ -74,7 +73,6 @@ impl Connections {
             host_scales: HostScales::default(),
             openings: Openings::default(),
             disorder: 0,
-            clock_steps: 0,
             batch: LARGE_BATCH,
             spare: Vec::new(),
             ready: Default::default(),
@@ -148,7 +146,7 @@ impl Connections {
 
     /// Whether the records are so far out of time order that they must be sorted first.
     pub fn needs_sorting(&self) -> bool {
-        self.disorder > self.clock_steps
+        self.disorder > 0
     }
 
     fn at(&mut self, slot: usize) -> &mut Connection {
@@ -169,11 +167,7 @@ impl Connections {
         {
             slot = twin;
         }
-        match self.at(slot).leap_to(segment, side) {
-            Some(Leap::Disorder) => self.disorder += 1,
-            Some(Leap::ClockStep) => self.clock_steps += 1,
-            None => {}
-        }
+        self.disorder += i64::from(self.at(slot).note_leap(segment, side));
         let connection = self.at(slot);
         if connection.needs_twin_for(segment, side) {
             (self.open_twin(slot, segment), side)

@@ -11,8 +11,8 @@ use crate::time::{Nanos, seconds};
 /// How many segments make the profile. It takes more if those do not place the capture point.
 const PROFILE_SEGMENTS: usize = 256;
 const LONG_PROFILE_SEGMENTS: usize = 4096;
-/// Times mean nothing if one segment in so many has none, or one that is out of its place.
-const SEGMENTS_PER_BAD_TIME: i64 = 20;
+/// Times mean nothing if one segment in so many has none.
+const SEGMENTS_PER_UNTIMED: i64 = 20;
 
 pub struct Connection {
     identity: Identity,
@@ -21,6 +21,7 @@ pub struct Connection {
     segments: i64,
     /// While only one side has been seen: its highest ACK, and how far its ACKs have advanced.
     lone_acks: Option<(Seq, i64)>,
+    is_disordered: bool,
     mending: Option<Box<Mending>>,
     timeline: Timeline,
     profile_at: usize,
@@ -37,6 +38,7 @@ impl Connection {
             spans,
             segments: 0,
             lone_acks: None,
+            is_disordered: false,
             mending: None,
             timeline,
             profile_at: PROFILE_SEGMENTS,
@@ -47,7 +49,7 @@ impl Connection {
 
     pub fn add(&mut self, batch: &Batch, rows: &mut Rows) {
         self.segments += batch.segments.len() as i64;
-        self.usual_scales = batch.usual_scales;
+        (self.usual_scales, self.is_disordered) = (batch.usual_scales, batch.is_disordered);
         if batch.needs_mending {
             let mended = self.mending.get_or_insert_default().pass(&batch.segments, batch.is_last);
             self.take(&mended, false, rows);
@@ -126,10 +128,10 @@ impl Connection {
     fn with_faults(&self, mut flow: FlowRow, side: usize) -> FlowRow {
         let mending = self.mending.as_deref();
         flow.inferred_length_packets = mending.map_or(0, |mending| mending.inferred(side));
-        let is_many = |count: i64| count * SEGMENTS_PER_BAD_TIME > self.segments;
+        let untimed = mending.map_or(0, |mending| mending.untimed);
         let obstacle = match () {
-            _ if mending.is_some_and(|mending| is_many(mending.untimed)) => "no_timestamps",
-            _ if is_many(self.timeline.misplaced) => "out_of_order",
+            _ if untimed * SEGMENTS_PER_UNTIMED > self.segments => "no_timestamps",
+            _ if self.is_disordered && self.timeline.has_moved => "out_of_order",
             _ => return flow,
         };
         (flow.transfer_time_s, flow.goodput_bps, flow.packet_train_bps) = (None, None, None);
@@ -146,7 +148,7 @@ impl Connection {
         let has_data = segments.iter().any(|segment| segment.len > 0);
         // A handshake is one sample, which is enough only if timestamps will soon give more.
         let is_long = segments.len() >= PROFILE_SEGMENTS && !profile.has_timestamps();
-        if has_data && (profile.path.rtt().is_none() || is_long) {
+        if has_data && (profile.path.rtt().is_none() || is_long || profile.path.may_be_proxied()) {
             let trial = self.trial(&profile);
             profile.expect_window_scales(trial.window_scales());
             profile.path = trial.into_path();

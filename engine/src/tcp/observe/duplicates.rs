@@ -11,8 +11,8 @@ const HORIZON: Nanos = 2 * SECOND;
 /// The same while a connection has shown neither a copy nor a second hop digest.
 const SHORT_MEMORY: usize = 16;
 const SHORT_HORIZON: Nanos = 20 * MILLISECOND;
-/// Offload gives each piece of a packet the next IP id, and BIG TCP has up to so many.
-const MOST_PIECES: u16 = 512;
+/// Offload gives each segment of a packet the next IP id, and none is shorter than this.
+const SMALLEST_SEGMENT: i64 = 500;
 /// A hop is a later one once this many of its records were copies, and so many for each new one.
 const LATER_HOP_COPIES: u32 = 16;
 /// A packet passes no more of a host's interfaces than this: say a veth, a bridge, a VLAN and a port.
@@ -174,9 +174,8 @@ impl Duplicates {
             .take_while(|seen| segment.time - seen.time <= HORIZON)
             .find(|seen| (0..i64::from(seen.len)).contains(&(segment.seq - seen.seq)))?;
         // A retransmission on another route has a later timestamp, or an id of its own.
-        let places = (segment.seq - first.seq) / i64::from(segment.len);
-        let step = segment.ip_id.wrapping_sub(first.ip_id);
-        let is_own_id = step <= MOST_PIECES && i64::from(step) <= places;
+        let places = (segment.seq - first.seq) / SMALLEST_SEGMENT;
+        let is_own_id = i64::from(segment.ip_id.wrapping_sub(first.ip_id)) <= places;
         let is_told = segment.timestamps.is_some() || first.ip_id != 0;
         let is_copy = first.hop_digest != segment.hop_digest
             && first.len != segment.len

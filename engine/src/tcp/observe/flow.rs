@@ -58,6 +58,8 @@ pub struct FlowObserver {
     timed_hole: Option<i64>,
     /// The last ACK before the stream's numbers were known.
     early_ack: Option<Segment>,
+    /// The last data that seemed too far outside the stream.
+    stray: Option<Range<Offset>>,
     is_too_large: bool,
     next_settling: Nanos,
     now: Nanos,
@@ -103,6 +105,7 @@ impl FlowObserver {
         } else if start == self.stream.high() || self.stream.admits(start, una) {
             self.on_data(segment, bytes, echo, context, listener);
         } else {
+            self.stray = Some(bytes);
             let (at, evidence) = (segment.into(), "far outside the stream");
             listener.on(Observation::Unknown { at, bytes: None, evidence }, context);
         }
@@ -229,7 +232,15 @@ impl FlowObserver {
         let age = segment.time - self.stream.first_data().unwrap_or(segment.time);
         let is_new = self.arrivals < 4 || age < 2 * context.current_rtt();
         let predates_capture = context.sender.syn.is_none() && is_new;
-        self.holes.open(Hole { bytes, opener: self.opener(segment), predates_capture });
+        self.holes.open(Hole {
+            bytes: bytes.clone(),
+            opener: self.opener(segment),
+            predates_capture,
+        });
+        // If the stream has really jumped, that packet was not missed.
+        if let Some(seen) = self.stray.take().filter(|seen| bytes.contains(&seen.start)) {
+            self.holes.fill(&seen);
+        }
     }
 
     fn opener(&self, segment: &Segment) -> HoleOpener {

@@ -16,6 +16,8 @@ const OUTVOTING_RESPONSES: usize = 8;
 #[derive(Clone, Default)]
 pub struct Half {
     handshake: Option<Nanos>,
+    /// The handshake's answer shows a proxy, by its TTL or its window of zero.
+    may_be_proxied: bool,
     /// The shortest of the later samples.
     least: Option<Nanos>,
     close_answers: u8,
@@ -35,8 +37,12 @@ impl Half {
         self.handshake.or(self.least).is_some()
     }
 
-    pub fn on_handshake(&mut self, delay: Nanos) {
-        self.handshake = Some(delay);
+    pub fn may_be_proxied(&self) -> bool {
+        self.may_be_proxied
+    }
+
+    pub fn on_handshake(&mut self, delay: Nanos, may_be_proxied: bool) {
+        (self.handshake, self.may_be_proxied) = (Some(delay), may_be_proxied);
     }
 
     /// Returns whether the estimate may have changed. `spacing` is the time since the previous
@@ -78,7 +84,7 @@ impl Half {
     fn measured(&self, other: &Half) -> Option<Nanos> {
         let rest = shorter(other.handshake, other.least).unwrap_or(0);
         let is_proxied = |&handshake: &Nanos| {
-            self.close_answers == CLOSE_ANSWERS
+            (self.may_be_proxied || self.close_answers == CLOSE_ANSWERS)
                 && self.least > Some(2 * handshake + rest + PROXY_MARGIN)
         };
         shorter(self.handshake.filter(|delay| !is_proxied(delay)), self.least)

@@ -60,9 +60,9 @@ impl Path {
         Some(half)
     }
 
-    pub(super) fn handshake_sample(&mut self, side: usize, half: Nanos) {
+    pub(super) fn handshake_sample(&mut self, side: usize, half: Nanos, may_be_proxied: bool) {
         if (0..=LONGEST_RTT).contains(&half) {
-            self.evidence[side].on_handshake(half);
+            self.evidence[side].on_handshake(half, may_be_proxied);
             self.update();
         }
     }
@@ -85,6 +85,11 @@ impl Path {
     #[inline]
     pub fn half(&self, side: usize) -> Option<Nanos> {
         self.halves[side & 1]
+    }
+
+    /// Whether a handshake has signs of a proxy, so that later answers must be timed first.
+    pub fn may_be_proxied(&self) -> bool {
+        self.evidence.iter().any(Half::may_be_proxied)
     }
 
     pub fn is_measured(&self, side: usize) -> bool {

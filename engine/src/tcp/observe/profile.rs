@@ -131,6 +131,12 @@ fn chosen_syn(segments: &[Segment], side: usize) -> Option<Segment> {
     syns.min_by_key(distance).filter(|syn| distance(syn) < 1 << 26).copied()
 }
 
+/// A SYN proxy answers with a window of zero, or from fewer hops away than the host's data comes.
+fn may_be_proxy(answer: &Segment, later: &[Segment]) -> bool {
+    let data = later.iter().find(|s| s.side == answer.side && s.len > 0 && !s.has(SYN));
+    answer.has(SYN) && answer.window == 0 || data.is_some_and(|data| data.ttl != answer.ttl)
+}
+
 /// Time a SYN or SYN-ACK to its answer, which measures the half on the answering side.
 fn time_handshake(path: &mut Path, segments: &[Segment], syn: &Segment) {
     let side = syn.side();
@@ -152,7 +158,9 @@ fn time_handshake(path: &mut Path, segments: &[Segment], syn: &Segment) {
     };
     match answered.map(|copy| answer.time - copy.time) {
         Some(delay) if one_way => path.whole_sample(delay),
-        Some(delay) => path.handshake_sample(1 - side, delay),
+        Some(delay) => {
+            path.handshake_sample(1 - side, delay, may_be_proxy(answer, &segments[at..]))
+        }
         None => {}
     }
 }

@@ -9,7 +9,7 @@ use crate::time::Nanos;
 
 /// A number further than this below the stream is damage.
 pub const LARGEST_WINDOW: i64 = 1 << 26;
-/// So is one this far beyond it, unless the next one agrees.
+/// So is one this far beyond it, and further than the data in flight, unless the next one agrees.
 const PLAUSIBLE_JUMP: i64 = 1 << 20;
 
 #[derive(Default)]
@@ -84,7 +84,8 @@ impl Stream {
     #[inline]
     pub fn admits(&mut self, position: Offset, una: Option<Offset>) -> bool {
         let floor = una.unwrap_or(self.high).min(self.high) - LARGEST_WINDOW;
-        let ceiling = una.unwrap_or(self.high).max(self.high) + PLAUSIBLE_JUMP;
+        let flight = self.high - una.unwrap_or(self.high);
+        let ceiling = una.unwrap_or(self.high).max(self.high) + flight.max(PLAUSIBLE_JUMP);
         if (floor..=ceiling).contains(&position) {
             return true;
         }

@@ -12,8 +12,8 @@ const HELD_IN_DISORDER: usize = 1024;
 const CLOCK_STEP: Nanos = MILLISECOND;
 /// A single record that lies this far from both of its neighbours has a wrong timestamp.
 const OUTLIER: Nanos = 500 * MILLISECOND;
-/// A segment that comes too late for its place is misplaced if that moves it by more than this.
-const MISPLACED: Nanos = 10 * MILLISECOND;
+/// Less is jitter between processors.
+const FAR: Nanos = 10 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -29,7 +29,8 @@ pub struct Timeline {
     unsorted: bool,
     ever_unsorted: bool,
     pub skew: Nanos,
-    pub misplaced: i64,
+    /// Some segment was given a time that is far from its own, to keep it in its place.
+    pub has_moved: bool,
 }
 
 impl Timeline {
@@ -48,6 +49,7 @@ impl Timeline {
             } else if progress.was_sent_after(before) {
                 // The order of the records is right, and the timestamp is wrong.
                 let step = before.time - progress.time;
+                self.has_moved |= step > FAR;
                 if step > CLOCK_STEP {
                     self.shift = self.shift.map(|shift| (shift + step).min(LATEST));
                 }
@@ -64,6 +66,7 @@ impl Timeline {
     /// Time has leapt back. Unless it stays there, one record's timestamp is simply wrong.
     #[cold]
     fn mend_outlier(&mut self, progress: &mut Progress) {
+        self.has_moved = true;
         match &mut self.waiting[..] {
             [.., earlier, outlier] if earlier.time <= progress.time => {
                 (outlier.time, self.last_time) = (earlier.time, earlier.time);
@@ -124,7 +127,7 @@ impl Timeline {
         let count = self.waiting.len().saturating_sub(held);
         for segment in &mut self.waiting[..count] {
             self.released_until = self.released_until.max(segment.time);
-            self.misplaced += i64::from(self.released_until - segment.time > MISPLACED);
+            self.has_moved |= self.released_until - segment.time > FAR;
             segment.time = self.released_until;
         }
         take(&self.waiting[..count]);

@@ -15,6 +15,8 @@ pub struct Lifecycle {
     syns: [i64; 2],
     /// Whether the client's own SYN was captured.
     has_opening: bool,
+    /// A SYN proxy has answered with a window of zero, which it opens once the server has answered.
+    awaits_server: bool,
     /// When the first packet passed that was no part of the handshake.
     established: Option<Nanos>,
     /// The first FIN or reset, and its side.
@@ -83,6 +85,7 @@ impl Lifecycle {
                 self.client = if self.has_opening { side } else { 1 - side };
             }
             self.syns[side] += 1;
+            self.awaits_server = segment.has(ACK) && segment.window == 0;
             return false;
         }
         if segment.has(FIN | RST) {
@@ -92,7 +95,10 @@ impl Lifecycle {
         if segment.has(RST) && self.fins != [true; 2] {
             self.reset.get_or_insert(self.last);
         }
-        let ends_handshake = self.established.is_none() && segment.flags & (ACK | RST) == ACK;
+        let is_held =
+            self.awaits_server && side == self.client() && segment.len == 0 && !segment.has(FIN);
+        let ends_handshake =
+            self.established.is_none() && segment.flags & (ACK | RST) == ACK && !is_held;
         if ends_handshake {
             self.established = Some(segment.time);
         }
