@@ -31,9 +31,15 @@ _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
 ENGINE_TABLES = {name for name, _, _ in _engine.table_definitions()}
 #: Those that the engine writes only for the diagnosis. No database has them.
 EVIDENCE_TABLES = ("intervals", "waits", "stalls", "holes", "spacings")
+
+
+def _columns(table: str, declared: Sequence[Any]) -> list[Column]:
+    names, before = [column[0] for column in declared], flows.ADDED_BEFORE.get(table)
+    at = names.index(before) if before else len(names)
+    return [Column.of(*each) for each in (*declared[:at], *flows.ADDED.get(table, []), *declared[at:])]
+
+
 TABLES = {
-    name: Table(
-        name, comment, [Column.of(*column) for column in (*columns, *flows.ADDED.get(name, []))]
-    )
+    name: Table(name, comment, _columns(name, columns))
     for name, comment, columns in (*_engine.table_definitions(), *_DECLARED)
 }

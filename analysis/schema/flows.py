@@ -30,6 +30,8 @@ ADDED = {
     ],
     "rounds": [("limited_by", TEXT, "What limited the round, as in `flows`.")],
 }
+#: They go last, or before this column, which came later. A released column keeps its place.
+ADDED_BEFORE = {"flows": "transfer_id"}
 
 DECLARED: list[Declaration] = [
     (
