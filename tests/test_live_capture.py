@@ -1,17 +1,24 @@
 """Live capture, on interfaces in a namespace that each test makes. scapy reads the files back."""
 
+import grp
 import json
+import os
+import pwd
 import re
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 from product import Extracted, call, query
 
+from flowfit.collectors.live import permission
+
 pytestmark = pytest.mark.usefixtures("user_namespaces")
 wire = pytest.importorskip("wire")
 
-TOOLS = ["dumpcap", "tcpdump", "scapy"]
+TOOLS = ["dumpcap", "dumpcap 4.4", "tcpdump", "scapy"]
 #: Not as the namespace's root, since tcpdump would then try to become another user.
 UNSHARE = ["unshare", "--net", "--map-user=1000", "--map-group=1000"]
 
@@ -43,19 +50,41 @@ def sent(numbers, snap=128):
     return [(wire.frame(number, 80)[:snap], wire.FRAME_BYTES) for number in numbers]
 
 
+@pytest.fixture
+def install(tmp_path_factory, monkeypatch):
+    """Puts a shell script first on the PATH."""
+    folder = tmp_path_factory.mktemp("bin")
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+    def write(name, script, mode=0o755):
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(mode)
+        return folder / name
+
+    return write
+
+
 @pytest.fixture(params=TOOLS)
-def tool(request, program):
+def tool(request, program, install):
+    name = request.param.split()[0]
     # scapy compiles a filter with libpcap, which comes with tcpdump.
-    program("dumpcap" if request.param == "dumpcap" else "tcpdump")
-    return request.param
+    path = program("dumpcap" if name == "dumpcap" else "tcpdump")
+    if request.param == "dumpcap 4.4":
+        stand_in = Path(__file__).with_name("newer_dumpcap.py")
+        install(name, f'exec "{sys.executable}" "{stand_in}" "{path}" "$@"')
+    return name
 
 
 def test_each_tool_records_the_headers_that_the_filter_takes(tool, tmp_path):
+    began_ns = time.time_ns()
     done = capture(tmp_path / "new", f"--tool {tool} --max-packets 40")
     (path,) = (tmp_path / "new").iterdir()
     assert frames(path) == sent(range(40))
     assert f"with {tool}" in done.stdout
-    assert Extracted(tmp_path, path.read_bytes()).one("captures")["reported_drops"] == 0
+    extracted = Extracted(tmp_path, path.read_bytes())
+    assert extracted.one("captures")["reported_drops"] == 0
+    times_ns = [packet["time_ns"] for packet in extracted.rows("packets")]
+    assert began_ns < times_ns[0] < times_ns[-1] - 39 * 1_000_000 < time.time_ns()
 
 
 def test_each_tool_s_errors_name_their_cause(tool, tmp_path):
@@ -65,7 +94,60 @@ def test_each_tool_s_errors_name_their_cause(tool, tmp_path):
     assert "setcap" in denied
     wrong = capture(tmp_path / "out", f"--tool {tool} -f porrt", count=0, status=2).stderr
     assert "the filter `porrt`" in wrong
+    assert "syntax error" in wrong or tool == "scapy"
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (
+            "echo \"dumpcap: '-P' is deprecated\" >&2; echo 'dumpcap: No memory' >&2; exit 1",
+            "No memory",
+        ),
+        ("echo \"dumpcap: '-P' is deprecated\" >&2; kill -KILL $$", "signal 9 ended it"),
+        ("echo 'libpcap.so is missing' >&2; exit 127", "libpcap.so is missing"),
+        ("printf %024d 0", "it wrote an unknown format, with the magic number 0x30303030"),
+    ],
+)
+def test_a_tool_s_own_failure_is_not_blamed_on_the_others_permissions(
+    script, cause, install, tmp_path
+):
+    install("dumpcap", script)
+    command = ["-m", "flowfit", "capture", "-o", tmp_path, "-i", "lo"]
+    said = in_namespace(*command, status=1, powers=()).stderr
+    assert f"(dumpcap: {cause};" in said
+    assert "sudo" not in said
+
+
+@pytest.mark.parametrize(
+    ("user_id", "mode", "members", "advice"),
+    [
+        (1000, 0o755, ["ada"], "Let dumpcap capture, with `sudo setcap"),
+        (1000, 0o644, [], "`sudo usermod -aG wireshark $USER`"),
+        (1000, 0o644, ["ada"], "You joined the group `wireshark` after this session began"),
+        (0, 0o755, [], "Even root needs CAP_NET_RAW"),
+    ],
+)
+def test_the_advice_is_what_this_user_lacks(user_id, mode, members, advice, install, monkeypatch):
+    path = install("dumpcap", "", mode)
+    about = os.stat_result((*path.stat()[:5], 4242, *path.stat()[6:]))
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(path.parent))
+        patch.setattr(Path, "stat", lambda *_, **__: about)
+        patch.setattr(os, "geteuid", lambda: user_id)
+        patch.setattr(pwd, "getpwuid", lambda _: pwd.struct_passwd(("ada", *[""] * 6)))
+        patch.setattr(grp, "getgrgid", lambda n: grp.struct_group(("wireshark", "", n, members)))
+        said = permission.advice("dumpcap")
+    assert advice in said
+    assert ("group" in said) == (mode == 0o644)
+
+
+def test_a_program_that_may_not_be_run_is_not_called_missing(install, tmp_path):
+    path = install("dumpcap", "", 0o644)
+    command = ["-m", "flowfit", "capture", "--tool", "dumpcap", "-o", tmp_path, "-i", "lo"]
+    said = in_namespace(*command, status=1, powers=("env", f"PATH={path.parent}")).stderr
+    assert f"You may not run {path}" in said
 
 
 def test_rotation_loses_nothing_and_the_size_bound_holds(tmp_path):

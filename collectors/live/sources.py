@@ -14,6 +14,7 @@ import time
 from typing import Protocol, get_args
 
 from flowfit.base.errors import FlowfitError, UsageError
+from flowfit.collectors.live import permission
 from flowfit.collectors.live.request import Request, Tool
 
 #: Unix time in microseconds, the length on the wire, and the bytes that were kept.
@@ -22,16 +23,17 @@ Frame = tuple[int, int, bytes]
 _BUFFER_MIB = 32
 _PATIENCE_S = 10
 _PCAP_HEADER, _PCAP_RECORD = struct.Struct("=I16xI"), struct.Struct("=IIII")
-_PCAP_MAGIC = 0xA1B2C3D4
+#: By pcap's magic number. dumpcap 4.0 counts microseconds, and 4.4 nanoseconds.
+_TICKS_PER_US = {0xA1B2C3D4: 1, 0xA1B23C4D: 1000}
 _SOL_PACKET, _PACKET_STATISTICS, _PACKET_IGNORE_OUTGOING = 263, 6, 23
 _ARPHRD_LOOPBACK = 772
 _DENIED = re.compile("permission|not permitted", re.IGNORECASE)
-_GRANT = {
-    "linux": "Install dumpcap (Debian's wireshark-common) and let it capture, with "
-    "`sudo setcap cap_net_raw,cap_net_admin=ep $(command -v dumpcap)` or by joining the group "
-    "`wireshark`; or run this one command with sudo",
-    "darwin": "Install Wireshark's ChmodBPF, or run this one command with sudo",
-}
+#: What the programs say of a capture that goes well. dumpcap 4.4 calls `-P` deprecated, but 4.0
+#: does not know the `-F pcap` that replaces it.
+_NOTICE = re.compile(
+    "listening on|data link type|WARNING|is deprecated|Promiscuous mode not supported"
+    r"|^Capturing on|^File: |^Packets|^\d+ packets? "
+)
 
 
 class _StartError(Exception):
@@ -55,24 +57,30 @@ def start(request: Request) -> Source:
         raise UsageError(
             f"there is no interface `{request.interface}`; there are {', '.join(names)}"
         )
-    if request.tool not in (None, "scapy") and not shutil.which(str(request.tool)):
-        raise UsageError(f"{request.tool} is not installed")
     causes = []
-    for tool in [request.tool] if request.tool else get_args(Tool):
+    for tool in _tools(request):
         try:
-            if tool == "scapy":
-                return _Socket(request)
-            if shutil.which(tool):
-                return _Program(tool, request)
+            return _Socket(request) if tool == "scapy" else _Program(tool, request)
         except _StartError as error:
             causes.append(f"{tool}: {error}")
     other = [cause for cause in causes if not _DENIED.search(cause)]
-    if other and request.filter and re.search("filter", other[0], re.IGNORECASE):
-        raise UsageError(f"the filter `{request.filter}` cannot be used ({other[0]})")
-    if len(other) < len(causes):
-        advice = _GRANT.get(sys.platform, "Run this one command as root")
+    if not other:
+        advice = permission.advice(request.tool or "dumpcap")
         raise FlowfitError(f"{request.interface}: no permission to capture. {advice}")
+    if request.filter and re.search("filter", other[0], re.IGNORECASE):
+        raise UsageError(f"the filter `{request.filter}` cannot be used ({other[0]})")
     raise FlowfitError(f"{request.interface}: it cannot be captured on ({'; '.join(causes)})")
+
+
+def _tools(request: Request) -> list[Tool]:
+    """Those to try, in order. A program that the user may not run is installed all the same."""
+    wanted = [request.tool] if request.tool else get_args(Tool)
+    tools = [tool for tool in wanted if tool == "scapy" or shutil.which(tool, os.F_OK)]
+    if not tools:
+        raise UsageError(f"{request.tool} is not installed")
+    if request.interface == "any" and len(tools) > 1:
+        tools.remove("scapy")
+    return tools
 
 
 class _Program:
@@ -100,9 +108,10 @@ class _Program:
                 raise _StartError(self.close()[1] or "it wrote no capture")
         magic, self.link_type = _PCAP_HEADER.unpack_from(self._pending)
         self._pending = self._pending[_PCAP_HEADER.size :]
-        if magic != _PCAP_MAGIC:
+        if magic not in _TICKS_PER_US:
             self.close()
-            raise _StartError("it wrote an unknown format")
+            raise _StartError(f"it wrote an unknown format, with the magic number {magic:#010x}")
+        self._ticks_per_us = _TICKS_PER_US[magic]
 
     def _fill(self, wait_s: float) -> bool | None:
         """Whether more has come, or None at the end."""
@@ -117,11 +126,12 @@ class _Program:
         has_ended = self._fill(wait_s) is None
         data, at, frames = self._pending, 0, []
         while (start := at + _PCAP_RECORD.size) <= len(data):
-            seconds, micros, kept, length = _PCAP_RECORD.unpack_from(data, at)
+            seconds, ticks, kept, length = _PCAP_RECORD.unpack_from(data, at)
             if start + kept > len(data):
                 break
             at = start + kept
-            frames.append((seconds * 1_000_000 + micros, length, data[start:at]))
+            time_us = seconds * 1_000_000 + ticks // self._ticks_per_us
+            frames.append((time_us, length, data[start:at]))
         self._pending = data[at:]
         return None if has_ended and not frames else frames
 
@@ -135,9 +145,20 @@ class _Program:
             messages.seek(0)
             said = messages.read().decode(errors="replace")
         drops = re.search(r"dropped on interface .*: \d+/(\d+)|(\d+) packets? dropped by k", said)
-        causes = re.findall(rf"^{self.tool}: (?!listening|data link)(.*)", said, re.MULTILINE)
-        cause = causes[0] if causes else f"it ended with status {process.returncode}"
-        return int(drops[1] or drops[2]) if drops else None, cause if process.returncode else None
+        cause = _cause(self.tool, said, process.returncode) if process.returncode else None
+        return int(drops[1] or drops[2]) if drops else None, cause
+
+
+def _cause(tool: Tool, said: str, status: int) -> str:
+    """A program's last error, with the detail that it gives in brackets on a later line."""
+    lines = [line for line in said.splitlines() if line.strip() and not _NOTICE.search(line)]
+    if not lines:
+        return f"it ended with status {status}" if status > 0 else f"signal {-status} ended it"
+    prefix = f"{tool}: "
+    last = max((n for n, line in enumerate(lines) if line.startswith(prefix)), default=-1)
+    error, following = lines[last].removeprefix(prefix), lines[last:][1:2]
+    detail = re.search(r"\((.*)\)", "".join(following))
+    return f"{error.rstrip('.')}: {detail[1]}" if detail else error
 
 
 class _Socket:
