@@ -9,7 +9,7 @@ import duckdb
 import polars as pl
 
 from flowfit.analysis import store
-from flowfit.analysis.database import catalog
+from flowfit.analysis.database import catalog, old_readers
 from flowfit.analysis.schema import TABLES
 from flowfit.base import files
 from flowfit.base.errors import FlowfitError, NoUsableInputError
@@ -74,6 +74,7 @@ def creating(path: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
             with duckdb.connect(draft, config=OFFLINE | _STORAGE) as connection:
                 keep_to_a_jobs_share(connection, scratch)
                 yield connection, scratch
+                old_readers.pad_empty_lists(connection)
                 connection.checkpoint()
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             cause = str(error).splitlines()[0]

@@ -70,9 +70,6 @@ def described(
 def _overview(
     connection: "DuckDBPyConnection", entries: dict[str, tuple[str, str]], counts_rows: bool
 ) -> Iterator[str]:
-    sizes = dict(
-        connection.sql("select table_name, estimated_size from duckdb_tables()").fetchall()
-    )
     for title in ("Tables", "Views", "Macros"):
         rows = []
         for name, (kind, comment) in entries.items():
@@ -80,7 +77,8 @@ def _overview(
                 call, _, comment = comment.partition(": ")
                 rows.append((call.strip("`") or name, "", comment))
             elif kind == title:
-                size = f"{sizes[name]:>11,}" if counts_rows and name in sizes else ""
+                is_counted = counts_rows and kind == "Tables"
+                size = f"{len(connection.table(name)):>11,}" if is_counted else ""
                 rows.append((name, size, comment.split(". ")[0].rstrip(".") + "."))
         yield from [f"\n{title}", *_aligned(rows)] if rows else []
 
