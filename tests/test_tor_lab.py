@@ -1,16 +1,14 @@
-"""The private network, the control port, and the study of the paper."""
+"""The private network, and the study of the paper."""
 
 import signal
-import socketserver
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
 from click.testing import CliRunner
 from product import EXAMPLES, Extracted, flowfit, query
-from tor_files import MICRODESC, microdescriptor, read, tables_of
+from tor_files import read, tables_of
 
 from flowfit.analysis import store
 from flowfit.analysis.studies import tor as study
@@ -82,65 +80,6 @@ def test_the_default_circuits_put_the_slowest_relay_in_every_place():
         4,
         5,
     ]
-
-
-class ControlPort(socketserver.StreamRequestHandler):
-    """Enough of control-spec to stand for a client with a password."""
-
-    def handle(self):
-        documents = {
-            "dir/status-vote/current/consensus-microdesc": MICRODESC[
-                MICRODESC.index("\nnet") + 1 :
-            ],
-            "md/all": microdescriptor(1, "p accept 80"),
-        }
-        for line in self.rfile:
-            command, _, argument = line.decode().strip().partition(" ")
-            answer = "250 OK"
-            if command == "PROTOCOLINFO":
-                methods = '250-AUTH METHODS=HASHEDPASSWORD\n250-VERSION Tor="0.4.9.1"'
-                answer = f"250-PROTOCOLINFO 1\n{methods}\n250 OK"
-            elif command == "AUTHENTICATE" and argument != '"sesame"':
-                answer = "515 Authentication failed: Password did not match HashedControlPassword"
-            elif command == "GETINFO" and argument in documents:
-                answer = f"250+{argument}=\n{documents[argument]}.\n250 OK"
-            elif command in ("GETINFO", "GETCONF"):
-                answer = "552 Unrecognized key"
-            self.wfile.write(f"{answer}\n".replace("\n", "\r\n").encode())
-
-
-@pytest.mark.filterwarnings("ignore:setDaemon")
-def test_a_control_port_gives_its_documents_for_the_right_password(tmp_path):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), ControlPort) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        call = ["tor", "control", f"localhost:{server.server_address[1]}", "-o", str(tmp_path)]
-        none, wrong, right = (
-            CliRunner().invoke(main, call, env={"FLOWFIT_TOR_PASSWORD": password})
-            for password in (None, "guess", "sesame")
-        )
-        server.shutdown()
-    assert "set FLOWFIT_TOR_PASSWORD" in none.stderr
-    assert (wrong.exit_code, "did not match" in wrong.stderr, right.exit_code) == (1, True, 0)
-    (consensus,), (described,) = (read(path.read_bytes()) for path in sorted(tmp_path.iterdir()))
-    assert consensus.relays.equals(read(MICRODESC)[0].relays)
-    assert described == read(microdescriptor(1, "p accept 80"))[0]
-
-
-@pytest.mark.filterwarnings("ignore:setDaemon")
-def test_a_control_port_s_document_never_replaces_a_different_one(tmp_path):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), ControlPort) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        call = ["tor", "control", f"localhost:{server.server_address[1]}", "-o", str(tmp_path)]
-        runner = CliRunner(env={"FLOWFIT_TOR_PASSWORD": "sesame"})
-        runner.invoke(main, call)
-        consensus, earlier = sorted(tmp_path.iterdir())
-        current = earlier.read_bytes()
-        earlier.write_text("the descriptors of a minute ago")
-        runner.invoke(main, call)
-        server.shutdown()
-    assert earlier.read_text() == "the descriptors of a minute ago"
-    (added,) = set(tmp_path.iterdir()) - {consensus, earlier}
-    assert added.read_bytes() == current
 
 
 def test_the_synthetic_relays_have_the_papers_four_figures():

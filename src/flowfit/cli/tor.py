@@ -80,8 +80,8 @@ def fetch(first_day: datetime, last_day: datetime | None, output: Path, **option
 def control(address: str, output: Path) -> None:
     """Save the consensus and descriptors that a running tor holds.
 
-    ADDRESS is its control port (9051 by default), IP:PORT, or the path of its control socket.
-    If tor wants a password, set FLOWFIT_TOR_PASSWORD.
+    ADDRESS is its control port (9051 by default), HOST:PORT, [IPV6]:PORT, or the path of its
+    control socket. If tor wants a password, set FLOWFIT_TOR_PASSWORD.
     """
     from flowfit.collectors.tor import control as port
 
