@@ -4,11 +4,14 @@ import base64
 import hashlib
 import json
 import lzma
+import re
+import shutil
 import threading
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from first_run import CAPTURE
 from product import call, query
 from tor_files import NS, tarball
 
@@ -35,6 +38,8 @@ class CollecTor(ThreadingHTTPServer):
         }
         #: For each path, what goes wrong with its next requests.
         self.faults = defaultdict(list)
+        #: For some paths, the times of the first and the last document.
+        self.published = {}
         self.requests = []
         self.has_checksums = True
         self.over = threading.Event()
@@ -50,6 +55,8 @@ class CollecTor(ThreadingHTTPServer):
                     children.append({"path": folder})
                 node = next(child for child in children if child["path"] == folder)
             entry = {"path": name, "size": len(content), "last_modified": "2026-04-12 00:05"}
+            if path in self.published:
+                entry["first_published"], entry["last_published"] = self.published[path]
             if self.has_checksums:
                 entry["sha256"] = base64.b64encode(hashlib.sha256(content).digest()).decode()
             node.setdefault("files", []).append(entry)
@@ -116,13 +123,104 @@ def cached(folder):
     ("days", "paths"),
     [
         (["2026-03-31", "2026-04-01"], [ARCHIVE(3), ARCHIVE(4)]),
-        (["2026-04-11", "2026-04-30"], [RECENT(11), RECENT(12)]),
+        (["2026-04-11", "2026-04-12"], [RECENT(11), RECENT(12)]),
         (["2026-04-10"], [ARCHIVE(4), RECENT(10)]),
     ],
 )
 def test_archives_serve_the_days_that_recent_files_do_not(server, fetch, tmp_path, days, paths):
     fetch(*days)
     assert cached(tmp_path) == {path: server.files[path] for path in paths}
+
+
+def offer(server, path, first=None, last=None):
+    """A file about times in 2026."""
+    server.files[path] = path.encode()
+    if first:
+        server.published[path] = f"2026-{first}", f"2026-{last or first}"
+    return path
+
+
+def offer_torperf(server, source, days):
+    name = "recent/torperf/{}-51200-2026-{}.tpf".format
+    return [offer(server, name(source, day), f"{day} 00:10", f"{day} 23:50") for day in days]
+
+
+def offer_hours(server, name, days):
+    hours = [(day, f"{hour:02}") for day in days for hour in range(24)]
+    return [offer(server, name.format(*hour), "{} {}:00".format(*hour)) for hour in hours]
+
+
+def april(first, last):
+    return [f"04-{day:02}" for day in range(first, last + 1)]
+
+
+def named(said):
+    return re.findall(r"(?m)^(missing|partial): [a-z-]+ of ([-\d to]+):", said)
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+@pytest.mark.parametrize("late", [["03-20"], [*(f"03-{d}" for d in range(20, 32)), *april(1, 8)]])
+def test_a_late_upload_does_not_stand_for_the_archives(server, fetch, tmp_path, late, has_ranges):
+    archives = [
+        offer(server, "archive/torperf/torperf-2026-03.tar.xz", "03-01 00:10", "03-31 23:50"),
+        offer(server, "archive/torperf/torperf-2026-04.tar.xz", "04-01 00:10", "04-09 23:50"),
+    ]
+    offer_torperf(server, "back", late)
+    recent = offer_torperf(server, "steady", april(9, 11))
+    if not has_ranges:
+        server.published.clear()
+    assert not named(fetch("2026-03-23", "2026-04-11", "-k", "torperf"))
+    assert {path for path in cached(tmp_path) if "back" not in path} == {*archives, *recent}
+
+
+def test_days_that_no_published_range_holds_are_named(server, fetch):
+    offer(server, "archive/torperf/torperf-2026-04.tar.xz", "04-02 00:10", "04-04 23:50")
+    offer_torperf(server, "back", ["04-06"])
+    offer_torperf(server, "steady", april(9, 11))
+    assert named(fetch("2026-04-01", "2026-04-30", "-k", "torperf", status=3)) == [
+        ("missing", "2026-04-01"),
+        ("missing", "2026-04-05"),
+        ("missing", "2026-04-07 to 2026-04-08"),
+        ("missing", "2026-04-12 to 2026-04-30"),
+        ("partial", "2026-04-06"),
+        ("partial", "2026-04-09"),
+    ]
+
+
+def test_hours_between_the_archive_and_the_recent_files_make_a_day_partial(server, fetch):
+    offer(server, ARCHIVE(4), "04-01 00:00", "04-09 03:00")
+    name = "recent/relay-descriptors/consensuses/2026-{}-{}-00-00-consensus"
+    for path in offer_hours(server, name, april(9, 11))[:11]:
+        del server.files[path]
+    assert named(fetch("2026-04-08", "2026-04-12")) == [("partial", "2026-04-09")]
+
+
+def test_a_file_is_chosen_by_what_it_holds_and_not_by_its_name(server, fetch, tmp_path):
+    name = "recent/relay-descriptors/server-descriptors/2026-{}-05-00-server-descriptors".format
+    wanted = offer(server, name("04-12-00"), "04-11 21:00", "04-12 00:01")
+    offer(server, name("04-12-01"), "04-12 00:02", "04-12 01:01")
+    fetch("2026-04-11", "-k", "server-descriptors")
+    assert list(cached(tmp_path)) == [wanted]
+
+
+@pytest.mark.parametrize(
+    ("month", "until", "micro_from"), [("04", "04-08 03:00", 8), ("03", "03-31 23:00", 1)]
+)
+def test_a_recent_day_gets_the_microdescriptors_that_were_collected_before_it(
+    server, fetch, tmp_path, month, until, micro_from
+):
+    folder = "relay-descriptors/microdescs"
+    name = f"recent/{folder}/consensus-microdesc/2026-{{}}-{{}}-00-00-consensus-microdesc"
+    consensuses = offer_hours(server, name, april(10, 12))[24:48]
+    micro = [offer(server, f"recent/{folder}/micro/2026-{d}-05-05-00-micro") for d in april(1, 12)]
+    assert "lacks the older microdescriptors" in fetch("2026-04-11", "-k", "microdescs")
+    shutil.rmtree(tmp_path / "cache")
+
+    archive = f"archive/{folder}/microdescs-2026-{{}}.tar.xz".format
+    offer(server, archive("02"), "02-01 00:00", "02-28 23:00")
+    offer(server, archive(month), f"{month}-01 00:00", until)
+    assert not named(fetch("2026-04-11", "-k", "microdescs"))
+    assert set(cached(tmp_path)) == {archive(month), *consensuses, *micro[micro_from - 1 : 11]}
 
 
 @pytest.mark.parametrize("has_checksums", [True, False])
@@ -175,7 +273,8 @@ def test_a_wrong_checksum_is_retried_ever_more_slowly_and_never_kept(server, fet
 
 
 def test_what_is_missing_or_wrong_is_named(server, fetch):
-    assert "no consensuses for the days in 2026-01;" in fetch("2026-01-31", "2026-02-01")
+    said = fetch("2026-01-30", "2026-02-01", status=3)
+    assert "missing: consensuses of 2026-01-30 to 2026-01-31: CollecTor has none;" in said
     assert "the kind `statuses`" in fetch("2007-09-09", status=2)
     assert "'votes' is not one of" in fetch("2026-02-01", "--kind", "votes", status=2)
     server.faults["index/index.json.xz"] = ["wrong"]
@@ -199,3 +298,20 @@ def test_a_config_fetches_its_days_and_analyses_no_others(server, tmp_path, monk
     found = query(tmp_path / "results", "select valid_after::date::text as day from consensuses")
     assert found == [{"day": "2026-03-31"}, {"day": "2026-04-01"}]
     assert sorted(cached(tmp_path)) == [ARCHIVE(3), ARCHIVE(4)]
+
+
+def test_a_config_s_run_names_the_days_that_are_missing(server, tmp_path, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server.published[ARCHIVE(3)] = "2026-03-05 12:00", "2026-03-31 23:00"
+    days = "first_day: 2026-03-03, last_day: 2026-03-05"
+    (tmp_path / "a.pcap").write_bytes(CAPTURE)
+    (tmp_path / "a.yaml").write_text(
+        f"inputs: a.pcap\ntor: {{fetch: {{{days}, url: '{server.url}', cache: cache}}}}"
+    )
+    said = call("run", "--config", "a.yaml", cwd=tmp_path, status=3).stderr
+    assert "rejected: consensuses of 2026-03-03 to 2026-03-04: CollecTor has none" in said
+    assert f"{ARCHIVE(3)}: consensuses of 2026-03-05: CollecTor has only a part" in said
+    assert "2026-03-03 to 2026-03-04" in (tmp_path / "results/report.html").read_text()
+    statuses = query(tmp_path / "results", "select status from inputs order by all")
+    assert [row["status"] for row in statuses] == ["ok", "partial", "rejected"]

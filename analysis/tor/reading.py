@@ -1,6 +1,6 @@
 """Reads a file of Tor's, of any kind. A damaged document spoils only itself."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from flowfit.analysis.tor.listing import Listing
 from flowfit.base import files
 from flowfit.collectors.files import explain
 from flowfit.collectors.tor import kinds
+from flowfit.collectors.tor.coverage import Gap
 
 #: A download is a row of its table.
 Item = Listing | Descriptor | dict[str, Any]
@@ -44,13 +45,18 @@ def read(
     folder: Path,
     days: tuple[date, date] | None = None,
     names: Mapping[Path, str] = {},
+    gaps: Sequence[Gap] = (),
 ) -> None:
     """Parse the files into `folder`. With `days`, only their consensuses and downloads are kept.
 
-    `names` are for files that the tables know by something other than their path.
+    `names` are for files that the tables know by something other than their path. Each of
+    the `gaps` makes its file partial, or if it has none is a rejected input of its own.
     """
     writer = parsed.Writer(folder)
-    writer.close([_parse_file(path, names.get(path), writer, days) for path in paths])
+    rows = [_parse_file(path, names.get(path), writer, days, gaps) for path in paths]
+    missing = (gap for gap in gaps if not gap.file)
+    rows += [{"path": gap.name, "status": "rejected", "message": gap.cause} for gap in missing]
+    writer.close(rows)
 
 
 class Contents:
@@ -104,7 +110,11 @@ def _whole(member: archives.Member) -> bytes:
 
 
 def _parse_file(
-    path: Path, name: str | None, writer: parsed.Writer, days: tuple[date, date] | None
+    path: Path,
+    name: str | None,
+    writer: parsed.Writer,
+    days: tuple[date, date] | None,
+    gaps: Sequence[Gap],
 ) -> dict[str, Any]:
     """The file's row of the inputs table."""
     name, contents = name or files.as_text(path), Contents(path)
@@ -125,6 +135,7 @@ def _parse_file(
             writer.add(item, name)
     if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
         problems[_PROBLEMS_SHOWN:] = [f"and {more:,} more"]
+    problems += [str(gap) for gap in gaps if gap.file and path.match(gap.file)]
     return {
         "path": name,
         "kind": contents.kind,

@@ -4,6 +4,7 @@
 rule fetch_from_collector:
     output:
         manifest=layout.manifest("tor.fetch"),
+        gaps=layout.COLLECTOR_GAPS,
     log:
         layout.LOGS / "fetch_from_collector.log",
     # A cluster's nodes often cannot reach the internet.
@@ -36,6 +37,7 @@ rule run_tor_lab:
 rule read_tor_file:
     input:
         manifest=layout.manifest("{key}"),
+        gaps=lambda wildcards: [layout.COLLECTOR_GAPS] * (wildcards.key == "tor.fetch"),
     output:
         directory(layout.TOR_PARSED / "{key}"),
     log:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from flowfit.base import files, units
-from flowfit.base.errors import UsageError
+from flowfit.base.errors import SOME_REJECTED, UsageError
 from flowfit.base.progress import progress_bar
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import validated
@@ -55,6 +55,7 @@ def fetch(first_day: datetime, last_day: datetime | None, output: Path, **option
     """Download days, given as YYYY-MM-DD in UTC, from the Tor Project's CollecTor.
 
     Files that are already there are not downloaded again, and one that broke off is resumed.
+    Days that CollecTor does not have are named, and the exit status is then 3.
     """
     from flowfit.collectors.tor import collector
     from flowfit.collectors.tor.settings import Fetch
@@ -67,11 +68,13 @@ def fetch(first_day: datetime, last_day: datetime | None, output: Path, **option
         fetched = collector.fetch(settings, show)
     size = units.size(sum(path.stat().st_size for path in fetched.downloaded))
     cached = len(fetched.paths) - len(fetched.downloaded)
-    for gap in fetched.gaps:
-        click.echo(gap, err=True)
     downloaded = units.count(len(fetched.downloaded), "file")
     click.echo(f"Downloaded {downloaded} ({size}); {cached:,} in the cache already.")
     _suggest_analysis(output)
+    for gap in fetched.gaps:
+        click.echo(f"{'partial' if gap.file else 'missing'}: {gap}", err=True)
+    if not all(gap.file for gap in fetched.gaps):
+        raise click.exceptions.Exit(SOME_REJECTED)
 
 
 @tor.command()

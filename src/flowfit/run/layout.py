@@ -45,6 +45,8 @@ LAB = INTERMEDIATE / "lab"
 GIVEN_RUNS = INTERMEDIATE / "given-runs"
 STUDIES = INTERMEDIATE / "studies"
 DETAILS = INTERMEDIATE / "details"
+#: What CollecTor lacks of the days that were fetched.
+COLLECTOR_GAPS = INTERMEDIATE / "collector-gaps.json"
 CONTENT = INTERMEDIATE / "report.json"
 BUILT = INTERMEDIATE / "built"
 

@@ -1,7 +1,8 @@
 """Downloads the config's days from CollecTor."""
 
-import sys
+import json
 
+from flowfit.base import files
 from flowfit.collectors.tor import collector
 from flowfit.collectors.tor.settings import Fetch
 from flowfit.run import bundles, layout
@@ -13,5 +14,5 @@ def main() -> None:
     fetched = collector.fetch(
         settings, lambda _, done, total: report_progress("fetch", done, total)
     )
-    print(*fetched.gaps, sep="\n", file=sys.stderr)
+    files.write_text(layout.COLLECTOR_GAPS, json.dumps(fetched.gaps))
     bundles.save(bundles.of_collected(fetched.paths), layout.manifest("tor.fetch"))
