@@ -22,6 +22,8 @@ store.create_bucket(Bucket="traces")
 for path in pathlib.Path(sys.argv[1]).iterdir():
     store.put_object(Bucket="traces", Key=f"in/{path.name}", Body=path.read_bytes())
 store.put_object(Bucket="traces", Key="inner.pcap", Body=b"beside the folder")
+store.create_bucket(Bucket="public")
+store.upload_file(f"{sys.argv[1]}/whole.pcap", "public", "open/whole.pcap")
 """
 
 
@@ -89,3 +91,25 @@ def test_objects_give_the_tables_of_files(first, tmp_path, program):
     assert query(results, drawn) == [
         {"capture": f"s3://traces/in/{name}", "n": 41} for name in ("ring.pcap0", "whole.pcap")
     ]
+
+
+def test_a_named_object_needs_no_listing_and_a_public_one_no_credentials(first, tmp_path, program):
+    program("weed")
+    (tmp_path / "upload.py").write_text(UPLOAD)
+    script = f"""{shlex.quote(sys.executable)} upload.py "$1" || exit
+        export SNAKEMAKE_STORAGE_S3_ACCESS_KEY=reader
+        {RUN} s3://traces/in/whole.pcap -o named || exit
+        {RUN} s3://traces/in/absent.pcap
+        unset ${{!AWS_*}} SNAKEMAKE_STORAGE_S3_{{ACCESS,SECRET}}_KEY
+        export HOME=$PWD AWS_EC2_METADATA_DISABLED=true
+        {RUN} s3://public/open -o public || exit
+        {RUN} s3://traces; true"""
+    absent, private = beside("s3", tmp_path, script, first / "in").stderr.splitlines()
+    for folder, url in (("named", "traces/in"), ("public", "public/open")):
+        found = query(
+            tmp_path / folder, "select capture, max(unique_bytes) n from flows group by 1"
+        )
+        assert found == [{"capture": f"s3://{url}/whole.pcap", "n": 40000}]
+    assert "absent.pcap: no object of that name can be read, and it cannot be listed" in absent
+    assert "no credentials were found" in private
+    assert "credentials" not in absent

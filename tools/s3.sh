@@ -16,9 +16,14 @@ export SNAKEMAKE_STORAGE_S3_ACCESS_KEY=flowfit
 export SNAKEMAKE_STORAGE_S3_SECRET_KEY=$RANDOM$RANDOM$RANDOM
 export AWS_EC2_METADATA_DISABLED=true NO_PROXY=127.0.0.1 no_proxy=127.0.0.1
 
+# The key `reader` has the same secret, and may not list. Anyone may use a bucket named `public`.
 cat > "$state/users.json" << END
-{"identities": [{"name": "flowfit", "actions": ["Admin", "Read", "Write", "List"], "credentials": [
-    {"accessKey": "flowfit", "secretKey": "$SNAKEMAKE_STORAGE_S3_SECRET_KEY"}]}]}
+{"identities": [
+    {"name": "flowfit", "actions": ["Admin", "Read", "Write", "List"], "credentials": [
+        {"accessKey": "flowfit", "secretKey": "$SNAKEMAKE_STORAGE_S3_SECRET_KEY"}]},
+    {"name": "reader", "actions": ["Read"], "credentials": [
+        {"accessKey": "reader", "secretKey": "$SNAKEMAKE_STORAGE_S3_SECRET_KEY"}]},
+    {"name": "anonymous", "actions": ["Read:public", "List:public"]}]}
 END
 # It makes sockets in /tmp, so its own folder stands there for it. The program may lie in /tmp too.
 # Before it makes a second volume, it would wait 15 s for other servers.
