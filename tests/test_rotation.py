@@ -10,7 +10,7 @@ from product import Extracted, call, query
 
 from flowfit.collectors.rotation import stem
 
-NAMES = ("flow_id", "connection_id", "capture")
+NAMES = ("flow_id", "connection_id", "transfer_id", "capture")
 
 
 def extract(folder, *paths):

@@ -5,12 +5,12 @@ use super::schema::table;
 table! {
     /// One row for each file that was given or found.
     InputRow in "inputs" {
-        /// Absolute path, or `-` for standard input.
+        /// Absolute path, or `-` for standard input. For days that CollecTor lacks, their kind and range.
         path: String as path,
         /// `capture`; of Tor's `consensus`, `descriptors`, `bandwidths`, `downloads`, `relay_list`
         /// or `archive`; NULL if the content is none of them.
         kind: Option<&'static str>,
-        /// `ok`; `partial` (damaged, and the readable part was used); `rejected`; or `ignored`
+        /// `ok`; `partial` (damaged or incomplete, and the readable part was used); `rejected`; or `ignored`
         /// (found in a folder, and neither content nor name says that it is for flowfit).
         status: &'static str,
         /// The cause, unless the status is `ok`.
