@@ -62,13 +62,17 @@ DEVICES = {
 
 
 @either_dialect
-@pytest.mark.parametrize("device", DEVICES)
-def test_both_sides_of_a_device_are_two_views_of_one_transfer(tmp_path, device, dialect):
-    run = lossy(**dialect)
+@pytest.mark.parametrize(
+    ("device", "end"),
+    [*((each, "sender") for each in DEVICES), ("firewall", "receiver"), ("NAT", "receiver")],
+)
+def test_both_sides_of_a_device_are_two_views_of_one_transfer(tmp_path, device, end, dialect):
+    """At the receiver, the second side's answers seem to come before what they answer."""
+    run = lossy(end, **dialect)
     frames = by_time(run.frames, beyond(run.frames, DEVICES[device], interface=1))
     first, second = flows_of(tmp_path, frames)
-    assert_is_true(first, run)
-    assert_is_true(second, run)
+    assert_is_true(first, run, end)
+    assert_is_true(second, run, end)
     assert (first["is_primary"], second["is_primary"]) == (True, False)
     assert first["transfer_id"] == second["transfer_id"] == first["flow_id"]
 

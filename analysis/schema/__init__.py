@@ -36,7 +36,9 @@ EVIDENCE_TABLES = ("intervals", "waits", "stalls", "holes", "spacings")
 def _columns(table: str, declared: Sequence[Any]) -> list[Column]:
     names, before = [column[0] for column in declared], flows.ADDED_BEFORE.get(table)
     at = names.index(before) if before else len(names)
-    return [Column.of(*each) for each in (*declared[:at], *flows.ADDED.get(table, []), *declared[at:])]
+    return [
+        Column.of(*each) for each in (*declared[:at], *flows.ADDED.get(table, []), *declared[at:])
+    ]
 
 
 TABLES = {

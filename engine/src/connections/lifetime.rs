@@ -21,6 +21,8 @@ const SYN_HOLD: Nanos = 5 * MILLISECOND;
 const RECENT: usize = 64;
 /// Numbers that are further from a connection's than this decide against it, whatever the hop.
 const DECISIVE_BYTES: i64 = 1 << 24;
+/// More than any window that is in use.
+const BEYOND_ANY_WINDOW: i64 = 1 << 28;
 /// Smaller steps back in time are jitter between processors, which the analysis sorts out.
 const LEAP: Nanos = 10 * MILLISECOND;
 
@@ -131,11 +133,15 @@ impl Connection {
                 |first: &Segment| (first.len, first.flags) == (segment.len, segment.flags);
             segment.ip_id != 0 && same.next().is_some_and(is_alike) && same.next().is_none()
         };
+        let is_soon = (segment.time - self.last_time).abs() < SYN_HOLD;
+        if self.hops[side].is_none() {
+            // Its side has no hop to compare with.
+            return is_soon && self.numbers.distance(segment, side) > BEYOND_ANY_WINDOW;
+        }
         match segment.flags & (SYN | ACK) {
             SYN => {
                 let is_unanswered =
                     !self.is_long && recent().all(|s| s.has(SYN) && s.side() == side);
-                let is_soon = (segment.time - self.last_time).abs() < SYN_HOLD;
                 is_unanswered && (is_other_hop || is_soon) || has_same_id()
             }
             // Two servers behind one address may both answer. A firewall shows the SYN twice too.

@@ -38,7 +38,10 @@ impl Openings {
     /// The `transfer_id` of the flow that opens with `segment`: an earlier flow's, or `flow_id`.
     pub fn transfer_id(&mut self, endpoints: &Endpoints, segment: &Segment, flow_id: i64) -> i64 {
         let may_match = |&(seq, ack, ip_id): &(Seq, Seq, u16)| {
-            is_nearby(seq, segment.seq) | is_nearby(ack, segment.seq) | (ip_id == segment.ip_id)
+            is_nearby(seq, segment.seq)
+                | is_nearby(ack, segment.seq)
+                | is_nearby(seq, segment.ack)
+                | (ip_id == segment.ip_id)
         };
         let candidates = self.keys.iter().zip(&self.latest).rev().filter(|(key, _)| may_match(key));
         let earlier =
@@ -76,7 +79,15 @@ impl Opening {
         if first.has(SYN) || later.has(SYN) {
             let is_kept = same_id || same_tsval && tsval(first).is_some();
             let by_number = is_alike && first.seq == later.seq && first.seq != Seq(0) && is_kept;
-            return (by_number || by_header).then_some(self.transfer_id);
+            // The two sides' clocks may differ, so that one seems to start with the answer.
+            let answers = |syn: &Segment, next: &Segment| {
+                syn.has(SYN) && syn.seq != Seq(0) && next.has(ACK) && next.ack == syn.data_seq()
+            };
+            return match () {
+                _ if by_number || by_header => Some(self.transfer_id),
+                _ if answers(first, later) || answers(later, first) => Some(self.transfer_id ^ 1),
+                _ => None,
+            };
         }
         let tells =
             first.has(ACK) && later.has(ACK) && first.seq.0.max(first.ack.0) >= LEAST_TELLING;

@@ -78,7 +78,7 @@ impl Sender {
         } else {
             let len = match self.high.filter(|high| high.is_after(segment.seq)) {
                 Some(high) => self.resent_length(segment, later).min(high - segment.seq),
-                None => new_length(segment, later, is_complete)?,
+                None => new_length(segment, self.shortest(segment), later, is_complete)?,
             };
             if (i64::from(segment.len) + 1..=LARGEST_PACKET).contains(&len) {
                 (self.cut_to, segment.len) = (Some(segment.len), len as u32);
@@ -92,6 +92,16 @@ impl Sender {
         Some(())
     }
 
+    /// A packet that was cut as others were is offloaded too, and so longer than any plain one.
+    fn shortest(&self, segment: &Segment) -> i64 {
+        let is_cut = self.cut_to == Some(segment.len);
+        i64::from(segment.len).max(if is_cut {
+            i64::from(self.largest.min(ETHERNET_SEGMENT)) + 1
+        } else {
+            0
+        })
+    }
+
     /// Only the IP ids show how many segments a retransmission had. Offload takes two at least.
     fn resent_length(&self, segment: &Segment, later: &[Segment]) -> i64 {
         let next = later.iter().find(|next| next.side == segment.side);
@@ -103,14 +113,19 @@ impl Sender {
 }
 
 /// New data ends where the sender's next new segment starts, or else where the ACKs end.
-fn new_length(segment: &Segment, later: &[Segment], is_complete: bool) -> Option<i64> {
+fn new_length(
+    segment: &Segment,
+    shortest: i64,
+    later: &[Segment],
+    is_complete: bool,
+) -> Option<i64> {
     let length_to = |end: Seq| end - segment.data_seq() - i64::from(segment.has(FIN));
     let mut acked = 0;
     for next in later.iter().filter(|next| next.flags & (ACK | RST) == ACK) {
         if next.side != segment.side {
             let ends = next.sack_blocks().iter().map(|block| block.1).chain([next.ack]);
             acked = ends.map(length_to).filter(|&len| len <= LARGEST_PACKET).fold(acked, i64::max);
-        } else if length_to(next.seq) >= acked.max(segment.len.into()) {
+        } else if length_to(next.seq) >= acked.max(shortest) {
             return Some(length_to(next.seq));
         }
     }
