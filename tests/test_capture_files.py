@@ -100,6 +100,40 @@ def test_pcapng_gives_its_origin_its_drops_and_wireshark_s_frame_numbers(tmp_pat
     assert seen.rows("packets", outcome="tcp")[0]["frame"] == 2
 
 
+def dropping(count, interface=0):
+    return block(6, struct.pack("<5I4xHHq", interface, 0, 0, 3, 3, 4, 8, count))
+
+
+def obsolete(count):
+    return block(2, struct.pack("<HH4I", 0, count, 0, 0, 0, 0))
+
+
+def statistics(count, interface=0, code=5):
+    return block(5, struct.pack("<IQHHq", interface, 0, code, 8, count))
+
+
+DROPS = {
+    "none reported": ([], None),
+    "with packets": ([dropping(3), dropping(0), dropping(4)], 7),
+    "with obsolete blocks": ([obsolete(3), obsolete(0xFFFF), obsolete(4)], 7),
+    "not known": ([obsolete(0xFFFF), dropping(-1), statistics(-1)], None),
+    "both ways": ([dropping(3), dropping(4), statistics(7)], 7),
+    "more after the last packet": ([dropping(3), statistics(7)], 7),
+    "statistics before the packet": ([statistics(7), dropping(7)], 7),
+    "more after the statistics": ([statistics(7), dropping(0), dropping(2)], 9),
+    "by the card and the system": ([statistics(3), statistics(4, code=7)], 7),
+    "on two interfaces": ([dropping(3), statistics(4, interface=1)], 7),
+    "in two sections": ([statistics(3), section([]), dropping(4)], 7),
+}
+
+
+@pytest.mark.parametrize("name", DROPS)
+def test_each_reported_drop_counts_once(tmp_path, name):
+    blocks, drops = DROPS[name]
+    content = section(FRAMES, link_types=(101, 101)) + b"".join(blocks)
+    assert Extracted(tmp_path, content).one("captures")["reported_drops"] == drops
+
+
 DAMAGED = {
     "cut": (PLAIN[:-7], "cut off"),
     "cut pcapng": (SAVED["pcapng"][:-7], "cut off"),
@@ -124,6 +158,16 @@ UNUSABLE = {
     "empty": (b"", "empty"),
     "web page": (b"\n<html>404</html>", "HTML"),
     "snoop": (b"snoop\0\0\0" + bytes(30), "editcap"),
+    "btsnoop": (b"btsnoop\0" + bytes(30), "Bluetooth"),
+    "peek": (b"\x7fver" + bytes(30), "OmniPeek"),
+    "etl": (b"\0\0\1\0" + bytes(68) + b"\2\0\2\xc0\x80\1\0\0" + bytes(99), "pktmon etl2pcap"),
+    "7z": (b"7z\xbc\xaf\x27\x1c" + bytes(30), "`7z x`"),
+    "rar": (b"Rar!\x1a\x07\1\0" + bytes(30), "`unrar x`"),
+    "cab": (b"MSCF" + bytes(30), "`cabextract`"),
+    "compressed twice": (gzip.compress(lzma.compress(PLAIN)), "compressed twice"),
+    "through powershell": (PLAIN.decode("latin-1").encode("utf-16"), "saved as UTF-16"),
+    "fortinet": (b"1.5 wan1 in 192.0.2.1.40000 -> 192.0.2.2.443: syn 1\n", "fgt2eth"),
+    "zeros": (bytes(10_000), "format is unknown"),
     "cut header": (PLAIN[:10], "cut off"),
     "unknown link type": (pcap(FRAMES, 189), "link type 189 is not supported"),
     "huge record": (PLAIN[:24] + struct.pack("<IIII", 1, 0, 2**31, 2**31), "16 MiB"),
@@ -136,6 +180,49 @@ def test_an_unusable_file_is_named_with_its_cause(tmp_path, name):
     output = Extracted(tmp_path, content, status=2).output
     assert f"{tmp_path / 'capture'}: " in output
     assert cause in output
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [
+        ("snoop", "snoop"),
+        ("netmon1", "Network Monitor"),
+        ("netmon2", "Network Monitor"),
+        ("ngsniffer", "Sniffer"),
+        ("ngwsniffer_2_0", "Sniffer"),
+        ("observer", "Observer"),
+        ("nettl", "nettl"),
+        ("lanalyzer", "LANalyzer"),
+        ("visual", "Visual Networks"),
+        ("5views", "5View"),
+        ("k12text", "K12"),
+    ],
+)
+def test_another_program_s_format_is_named(tmp_path, program, form, name):
+    (tmp_path / "in").write_bytes(pcap(bytes(12) + b"\x08\0" + ip for _, ip in FRAMES))
+    subprocess.run([program("editcap"), "-F", form, "in", "out"], cwd=tmp_path, check=True)
+    output = Extracted(tmp_path, (tmp_path / "out").read_bytes(), status=2).output
+    assert name in output
+    assert "convert it with `editcap -F pcapng IN OUT`" in output
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("tcpdump -n", "tcpdump prints; capture again with `-w FILE`"),
+        ("tcpdump -nxx", "text2pcap"),
+        ("tshark -n", "tshark exported"),
+        ("tshark -nV", "tshark exported"),
+        ("tshark -nx", "a hex dump"),
+    ],
+)
+def test_printed_packets_are_named_as_such(tmp_path, program, command, cause, encoding):
+    name, flags = command.split()
+    done = subprocess.run(
+        [program(name), flags, "-r-"], input=PLAIN, capture_output=True, check=True
+    )
+    assert cause in Extracted(tmp_path, done.stdout.decode().encode(encoding), status=2).output
 
 
 def test_one_bad_file_does_not_spoil_the_others(tmp_path):

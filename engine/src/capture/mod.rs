@@ -1,20 +1,27 @@
-//! Streaming readers for pcap and pcapng.
+//! Streaming readers for pcap, pcapng and ERF.
 //!
 //! The framing is read here and not by pcap-parser, which rejects a binary `if_tsresol` and
 //! cannot say at which byte a file went wrong.
 
+mod drops;
+pub(crate) mod erf;
+mod foreign;
 mod pcap;
 mod pcapng;
 pub mod source;
+mod text_dump;
 pub mod writer;
 
 use std::io::{self, Read};
 
 use crate::time::Nanos;
+pub use foreign::explain_foreign;
 use source::Source;
 
 /// The largest record or block that is believed. BIG TCP packets reach 512 KiB.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
+/// How much of a file's start is looked at, where no magic number tells its format.
+pub const HEAD_BYTES: usize = 8192;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -36,6 +43,7 @@ pub struct Frame<'a> {
     pub time: Nanos,
     /// `None` for a record that Wireshark numbers but that holds no packet.
     pub link_type: Option<u16>,
+    /// The interface's number, and above its 16 bits the direction, if the file gives one.
     pub interface: u32,
     /// The length before the snap length cut it.
     pub wire_len: u32,
@@ -62,8 +70,11 @@ impl Description {
             return self.clone_from(next);
         }
         next.link_types.iter().for_each(|&link_type| self.add_link_type(link_type));
-        let drops = self.reported_drops.into_iter().chain(next.reported_drops);
-        self.reported_drops = drops.reduce(i64::saturating_add);
+        next.reported_drops.into_iter().for_each(|count| self.add_drops(count));
+    }
+
+    fn add_drops(&mut self, count: i64) {
+        self.reported_drops = Some(self.reported_drops.unwrap_or(0).saturating_add(count));
     }
 
     fn add_link_type(&mut self, link_type: u16) {
@@ -76,6 +87,7 @@ impl Description {
 enum Format {
     Pcap(pcap::Layout),
     Pcapng(pcapng::Section),
+    Erf,
 }
 
 pub struct Reader<'a> {
@@ -86,7 +98,9 @@ pub struct Reader<'a> {
 
 /// Whether these first bytes, already decompressed, open a capture.
 pub fn is_capture(head: &[u8]) -> bool {
-    head.starts_with(&pcapng::MAGIC) || pcap::Layout::from_magic(head).is_some()
+    head.starts_with(&pcapng::MAGIC)
+        || pcap::Layout::from_magic(head).is_some()
+        || erf::is_start(head)
 }
 
 impl<'a> Reader<'a> {
@@ -104,7 +118,15 @@ impl<'a> Reader<'a> {
         } else if head.is_empty() {
             return Err(Error::Empty);
         } else {
-            return Err(Error::Foreign(explain_foreign(head)));
+            // Damage further on is for the reader to report.
+            let _ = source.peek(HEAD_BYTES);
+            let head = &source.buffered()[..source.buffered().len().min(HEAD_BYTES)];
+            if !erf::is_start(head) {
+                return Err(Error::Foreign(explain_foreign(head)));
+            }
+            description.format = "erf";
+            description.add_link_type(erf::LINK_TYPE);
+            Format::Erf
         };
         Ok(Self { source, format, description })
     }
@@ -116,6 +138,10 @@ impl<'a> Reader<'a> {
             Format::Pcap(layout) => layout.read_some(&mut self.source, &mut self.description, take),
             Format::Pcapng(section) => {
                 let frame = section.next_frame(&mut self.source, &mut self.description)?;
+                Ok(frame.inspect(&mut take).is_some())
+            }
+            Format::Erf => {
+                let frame = erf::next_frame(&mut self.source, &mut self.description)?;
                 Ok(frame.inspect(&mut take).is_some())
             }
         }
@@ -136,24 +162,6 @@ pub fn first_time(raw: impl Read) -> Option<Nanos> {
         reader.read_some(note).ok().filter(|&is_open| is_open)?;
     }
     first
-}
-
-/// Say what a file that is not a capture seems to be.
-pub fn explain_foreign(head: &[u8]) -> String {
-    let start = head.trim_ascii_start();
-    let convertible = [&b"snoop\0"[..], b"GMBU", b"XCP\0", b"RTSS", b"\x7fver"];
-    if convertible.iter().any(|magic| head.starts_with(magic)) {
-        "it is in another capture format; convert it with `editcap -F pcapng`".into()
-    } else if head.starts_with(b"PK\x03\x04") {
-        "it is a zip archive; unpack it first".into()
-    } else if start.starts_with(b"<") {
-        "it holds HTML or XML, perhaps the error page of a failed download".into()
-    } else if head.starts_with(b"version https://") {
-        "it is a Git LFS pointer; run `git lfs pull`".into()
-    } else {
-        let shown = head[..head.len().min(16)].escape_ascii();
-        format!("its format is unknown: it starts with \"{shown}\"")
-    }
 }
 
 /// The byte order of a file or section.

@@ -1,5 +1,6 @@
 //! The pcapng format (draft-ietf-opsawg-pcapng).
 
+use super::drops::Drops;
 use super::{Description, Endian, Error, Frame, MAX_RECORD_BYTES, Source, take};
 use crate::time::{LATEST, Nanos, SECOND};
 
@@ -11,8 +12,17 @@ const OBSOLETE_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
 const STATISTICS: u32 = 5;
 const ENHANCED_PACKET: u32 = 6;
-/// Journal entries and custom blocks, to which Wireshark gives frame numbers.
-const NUMBERED: [u32; 3] = [9, 0x0bad, 0x4000_0bad];
+/// Journal entries, Sysdig's events and custom blocks, to which Wireshark gives frame numbers.
+/// It gives none to the blocks in which Apple describes processes.
+const NUMBERED: [u32; 6] = [9, 0x204, 0x216, 0x221, 0x0bad, 0x4000_0bad];
+
+/// Options of a packet block.
+const FLAGS: u16 = 2;
+const DROP_COUNT: u16 = 4;
+/// In the flags.
+const DIRECTION: u32 = 0x3;
+/// Options of a statistics block: `isb_ifdrop` and `isb_osdrop`.
+const DROP_COUNTERS: [u16; 2] = [5, 7];
 
 const MAX_INTERFACES: usize = 1 << 16;
 
@@ -22,7 +32,8 @@ struct Interface {
     /// The length of a tick if it is a whole number of nanoseconds, which saves a division.
     tick: Option<u64>,
     offset_s: i64,
-    drops: i64,
+    packets: u64,
+    drops: Drops,
 }
 
 impl Interface {
@@ -56,7 +67,7 @@ impl Section {
             let Some((kind, length)) = self.block_header(source)? else { return Ok(None) };
             if matches!(kind, ENHANCED_PACKET | OBSOLETE_PACKET | SIMPLE_PACKET) {
                 let body = self.take_body(source, length)?;
-                return self.packet(kind, body).map(Some).map_err(corrupt);
+                return self.packet(kind, body, description).map(Some).map_err(corrupt);
             }
             let body = self.take_body(source, length)?;
             match kind {
@@ -105,17 +116,22 @@ impl Section {
         Ok(&block[8..length - 4])
     }
 
-    fn packet<'b>(&mut self, kind: u32, body: &'b [u8]) -> Result<Frame<'b>, &'static str> {
+    fn packet<'b>(
+        &mut self,
+        kind: u32,
+        body: &'b [u8],
+        description: &mut Description,
+    ) -> Result<Frame<'b>, &'static str> {
         let endian = self.endian;
         let header_bytes = if kind == SIMPLE_PACKET { 4 } else { 20 };
         let (header, data) =
             body.split_at_checked(header_bytes).ok_or("a packet block is too short")?;
-        let interface = match kind {
+        let mut interface = match kind {
             ENHANCED_PACKET => endian.u32(header, 0),
             OBSOLETE_PACKET => endian.u16(header, 0).into(),
             _ => 0,
         };
-        let described = self.interfaces.get(interface as usize);
+        let described = self.interfaces.get_mut(interface as usize);
         let described = described.ok_or("a packet names an interface that was not described")?;
         let wire_len = endian.u32(header, header_bytes - 4);
         let kept = if kind == SIMPLE_PACKET {
@@ -125,7 +141,24 @@ impl Section {
             self.last_time = described.time(high << 32 | low);
             endian.u32(header, 12) as usize
         };
+        let after = data.get(kept.next_multiple_of(4)..).filter(|_| kind != SIMPLE_PACKET);
         let data = data.get(..kept).ok_or("a packet is longer than its block")?;
+        // The obsolete block has a field for its drops, in which all ones stand for "not known".
+        let field = (kind == OBSOLETE_PACKET).then(|| endian.u16(header, 2));
+        let mut drops = field.filter(|&count| count != u16::MAX).map(i64::from);
+        for option in options(endian, after.unwrap_or_default()) {
+            match option {
+                (FLAGS, value @ [_, _, _, _]) => {
+                    interface |= (endian.u32(value, 0) & DIRECTION) << 16
+                }
+                (DROP_COUNT, value) => drops = count(endian, value).or(drops),
+                _ => {}
+            }
+        }
+        described.packets += 1;
+        if let Some(count) = drops {
+            description.add_drops(described.drops.on_packet(described.packets, count));
+        }
         let link_type = Some(described.link_type);
         Ok(Frame { time: self.last_time, link_type, interface, wire_len, data })
     }
@@ -169,7 +202,15 @@ impl Section {
         let second = SECOND as u128;
         let whole = second.is_multiple_of(ticks_per_second);
         let tick = whole.then_some((second / ticks_per_second) as u64);
-        self.interfaces.push(Interface { link_type, ticks_per_second, tick, offset_s, drops: 0 });
+        let (packets, drops) = Default::default();
+        self.interfaces.push(Interface {
+            link_type,
+            ticks_per_second,
+            tick,
+            offset_s,
+            packets,
+            drops,
+        });
         Ok(())
     }
 
@@ -179,19 +220,21 @@ impl Section {
         description: &mut Description,
     ) -> Result<(), &'static str> {
         let rest = body.get(12..).ok_or("a statistics block is too short")?;
-        // isb_ifdrop and isb_osdrop, both counted from the start of the capture.
-        let drops = options(self.endian, rest)
-            .filter(|&(code, value)| matches!(code, 5 | 7) && value.len() == 8)
-            .map(|(_, value)| self.endian.i64(value, 0).max(0))
-            .reduce(i64::saturating_add);
         let interface = self.interfaces.get_mut(self.endian.u32(body, 0) as usize);
-        if let (Some(drops), Some(interface)) = (drops, interface) {
-            let total = description.reported_drops.get_or_insert(0);
-            *total = total.saturating_add(drops - interface.drops);
-            interface.drops = drops;
+        let Some(Interface { packets, drops, .. }) = interface else { return Ok(()) };
+        for (code, value) in options(self.endian, rest) {
+            let counter = DROP_COUNTERS.iter().position(|&each| each == code);
+            if let (Some(counter), Some(count)) = (counter, count(self.endian, value)) {
+                description.add_drops(drops.on_statistics(*packets, counter, count));
+            }
         }
         Ok(())
     }
+}
+
+/// An option's count. Writers put all ones for one that they do not know.
+fn count(endian: Endian, value: &[u8]) -> Option<i64> {
+    (value.len() == 8).then(|| endian.i64(value, 0)).filter(|&count| count >= 0)
 }
 
 /// The code and value of each option, up to the first that does not fit.

@@ -51,33 +51,44 @@ impl Read for Bounded<'_> {
     }
 }
 
+/// The name of the compression that starts with these bytes.
+pub fn compression(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [0x1f, 0x8b, ..] => Some("gzip"),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some("bzip2"),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some("xz"),
+        // pzstd opens with a skippable frame.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some("zstd"),
+        [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some("lz4"),
+        _ => None,
+    }
+}
+
 fn unwrap<'a>(mut raw: impl Read + 'a) -> io::Result<(Stream<'a>, Option<&'static str>)> {
     let mut magic = Vec::new();
     raw.by_ref().take(6).read_to_end(&mut magic)?;
-    let whole = Cursor::new(magic.clone()).chain(raw);
-    Ok(match magic[..] {
-        [0x1f, 0x8b, ..] => (Box::new(flate2::read::MultiGzDecoder::new(whole)), Some("gzip")),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
-            (Box::new(bzip2::read::MultiBzDecoder::new(whole)), Some("bzip2"))
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', 0] => {
+    let name = compression(&magic);
+    let whole = Cursor::new(magic).chain(raw);
+    let stream: Stream = match name {
+        Some("gzip") => Box::new(flate2::read::MultiGzDecoder::new(whole)),
+        Some("bzip2") => Box::new(bzip2::read::MultiBzDecoder::new(whole)),
+        Some("xz") => {
             use liblzma::{read::XzDecoder, stream};
             let limit = 1 << DECOMPRESSOR_MEMORY_LOG;
             let state = stream::Stream::new_stream_decoder(limit, stream::CONCATENATED)?;
-            (Box::new(XzDecoder::new_stream(whole, state)), Some("xz"))
+            Box::new(XzDecoder::new_stream(whole, state))
         }
-        // pzstd opens with a skippable frame.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+        Some("zstd") => {
             let mut decoder = zstd::Decoder::new(whole)?;
             decoder.window_log_max(DECOMPRESSOR_MEMORY_LOG)?;
-            (Box::new(decoder), Some("zstd"))
+            Box::new(decoder)
         }
-        [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => {
-            let frames = lz4_flex::frame::FrameDecoder::new(io::BufReader::new(whole));
-            (Box::new(Lz4Frames(frames)), Some("lz4"))
+        Some("lz4") => {
+            Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(io::BufReader::new(whole))))
         }
-        _ => (Box::new(whole), None),
-    })
+        _ => Box::new(whole),
+    };
+    Ok((stream, name))
 }
 
 /// lz4_flex reports the end of each frame as the end of the stream. This reads on.

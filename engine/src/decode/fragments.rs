@@ -1,4 +1,5 @@
-//! IP reassembly that keeps only a datagram's length and its first bytes, where the headers are.
+//! Reassembly for IP and CAPWAP that keeps only a datagram's length and its first bytes, where
+//! the headers are.
 
 use std::net::IpAddr;
 
@@ -23,7 +24,6 @@ pub struct Piece {
 }
 
 pub struct Datagram {
-    pub protocol: u8,
     started: Nanos,
     /// How many datagrams were begun before this one.
     number: i64,
@@ -66,7 +66,7 @@ impl Fragments {
             self.waiting.retain(|_, datagram| datagram.number >= oldest_kept);
         }
         let current = self.waiting.remove(&key).filter(|found| now - found.started < TIMEOUT);
-        let mut datagram = current.unwrap_or_else(|| self.begin(piece.protocol, now));
+        let mut datagram = current.unwrap_or_else(|| self.begin(now));
 
         let start = usize::from(piece.offset);
         if let Some(room) = datagram.head.get_mut(start..) {
@@ -94,9 +94,9 @@ impl Fragments {
         self.begun - self.completed
     }
 
-    fn begin(&mut self, protocol: u8, started: Nanos) -> Datagram {
+    fn begin(&mut self, started: Nanos) -> Datagram {
         self.begun += 1;
         let (head, pieces) = (Box::new([0; HEAD_BYTES]), Vec::new());
-        Datagram { protocol, started, number: self.begun - 1, head, pieces, len: None }
+        Datagram { started, number: self.begun - 1, head, pieces, len: None }
     }
 }

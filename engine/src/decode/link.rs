@@ -1,49 +1,82 @@
 //! Link layers. Link types are those of draft-ietf-opsawg-pcaplinktype.
 
+use super::place::Place;
 use super::view::{View, be16};
-use super::{Layer, Next, Skip, tunnel, wifi};
+use super::{Layer, Next, Skip};
+use super::{bsd, cisco, erf, ipoib, juniper, nflog, pktap, ppi, sll, tunnel, tzsp, wifi};
+use crate::capture::erf::LINK_TYPE as ERF;
 
 pub const ETHERNET: u16 = 1;
+pub const PPP: u16 = 9;
+pub const FDDI: u16 = 10;
+pub const RAW_IP: u16 = 101;
+pub const CISCO_HDLC: u16 = 104;
+pub const WIFI: u16 = 105;
+pub const FRAME_RELAY: u16 = 107;
 pub const SLL: u16 = 113;
+pub const PRISM: u16 = 119;
+pub const RADIOTAP: u16 = 127;
+pub const AVS: u16 = 163;
 pub const SLL2: u16 = 276;
 
 /// Consume the header that a link type puts first.
 #[inline(always)]
-pub fn enter(link_type: u16, view: &mut View) -> Next {
+pub fn enter(link_type: u16, view: &mut View, place: &mut Place) -> Next {
     match link_type {
+        ETHERNET if wifi::is_labelled_ethernet(view.bytes) => wifi::frame(view),
         ETHERNET => ethernet(view),
-        // NULL and LOOP: an address family, in either byte order.
-        0 | 108 => match view.take()? {
-            [family, 0, 0, 0] | [0, 0, 0, family]
-                if matches!(family, 2 | 10 | 23 | 24 | 28 | 30) =>
-            {
-                Ok(Layer::Ip)
-            }
-            _ => Err(Skip::NotTcp),
-        },
+        0 | 108 => bsd::loopback(view),
+        // Raw IP. 12 and 14 are the values that the BSDs wrote.
+        12 | 14 | RAW_IP | 228 | 229 => Ok(Layer::Ip),
+        SLL => sll::version1(view, place),
+        SLL2 => sll::version2(view),
+        _ => enter_rare(link_type, view, place),
+    }
+}
+
+#[inline(never)]
+fn enter_rare(link_type: u16, view: &mut View, place: &mut Place) -> Next {
+    match link_type {
         // PPP, bare or in HDLC framing, and Cisco HDLC, which the first two may also hold.
-        9 | 50 | 104 => match view.peek()? {
+        PPP | 50 | CISCO_HDLC => match view.peek()? {
             [0x0f | 0x8f, 0] => Ok(Layer::EtherType(be16(view.take::<4>()?, 2))),
             _ => Ok(Layer::Ppp),
         },
-        // FDDI: frame control and two addresses.
-        10 => view.skip(13).and(Ok(Layer::Llc)),
-        // Raw IP. 12 and 14 are the values that the BSDs wrote.
-        12 | 14 | 101 | 228 | 229 => Ok(Layer::Ip),
+        // Frame control and two addresses.
+        FDDI => view.skip(13).and(Ok(Layer::Llc)),
+        // 13 is the value that OpenBSD writes.
+        13 | 109 => bsd::enc(view, place),
         51 => pppoe(view),
-        105 => wifi::frame(view, false),
-        127 => wifi::radiotap(view),
-        SLL => Ok(cooked(be16(view.take::<16>()?, 14))),
-        SLL2 => Ok(cooked(be16(view.take::<20>()?, 0))),
+        WIFI => wifi::frame(view),
+        FRAME_RELAY => frame_relay(view),
+        117 => bsd::pflog(view, place),
+        PRISM | AVS => wifi::prism_or_avs(view),
+        RADIOTAP => wifi::radiotap(view),
+        128 => tzsp::header(view),
+        130..=137 | 164 | 167 | 168 | 178..=181 | 183 | 194 | 200 => {
+            juniper::header(link_type, view, place)
+        }
+        // 149 is the value that Apple writes.
+        149 | 258 => pktap::header(view, place),
+        192 => ppi::header(view, place),
+        ERF => erf::record(view, place),
+        239 => nflog::header(view, place),
+        242 => ipoib::header(view),
         _ => Err(Skip::UnknownLink),
     }
 }
 
-/// Linux's protocol field is an EtherType, apart from a few small values.
-fn cooked(protocol: u16) -> Layer {
-    match protocol {
-        3 => Layer::Ethernet,
-        _ => Layer::EtherType(protocol),
+/// RFC 2427 section 3, or Cisco's form, which has an EtherType after the address.
+fn frame_relay(view: &mut View) -> Next {
+    while view.take::<1>()?[0] & 1 == 0 {}
+    match *view.take()? {
+        [0x03, 0xcc | 0x8e] => Ok(Layer::Ip),
+        [0x03, 0x00] => match view.take::<6>()? {
+            snap @ [0x80, 0, 0, 0, ..] => Ok(Layer::EtherType(be16(snap, 4))),
+            _ => Err(Skip::NotTcp),
+        },
+        [0x03, _] => Err(Skip::NotTcp),
+        kind => Ok(Layer::EtherType(u16::from_be_bytes(kind))),
     }
 }
 
@@ -54,6 +87,7 @@ pub fn ethernet(view: &mut View) -> Next {
         kind => Ok(Layer::EtherType(kind)),
     }
 }
+
 pub fn ether_type(mut kind: u16, view: &mut View) -> Next {
     while matches!(kind, 0x8100 | 0x88a8 | 0x9100 | 0x9200) {
         kind = be16(view.take::<4>()?, 2);
@@ -68,8 +102,9 @@ pub fn ether_type(mut kind: u16, view: &mut View) -> Next {
         0x8864 => pppoe(view),
         // Provider backbone bridging (802.1ah).
         0x88e7 => view.skip(4).and(Ok(Layer::Ethernet)),
-        // Cisco's VN-Tag.
-        0x8926 => Ok(Layer::EtherType(be16(view.take::<6>()?, 4))),
+        cisco::FABRICPATH => cisco::fabricpath(view),
+        cisco::METADATA => cisco::metadata(view),
+        cisco::VN_TAG => cisco::vn_tag(view),
         0x88be | 0x22eb => tunnel::erspan(view),
         _ => Err(Skip::NotTcp),
     }

@@ -2,18 +2,35 @@
 //!
 //! Each layer consumes its header and names the next, so nesting costs no stack.
 
+mod bsd;
+mod capwap;
+mod cisco;
+mod erf;
 mod fragments;
 mod ip;
+mod ipoib;
+mod juniper;
 mod link;
+mod nflog;
+mod pktap;
+mod place;
 mod plain;
+mod ppi;
+mod sll;
 mod tcp;
 mod tunnel;
+mod tzsp;
+mod unsupported;
 mod view;
 mod wifi;
+
+use std::collections::BTreeSet;
 
 use crate::capture::Frame;
 use crate::segment::{Endpoints, Segment};
 use fragments::Fragments;
+use place::Place;
+pub use unsupported::explain_link_type;
 use view::View;
 
 /// The most steps in one frame. An IP header takes two, and a run of VLAN tags or MPLS labels one.
@@ -51,11 +68,16 @@ impl Skip {
 /// The header that comes next.
 #[derive(Clone, Copy, Debug)]
 enum Layer {
+    /// A frame of this link type, inside a wrapper.
+    Link(u16),
     Ethernet,
     EtherType(u16),
     Llc,
     Mpls,
     Ppp,
+    Capwap,
+    /// An 802.11 frame as CAPWAP carries it.
+    CapwapWifi,
     /// IPv4 or IPv6, told by the version field.
     Ip,
     /// An IP protocol number or IPv6 next header.
@@ -77,10 +99,9 @@ pub struct Headers {
 #[derive(Default)]
 pub struct Decoder {
     fragments: Fragments,
-}
-
-pub fn knows_link_type(link_type: u16) -> bool {
-    !matches!(link::enter(link_type, &mut View::new(&[], 0)), Err(Skip::UnknownLink))
+    /// Of the frame that is being decoded.
+    place: Place,
+    unknown_links: BTreeSet<u16>,
 }
 
 impl Decoder {
@@ -99,7 +120,8 @@ impl Decoder {
         headers.protocol = None;
         headers.segment = Segment { time: frame.time, ..Segment::default() };
         let mut view = View::new(frame.data, frame.wire_len as usize);
-        let mut layer = link::enter(frame.link_type.ok_or(Skip::NotTcp)?, &mut view)?;
+        self.place = Place::default();
+        let mut layer = self.enter(frame.link_type.ok_or(Skip::NotTcp)?, &mut view)?;
         // The usual two layers are taken in a straight line, which is much faster than the loop.
         if let Layer::Ip = layer {
             layer = ip::header(&mut view, headers)?;
@@ -108,8 +130,22 @@ impl Decoder {
             Layer::Protocol(ip::TCP) => tcp::header(view, headers)?,
             _ => self.descend(layer, view.bytes, view.len, headers, MAX_LAYERS - 2)?,
         }
-        headers.segment.hop_digest = hop_digest(frame, headers.segment.ttl);
+        headers.segment.hop_digest = hop_digest(frame, headers.segment.ttl) ^ self.place.digest();
         Ok(())
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, link_type: u16, view: &mut View) -> Next {
+        let next = link::enter(link_type, view, &mut self.place);
+        if let Err(Skip::UnknownLink) = next {
+            self.unknown_links.insert(link_type);
+        }
+        next
+    }
+
+    /// The link types that could not be read since the last call, also from inside wrappers.
+    pub fn take_unknown_links(&mut self) -> BTreeSet<u16> {
+        std::mem::take(&mut self.unknown_links)
     }
 
     /// Datagrams of which some fragment has not come.
@@ -129,15 +165,31 @@ impl Decoder {
         let mut view = View { bytes, len };
         for left in (0..budget).rev() {
             layer = match layer {
+                Layer::Link(link_type) => {
+                    if link_type == link::ETHERNET {
+                        self.place.add(view.bytes.get(6..12).unwrap_or_default());
+                    }
+                    self.enter(link_type, &mut view)?
+                }
                 Layer::Ethernet => link::ethernet(&mut view)?,
                 Layer::EtherType(kind) => link::ether_type(kind, &mut view)?,
                 Layer::Llc => link::llc(&mut view)?,
                 Layer::Mpls => link::mpls(&mut view)?,
                 Layer::Ppp => link::ppp(&mut view)?,
+                Layer::Capwap => match capwap::header(&mut view)? {
+                    (inner, None) => inner,
+                    (inner, Some(piece)) => {
+                        return self.reassemble(piece, inner, view, headers, left);
+                    }
+                },
+                Layer::CapwapWifi => capwap::native_frame(&mut view)?,
                 Layer::Ip => ip::header(&mut view, headers)?,
                 Layer::Protocol(ip::TCP) => return tcp::header(view, headers),
                 Layer::Protocol(protocol) => ip::payload(protocol, &mut view, headers)?,
-                Layer::Fragment(piece) => return self.reassemble(piece, view, headers, left),
+                Layer::Fragment(piece) => {
+                    let inner = Layer::Protocol(piece.protocol);
+                    return self.reassemble(piece, inner, view, headers, left);
+                }
             };
         }
         Err(Skip::Opaque)
@@ -148,13 +200,14 @@ impl Decoder {
     fn reassemble(
         &mut self,
         piece: fragments::Piece,
+        inner: Layer,
         view: View,
         headers: &mut Headers,
         budget: usize,
     ) -> Result<(), Skip> {
         let whole = self.fragments.add(piece, view, headers).ok_or(Skip::Fragment)?;
         let View { bytes, len } = whole.view();
-        self.descend(Layer::Protocol(whole.protocol), bytes, len, headers, budget)
+        self.descend(inner, bytes, len, headers, budget)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tunnel headers. Those over UDP are known by their registered ports.
 
 use super::view::{View, be16};
-use super::{Layer, Next, Skip, link};
+use super::{Layer, Next, Skip, cisco, link, tzsp};
 
 pub fn udp(view: &mut View) -> Next {
     // UDP that cannot be read on is just UDP, not a damaged TCP packet.
@@ -13,8 +13,10 @@ pub fn udp(view: &mut View) -> Next {
             4754 => Some(gre),
             // 8472 is Linux's default.
             4789 | 4790 | 8472 => Some(vxlan),
+            5247 => Some(|_| Ok(Layer::Capwap)),
             6081 => Some(geneve),
             6635 => Some(|_| Ok(Layer::Mpls)),
+            37008 => Some(tzsp::header),
             _ => None,
         }
     };
@@ -31,6 +33,7 @@ pub fn gre(view: &mut View) -> Next {
     match kind {
         // ERSPAN type I has no header of its own.
         0x88be if !has_sequence => Ok(Layer::Ethernet),
+        cisco::METADATA => cisco::metadata_in_gre(view),
         // A keep-alive, or PPTP's bare acknowledgement.
         _ if view.len == 0 => Err(Skip::NotTcp),
         _ => Ok(Layer::EtherType(kind)),

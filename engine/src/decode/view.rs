@@ -42,6 +42,13 @@ impl<'a> View<'a> {
         Ok(header)
     }
 
+    /// A header whose length is not fixed.
+    pub fn take_slice(&mut self, count: usize) -> Result<&'a [u8], Skip> {
+        let bytes = self.bytes;
+        self.skip(count)?;
+        Ok(&bytes[..count])
+    }
+
     /// Believe a header's length over the frame's, which may include padding or be wrong.
     #[inline(always)]
     pub fn set_len(&mut self, len: usize) {
@@ -58,4 +65,12 @@ pub fn be16(bytes: &[u8], at: usize) -> u16 {
 #[inline(always)]
 pub fn be32(bytes: &[u8], at: usize) -> u32 {
     u32::from_be_bytes(array(bytes, at))
+}
+
+pub fn le16(bytes: &[u8], at: usize) -> u16 {
+    u16::from_le_bytes(array(bytes, at))
+}
+
+pub fn le32(bytes: &[u8], at: usize) -> u32 {
+    u32::from_le_bytes(array(bytes, at))
 }

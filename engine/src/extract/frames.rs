@@ -73,6 +73,10 @@ impl Frames {
         [self.count, self.skipped[Skip::UnknownLink as usize]]
     }
 
+    pub fn take_unknown_links(&mut self) -> impl Iterator<Item = u16> + use<> {
+        self.decoder.take_unknown_links().into_iter()
+    }
+
     /// Complete the row that the analysis began.
     pub fn describe(&self, analysed: CaptureRow, about: &Description) -> CaptureRow {
         let count = |skip: Skip| self.skipped[skip as usize];

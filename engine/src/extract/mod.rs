@@ -11,9 +11,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crate::capture::writer::{LAB_MAC, SIMULATED_MAC};
 use crate::capture::{Description, Reader};
-use crate::decode::knows_link_type;
+use crate::decode::explain_link_type;
 use crate::tables::{CaptureRow, InputRow, Rows};
 pub use output::{Folder, Optional};
+
+/// Keeps a message short, whatever a damaged file claims to hold.
+const MAX_NAMED_LINK_TYPES: usize = 5;
 
 /// Shared with whoever watches an extraction.
 #[derive(Default)]
@@ -116,7 +119,8 @@ fn analyze_series<'a>(
                     let damage = feed.read(&mut reader);
                     let counts = [0, 1].map(|n| feed.frames.counts()[n] - before[n]);
                     whole.extend(reader.description());
-                    let row = input_row(name, counts, reader.description(), damage);
+                    let unknown: Vec<u16> = feed.frames.take_unknown_links().collect();
+                    let row = input_row(name, counts, &unknown, reader.description(), damage);
                     let is_used = row.status != "rejected";
                     let read_as = is_used.then(|| capture.to_owned());
                     InputRow { read_as, frames_before: is_used.then_some(before[0]), ..row }
@@ -135,18 +139,22 @@ fn analyze_series<'a>(
 fn input_row(
     name: &str,
     [frames, unknown_link]: [i64; 2],
+    unknown: &[u16],
     about: &Description,
     damage: Option<String>,
 ) -> InputRow {
-    let unknown: Vec<String> = about
-        .link_types
-        .iter()
-        .filter(|&&kind| !knows_link_type(kind))
-        .map(u16::to_string)
-        .collect();
     let unreadable = (unknown_link > 0).then(|| {
-        let kinds = unknown.join(", ");
-        format!("link type {kinds} is not supported ({unknown_link} of {frames} frames)")
+        let share = format!("({unknown_link} of {frames} frames)");
+        if let [kind] = unknown {
+            return format!(
+                "link type {kind} is not supported {share}: {}",
+                explain_link_type(*kind)
+            );
+        }
+        let named = unknown.iter().take(MAX_NAMED_LINK_TYPES);
+        let each: Vec<_> =
+            named.map(|&kind| format!("{kind}: {}", explain_link_type(kind))).collect();
+        format!("{} link types are not supported {share}. {}", unknown.len(), each.join(". "))
     });
     let usable = frames - unknown_link;
     let damage = damage.map(|cause| match usable {

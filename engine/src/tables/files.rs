@@ -33,7 +33,7 @@ table! {
     CaptureRow in "captures" {
         /// The capture's `inputs.path`.
         capture: String as path,
-        /// `pcap` or `pcapng`.
+        /// `pcap`, `pcapng` or `erf`.
         format: &'static str,
         /// `gzip`, `zstd`, `xz`, `bzip2` or `lz4`; NULL if not compressed.
         compression: Option<&'static str>,
@@ -79,7 +79,7 @@ table! {
         duplicate_packets: i64,
         /// Segments that reached the receiver but not the capture, in units of the MSS.
         missed_segments: i64,
-        /// Packets that the capturing program reports as dropped (pcapng only).
+        /// Packets that the capturing program reports as dropped (pcapng and ERF only).
         reported_drops: Option<i64>,
         /// Frames with an earlier timestamp than the frame before.
         time_disorder_packets: i64,
