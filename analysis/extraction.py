@@ -6,9 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowfit import _engine
 from flowfit.base import files
-from flowfit.base.errors import NoUsableInputError
+from flowfit.base.errors import NoUsableInputError, UsageError
+from flowfit.collectors.files import Found, as_given
+from flowfit.collectors.members import Captures, members_of
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Extracted:
     folder: Path
     #: As in `inputs.path`.
     name: str
-    #: What is wrong, if only a part of the capture was readable.
+    #: What is wrong, if only a part of the capture or of its archive was read.
     damage: str | None
 
     def file_of(self, table: str) -> Path:
@@ -29,10 +32,44 @@ class Extracted:
 
 @contextmanager
 def extracted(capture: Path, packets: bool = False) -> Iterator[Extracted]:
-    """In a temporary folder. Raises NoUsableInputError."""
+    """In a temporary folder. Raises NoUsableInputError.
+
+    The path may lead into an archive. Of several captures there, the largest is taken.
+    """
+    chosen, left_out = _choose(files.absolute(capture))
     with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
-        folder, named = Path(scratch), [(files.as_text(files.absolute(capture)), capture)]
-        [(name, status, message)], _ = _engine.extract(named, folder, packets, False, lambda _: 0)
+        folder = Path(scratch)
+        [(name, status, message)], _ = Captures([[chosen]], []).extract(
+            folder, packets, False, lambda _: 0
+        )
         if status == "rejected":
             raise NoUsableInputError([(name, message)])
-        yield Extracted(folder, name, message if status == "partial" else None)
+        yield Extracted(folder, name, "; ".join(filter(None, [message, *left_out])) or None)
+
+
+def _choose(path: Path) -> tuple[Found, list[str]]:
+    """The capture, and what else its archive holds that the user should know of."""
+    given = as_given(next((parent for parent in path.parents if parent.is_file()), path))
+    if given.kind != "capture_archive":
+        if not path.exists():
+            raise UsageError(f"{files.as_text(path)}: the file does not exist")
+        return Found(path), []
+    name, members = files.as_text(path), members_of(given)
+    meant = [m for m in members if f"{m.name}/".startswith(f"{name}/")]
+    if not meant:
+        # The archive's own row says why the member may be missing.
+        cause = members[-1].message if not members[-1].member else "the archive has no such file"
+        raise UsageError(f"{name}: {cause}")
+    captures = sorted((m for m in meant if m.kind), key=lambda m: -(m.size_bytes or 0))
+    rejected = [m for m in meant if m.status == "rejected"]
+    if not captures:
+        raise NoUsableInputError([(m.name, m.message) for m in rejected or meant])
+    notes = [f"{m.name} was not read: {m.message}" for m in rejected[:_MOST_NAMED]]
+    if len(rejected) > _MOST_NAMED:
+        notes.append(f"nor were {len(rejected) - _MOST_NAMED:,} more")
+    if len(captures) > 1:
+        notes.append(
+            f"of its {len(captures):,} captures only the largest, {captures[0].name}, was read; "
+            f"name another, such as {captures[1].name}, or use `flowfit analyze`"
+        )
+    return captures[0], notes

@@ -6,7 +6,6 @@ The engine reads their captures a second time, so that no other flow's packets c
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -14,6 +13,7 @@ from polars import col
 
 from flowfit import _engine
 from flowfit.analysis import store
+from flowfit.collectors.files import Stored
 
 #: Packets kept evenly over a flow, and over all flows. As many again go to the close-ups.
 MOST_A_FLOW, MOST_IN_ALL = 3000, 30_000
@@ -68,7 +68,7 @@ def _is_same_transfer(flow: Flow, other: Flow) -> bool:
 def segments(
     flows: Sequence[Flow],
     events: pl.LazyFrame,
-    files_of: Callable[[str], AbstractContextManager[list[Path]]],
+    files_of: Callable[[str], AbstractContextManager[list[Stored]]],
 ) -> pl.DataFrame:
     """`files_of` lends a capture's files in order, or none if they are gone."""
     budget = min(MOST_A_FLOW, MOST_IN_ALL // max(1, len(flows)))

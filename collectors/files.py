@@ -1,10 +1,12 @@
 """Finds the user's files, and tells each one's kind from its content."""
 
+import itertools
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +14,7 @@ from flowfit import _engine
 from flowfit.base import files
 from flowfit.base.errors import UsageError
 from flowfit.base.keys import key_of
+from flowfit.collectors import archives
 from flowfit.collectors.decompressed import Decompressed
 from flowfit.collectors.tor import kinds
 
@@ -19,12 +22,23 @@ from flowfit.collectors.tor import kinds
 HEAD_BYTES = 8192
 #: Names that promise a file of ours, with a rotation number or compression after them.
 OUR_NAMES = re.compile(
-    r"(\.(pcap|pcapng|cap|dmp|ntar)[-_.]?\d*|consensus(-microdesc)?|server-descriptors|\.tpf"
-    r"|onionperf\.analysis\.json)(\.(gz|zst|zstd|xz|bz2|lz4))?$",
+    r"(\.(pcap|pcapng|cap|dmp|ntar|erf|etl|snoop)[-_.]?\d*|consensus(-microdesc)?"
+    r"|server-descriptors|\.tpf|onionperf\.analysis\.json)(\.(gz|zst|zstd|xz|bz2|lz4))?$",
     re.IGNORECASE,
 )
+#: Names of archives, unlike those of documents and programs that are ZIP files inside.
+ARCHIVE_NAMES = re.compile(r"\.(zip|7z|rar|cab|t(gz|xz|bz2?|zst)|tar(\.\w+)?)$", re.IGNORECASE)
+NO_CAPTURE = "it is an archive with no capture in it; if it holds Tor's files, unpack it first"
+#: How far a run looks, each time it starts, into an archive that it found in a folder.
+SEARCHED_BYTES, SEARCHED_MEMBERS = 64 << 20, 1000
+#: An archive that looks like Tor's is so, unless there is a capture among this many first files.
+SEARCHED_TOR_MEMBERS = 3
+STANDARD_INPUT = Path("-")
 
-Kind = Literal["capture"] | kinds.Kind
+Kind = Literal["capture", "capture_archive"] | kinds.Kind
+CAPTURE_KINDS: tuple[Kind, ...] = ("capture", "capture_archive")
+#: Where the engine finds a file: at a path, or in an archive at a position and with a size.
+Stored = Path | tuple[Path, int, int]
 #: Gives the files and folders below a folder that are not to be searched.
 Excluded = Callable[[Path], Iterable[Path]]
 
@@ -44,10 +58,22 @@ class Found:
     first_time_ns: int | None = None
     status: Literal["rejected", "ignored"] | None = None
     message: str | None = None
+    #: Of a file in an archive. Its `path`, `key` and `url` are then the archive's.
+    member: archives.Member | None = None
 
     @property
     def name(self) -> str:
-        return self.url or files.as_text(self.path)
+        whole = self.url or files.as_text(self.path)
+        return f"{whole}/{self.member.name}" if self.member else whole
+
+    @property
+    def stored(self) -> Stored:
+        member = self.member
+        return (self.path, member.position, member.size_bytes) if member else self.path
+
+    @property
+    def is_standard_input(self) -> bool:
+        return self.path == STANDARD_INPUT
 
     def has_changed(self) -> bool:
         """Whether a local file is gone, or no longer the version that `key` names."""
@@ -68,6 +94,15 @@ def version_key(path: Path) -> str:
     return key_of(os.fsencode(path), about.st_size, about.st_mtime_ns, about.st_ctime_ns)
 
 
+def identity(path: Path) -> Hashable:
+    """The same for all names of one file, through symbolic or hard links."""
+    with suppress(OSError):
+        # Some network file systems give every file the inode 0.
+        if (about := path.stat()).st_ino:
+            return about.st_dev, about.st_ino
+    return os.path.realpath(path)
+
+
 def discover(
     paths: Iterable[Path], known: Mapping[str, Found] = {}, excluded: Excluded = lambda _: ()
 ) -> list[Found]:
@@ -84,9 +119,9 @@ def discover(
         else:
             named[path] = True
     # Of the names of one file, the first that the user gave is kept, or else the first in order.
-    unique: dict[str, Path] = {}
+    unique: dict[Hashable, Path] = {}
     for path in sorted(named, key=lambda path: (not named[path], path)):
-        unique.setdefault(os.path.realpath(path), path)
+        unique.setdefault(identity(path), path)
     return [identify(path, named[path], known) for path in sorted(unique.values())]
 
 
@@ -136,11 +171,72 @@ def identify(path: Path, was_named: bool, known: Mapping[str, Found] = {}) -> Fo
     if _engine.is_capture(head):
         return Found(path, "capture", key, about.st_size, first_time_ns=_engine.first_time_ns(path))
     kind = kinds.kind_of(head)
-    if kind == "archive" and not kinds.holds_documents(head):
-        return unused("it is a tar archive, and not one of Tor's; unpack it first", about.st_size)
+    if _engine.archive_kind(head) and not (kind == "archive" and _is_tors(path, head)):
+        if not _may_hold_captures(path, was_named):
+            return unused(NO_CAPTURE, about.st_size)
+        return Found(path, "capture_archive", key, about.st_size)
     if not kind:
         return unused(explain(head), about.st_size)
     return Found(path, kind, key, about.st_size)
+
+
+def as_given(path: Path) -> Found:
+    """A file or pipe that the engine is to read, and to refuse if it is no capture."""
+    path = files.absolute(path)
+    with suppress(OSError):
+        if path.is_file() and _engine.archive_kind(Decompressed(path).read(HEAD_BYTES) or b""):
+            return Found(path, "capture_archive", size_bytes=path.stat().st_size)
+    return Found(path, "capture")
+
+
+def identify_member(archive: Found, entry: archives.Entry) -> Found:
+    """As for a file in a folder, but only captures are read."""
+    member = entry.member
+    found = replace(archive, kind=None, member=member, size_bytes=member.size_bytes)
+    if entry.fault:
+        return replace(found, status="rejected", message=f"it cannot be read: {entry.fault}")
+    if _engine.is_capture(entry.head):
+        return replace(found, kind="capture", first_time_ns=entry.first_time_ns)
+    if kinds.kind_of(entry.head) not in (None, "archive"):
+        cause = "Tor's files are read only from a tar archive with no captures; unpack it first"
+        return replace(found, status="rejected", message=cause)
+    is_meant = OUR_NAMES.search(member.name) or ARCHIVE_NAMES.search(member.name)
+    return replace(found, status="rejected" if is_meant else "ignored", message=explain(entry.head))
+
+
+def _is_tors(path: Path, head: bytes) -> bool:
+    """A folder of captures may well be named `bandwidths` too."""
+    are_captures: list[bool] = []
+
+    def goes_on(entry: archives.Entry) -> bool:
+        are_captures.append(_engine.is_capture(entry.head))
+        return len(are_captures) < SEARCHED_TOR_MEMBERS and not are_captures[-1]
+
+    if not kinds.holds_documents(head):
+        return False
+    with suppress(OSError):
+        archives.scan(path, goes_on)
+    return not any(are_captures)
+
+
+def _may_hold_captures(path: Path, was_named: bool) -> bool:
+    """What a short search leaves open, the job that reads the archive settles. So it is with an
+    object in a store, of which only the start is at hand."""
+    is_archive_by_name = was_named or bool(ARCHIVE_NAMES.search(path.name))
+    may_hold, archive, numbers = False, Found(path), itertools.count(1)
+
+    def goes_on(entry: archives.Entry) -> bool:
+        nonlocal may_hold
+        is_far = entry.member.position + entry.member.size_bytes > SEARCHED_BYTES
+        is_far |= next(numbers) > SEARCHED_MEMBERS
+        may_hold = identify_member(archive, entry).status != "ignored" or (is_far and not was_named)
+        return not may_hold
+
+    try:
+        archives.scan(path, goes_on)
+    except OSError:
+        return is_archive_by_name
+    return may_hold
 
 
 def explain(head: bytes) -> str:

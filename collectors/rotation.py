@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from flowfit.collectors.files import Found
 
 _COMPRESSION = r"(\.(gz|zst|zstd|xz|bz2|lz4))?"
-_EXTENSION = r"\.(pcapng|pcap|cap|dmp|ntar)"
+_EXTENSION = r"\.(pcapng|pcap|cap|dmp|ntar|erf)"
 #: A number or a time, set off from the name unless it is too long to be part of it, as in `eth0`.
 _STAMP = r"([-_. ]\d|\d{4})([-_.: T]?\d)*Z?"
 _NAMES = [

@@ -111,8 +111,9 @@ class _Finder:
     def __call__(self, cell: str, line: int) -> list[Path]:
         for spelling in (cell, cell.replace("\\", "/")):
             path = self.folder / os.path.expanduser(spelling)  # noqa: PTH111
-            if os.path.exists(path):  # noqa: PTH110
-                return self.within.get(path.resolve(), [])
+            # A path into an archive does not exist on the disk.
+            if (place := Path(os.path.realpath(path))) in self.within or os.path.exists(path):  # noqa: PTH110
+                return self.within.get(place, [])
         if len(self.named.get(cell, [])) == 1:
             return self.named[cell]
         cause = "is the name of several captures" if cell in self.named else "does not exist"

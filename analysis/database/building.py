@@ -81,7 +81,12 @@ def creating(path: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
 
 
 def _with_changes(inputs: pl.DataFrame, changed: Collection[str]) -> pl.DataFrame:
-    has_changed = pl.col("path").is_in(list(changed)) & pl.col("status").is_in(["ok", "partial"])
+    # A member's path starts with its archive's.
+    archives = [f"{path}/" for path in set(changed) - set(inputs.drop_nulls("kind")["path"])]
+    is_among = pl.any_horizontal(
+        pl.col("path").is_in(list(changed)), *map(pl.col("path").str.starts_with, archives)
+    )
+    has_changed = is_among & pl.col("status").is_in(["ok", "partial"])
     message = pl.concat_str(pl.lit(_CHANGED), "message", separator="; ", ignore_nulls=True)
     return inputs.with_columns(
         status=pl.when(has_changed).then(pl.lit("partial")).otherwise("status"),

@@ -29,7 +29,7 @@ DECLARED: list[Declaration] = [
             (
                 "sha256",
                 TEXT,
-                "The SHA-256 of the file as it is stored, as `sha256sum` gives it.",
+                "The SHA-256 of the stored file, or of its archive, as `sha256sum` gives it.",
             ),
         ],
     ),

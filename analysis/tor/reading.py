@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from flowfit import _engine
 from flowfit.analysis.tor import (
     archives,
     bandwidth_file,
@@ -67,6 +68,9 @@ class Contents:
                 kind = kinds.kind_of(member.head)
                 self.kind = "archive" if member.name else kind
                 place = f"{_printable(member.name)}: " if member.name else ""
+                if member.name and _engine.is_capture(member.head):
+                    yield DocumentError(f"{place}a capture among Tor's files; unpack it first")
+                    continue
                 if kind in (None, "archive"):
                     passed_over = place + explain(member.head)
                     continue

@@ -11,9 +11,11 @@ use std::time::Duration;
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
+use crate::capture::location::Location;
+use crate::capture::python::Stored;
 use crate::capture::{self, source};
-use crate::extract::{Control, Input, Optional};
-use crate::tables;
+use crate::extract::{Control, Optional};
+use crate::tables::{self, InputRow};
 
 /// It uses huge pages, which the many buffers of a busy capture need.
 #[global_allocator]
@@ -23,6 +25,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 type Outcome = (String, &'static str, Option<String>);
 /// Frames and connections.
 type Totals = (i64, i64);
+/// A name, and where the file is or `None` for standard input.
+type Input = (String, Option<Stored>);
+/// A file that is not to be read: its name, whether it is rejected or only ignored, the cause, and
+/// its size.
+type Unused = (String, bool, Option<String>, Option<i64>);
 
 /// One file, or a list of those that are read as one.
 #[derive(FromPyObject)]
@@ -33,7 +40,8 @@ enum Capture {
 
 /// Write the tables of the captures to a folder, calling `progress` with the bytes read so far.
 #[pyfunction]
-#[pyo3(signature = (inputs, folder, packets, even_if_unusable, progress, evidence = true))]
+#[pyo3(signature = (inputs, folder, packets, even_if_unusable, progress, evidence = true, unused = vec![]))]
+#[expect(clippy::too_many_arguments, reason = "Python names them")]
 fn extract(
     py: Python,
     inputs: Vec<Capture>,
@@ -42,17 +50,31 @@ fn extract(
     even_if_unusable: bool,
     progress: Bound<PyAny>,
     evidence: bool,
+    unused: Vec<Unused>,
 ) -> PyResult<(Vec<Outcome>, Totals)> {
+    let located = |(name, stored): Input| (name, stored.map_or(Location::Pipe, Location::from));
     let files = |capture| match capture {
-        Capture::File(file) => vec![file],
-        Capture::Rotated(files) => files,
+        Capture::File(file) => vec![located(file)],
+        Capture::Rotated(files) => files.into_iter().map(located).collect(),
     };
     let inputs: Vec<_> = inputs.into_iter().map(files).collect();
+    let row = |(path, is_rejected, message, size_bytes): Unused| {
+        let status = if is_rejected { "rejected" } else { "ignored" };
+        InputRow { path, status, message, size_bytes, ..InputRow::default() }
+    };
+    let unused = unused.into_iter().map(row).collect();
     let (optional, control) = (Optional { packets, evidence }, Arc::new(Control::default()));
     let (sender, mut receiver) = mpsc::channel();
     let shared = Arc::clone(&control);
     std::thread::spawn(move || {
-        sender.send(crate::extract::extract(&inputs, &folder, optional, even_if_unusable, &shared))
+        sender.send(crate::extract::extract(
+            &inputs,
+            unused,
+            &folder,
+            optional,
+            even_if_unusable,
+            &shared,
+        ))
     });
     let mut wait = |patience| {
         let receiver = &mut receiver;
@@ -142,6 +164,8 @@ mod _engine {
         Decompressed, explain_foreign, extract, first_time_ns, is_capture, table_definitions,
         table_in,
     };
+    #[pymodule_export]
+    use crate::capture::python::{archive_kind, list_archive};
     #[pymodule_export]
     use crate::directory::python::{line_ends_before, sort_consensus_lines};
     #[cfg(target_os = "linux")]

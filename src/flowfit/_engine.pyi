@@ -2,7 +2,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-_Input: TypeAlias = tuple[str, Path | None]
+_Stored: TypeAlias = Path | tuple[Path, int, int]
+_Input: TypeAlias = tuple[str, _Stored | None]
 _Column: TypeAlias = tuple[str, str, str, str | None]
 
 def extract(
@@ -12,6 +13,7 @@ def extract(
     even_if_unusable: bool,
     progress: Callable[[int], object],
     evidence: bool = True,
+    unused: Sequence[tuple[str, bool, str | None, int | None]] = (),
 ) -> tuple[list[tuple[str, str, str | None]], tuple[int, int]]: ...
 def simulate(
     scenarios: Sequence[str],
@@ -21,7 +23,7 @@ def simulate(
     progress: Callable[[float], object],
 ) -> None: ...
 def sketch(
-    paths: Sequence[Path], flows: Sequence[Mapping[str, object]]
+    paths: Sequence[_Stored], flows: Sequence[Mapping[str, object]]
 ) -> list[list[tuple[int, int, str, int, int | None]]]: ...
 def run_lab(setup: str, folder: Path, progress: Callable[[float], object]) -> str: ...
 def table_definitions(
@@ -31,6 +33,10 @@ def table_in(path: Path) -> str | None: ...
 def is_capture(head: bytes) -> bool: ...
 def first_time_ns(path: Path) -> int | None: ...
 def explain_foreign(head: bytes) -> str: ...
+def archive_kind(head: bytes) -> str | None: ...
+def list_archive(
+    path: Path, visit: Callable[[bytes, int, int, bytes, int | None, str | None], bool]
+) -> None: ...
 def line_ends_before(content: bytes, starts: Sequence[bytes]) -> list[int]: ...
 def sort_consensus_lines(
     content: bytes, has_digests: bool

@@ -15,6 +15,7 @@ rule extract_capture:
         mem_mb=1000,
     params:
         packets=settings.packets,
+        rotated=settings.rotated,
         code=code_version.of_steps("extract_capture"),
     shell:
-        step("extract_capture {wildcards.key} {params.packets}")
+        step("extract_capture {wildcards.key} {params.packets} {params.rotated}")

@@ -73,16 +73,18 @@ fn packet_start(record: &[u8]) -> usize {
     at + Payload::of(record[8]).1
 }
 
-/// There is no magic number, so every record that starts in `head` must be well-formed and close
-/// in time to the one before, and there must be many or one that is unmistakable.
+/// There is no magic number, so the records in `head` must be well-formed and close in time, and
+/// there must be many or one that is unmistakable. Damage after two such records is left for later.
 pub fn is_start(mut head: &[u8]) -> bool {
     let (mut records, mut is_certain, mut previous) = (0, false, None);
     while let Some(bytes) = head.first_chunk() {
         let Some(header) = Header::parse(bytes) else { return is_certain && records > 1 };
         let (record, rest) = head.split_at(header.record_len.min(head.len()));
         if header.kind != PADDING {
-            let gap = header.time - previous.replace(header.time).unwrap_or(header.time);
-            if gap.abs() > MAX_GAP || header.wire_len == 0 {
+            // Metadata may have no time.
+            let before = (header.kind != PROVENANCE).then(|| previous.replace(header.time));
+            let is_far = before.flatten().is_some_and(|time| (header.time - time).abs() > MAX_GAP);
+            if is_far || header.wire_len == 0 {
                 return is_certain && records > 1;
             }
             records += 1;

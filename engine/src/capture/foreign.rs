@@ -29,7 +29,6 @@ const CAPTURES: &[(&[u8], &str, &str)] = &[
 
 /// Likewise for what may hold captures.
 const CONTAINERS: &[(&[u8], &str, &str)] = &[
-    (b"PK\x03\x04", "a ZIP archive", UNPACK),
     (b"7z\xbc\xaf\x27\x1c", "a 7z archive", "unpack it with `7z x`"),
     (b"Rar!\x1a\x07", "a RAR archive", "unpack it with `unrar x`"),
     (b"MSCF\0\0\0\0", "a Windows cabinet", "unpack it with `cabextract` or `expand`"),
@@ -77,8 +76,10 @@ fn other_capture(head: &[u8]) -> Option<Known> {
 }
 
 fn container(head: &[u8]) -> Option<Known> {
-    if head.get(257..262) == Some(b"ustar") {
-        return Some(("a tar archive", UNPACK));
+    match super::archive::kind_of(head) {
+        Some("ZIP") => return Some(("a ZIP archive inside another file or a pipe", UNPACK)),
+        Some(_) => return Some(("a tar archive inside another archive or a pipe", UNPACK)),
+        None => {}
     }
     if super::source::compression(head).is_some() {
         return Some(("compressed twice", "decompress it once first"));

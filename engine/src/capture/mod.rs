@@ -3,11 +3,15 @@
 //! The framing is read here and not by pcap-parser, which rejects a binary `if_tsresol` and
 //! cannot say at which byte a file went wrong.
 
+pub mod archive;
 mod drops;
 pub(crate) mod erf;
 mod foreign;
+pub mod location;
 mod pcap;
 mod pcapng;
+#[cfg(feature = "python")]
+pub mod python;
 pub mod source;
 mod text_dump;
 pub mod writer;
@@ -25,6 +29,8 @@ pub const HEAD_BYTES: usize = 8192;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("it cannot be opened: {0}")]
+    Unopened(io::Error),
     #[error("the file is empty")]
     Empty,
     #[error("{0}")]
@@ -106,6 +112,13 @@ pub fn is_capture(head: &[u8]) -> bool {
 impl<'a> Reader<'a> {
     pub fn open(raw: impl Read + 'a) -> Result<Self, Error> {
         let (stream, compression) = source::decompress(raw)?;
+        Self::of_decompressed(stream, compression)
+    }
+
+    pub fn of_decompressed(
+        stream: source::Stream<'a>,
+        compression: Option<&'static str>,
+    ) -> Result<Self, Error> {
         let mut source = Source::new(stream);
         let mut description = Description { compression, ..Description::default() };
         let head = source.peek(16)?;

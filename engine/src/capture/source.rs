@@ -17,10 +17,10 @@ const HARMLESS_BYTES: u64 = 64 << 20;
 
 /// Unwrap one layer of compression, if there is one, and name it.
 pub fn decompress<'a>(raw: impl Read + 'a) -> io::Result<(Stream<'a>, Option<&'static str>)> {
-    let stored = Rc::default();
-    Ok(match unwrap(Counted { raw, stored: Rc::clone(&stored) })? {
+    let expansion = Expansion::default();
+    Ok(match unwrap(Counted { raw, stored: Rc::clone(&expansion.stored) })? {
         (stream, None) => (stream, None),
-        (stream, name) => (Box::new(Bounded { stream, stored, given: 0 }), name),
+        (stream, name) => (expansion.bound(stream), name),
     })
 }
 
@@ -35,19 +35,38 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-/// Refuses a decompression bomb.
+/// How many bytes have come out of how many. It refuses a decompression bomb.
+#[derive(Clone, Default)]
+pub struct Expansion {
+    stored: Rc<Cell<u64>>,
+    given: Rc<Cell<u64>>,
+}
+
+impl Expansion {
+    pub fn of(stored_bytes: u64) -> Self {
+        Self { stored: Rc::new(stored_bytes.into()), given: Rc::default() }
+    }
+
+    pub fn bound<'a>(&self, stream: Stream<'a>) -> Stream<'a> {
+        Box::new(Bounded { stream, expansion: self.clone() })
+    }
+}
+
 struct Bounded<'a> {
     stream: Stream<'a>,
-    stored: Rc<Cell<u64>>,
-    given: u64,
+    expansion: Expansion,
 }
 
 impl Read for Bounded<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.given > HARMLESS_BYTES && self.given / MAX_EXPANSION > self.stored.get() {
-            return Err(io::Error::other("it expands over 100,000-fold"));
+        let Expansion { stored, given } = &self.expansion;
+        if given.get() > HARMLESS_BYTES && given.get() / MAX_EXPANSION > stored.get() {
+            return Err(io::Error::new(
+                io::ErrorKind::QuotaExceeded,
+                "it expands over 100,000-fold",
+            ));
         }
-        self.stream.read(into).inspect(|&count| self.given += count as u64)
+        self.stream.read(into).inspect(|&count| given.update(|sum| sum + count as u64))
     }
 }
 

@@ -4,13 +4,13 @@ mod frames;
 mod output;
 mod pipeline;
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use crate::capture::Description;
+use crate::capture::location::{Location, Opener};
 use crate::capture::writer::{LAB_MAC, SIMULATED_MAC};
-use crate::capture::{Description, Reader};
 use crate::decode::explain_link_type;
 use crate::tables::{CaptureRow, InputRow, Rows};
 pub use output::{Folder, Optional};
@@ -24,6 +24,14 @@ pub struct Control {
     /// Bytes read from the files as stored.
     pub bytes_read: AtomicU64,
     pub cancelled: AtomicBool,
+}
+
+impl Control {
+    /// Count the bytes that were read, and fail once the work is cancelled.
+    fn watch(&self, count: usize) -> io::Result<()> {
+        self.bytes_read.fetch_add(count as u64, Relaxed);
+        if self.cancelled.load(Relaxed) { Err(io::Error::other("cancelled")) } else { Ok(()) }
+    }
 }
 
 /// Where rows go. Each call may take as many of them as it likes, and leaves the rest.
@@ -47,29 +55,29 @@ impl Sink for Keep {
     }
 }
 
-/// A file's name in the tables, and its path or `None` for standard input.
-pub type Input = (String, Option<PathBuf>);
+/// A file's name in the tables, and where it is.
+pub type Input = (String, Location);
 
 /// Write the tables of the captures to `folder`, and return the rows of `inputs` and `captures`.
-/// A capture is one file, or several in the order in which they were rotated.
+/// A capture is one file, or several in the order in which they were rotated. `unused` are rows
+/// of `inputs` for files that are not to be read.
 ///
 /// An error is a failure to write. What is wrong with an input goes into its row. If every input
 /// is rejected, the folder is left as it was, unless tables are wanted `even_if_unusable`.
 pub fn extract(
     captures: &[Vec<Input>],
+    unused: Vec<InputRow>,
     folder: &Path,
     optional: Optional,
     even_if_unusable: bool,
     control: &Control,
 ) -> io::Result<(Vec<InputRow>, Vec<CaptureRow>)> {
     let (mut output, mut rows) = (Folder::create(folder, optional)?, Rows::default());
+    rows.inputs = unused;
+    let watch = |count| control.watch(count);
+    let mut opener = Opener::new(io::stdin(), &watch);
     for files in captures {
-        let opened = files.iter().map(|(name, path)| (name.as_str(), open(path.as_deref())));
-        analyze_series(opened, &mut rows, &mut output, control)?;
-        for (row, (_, path)) in rows.inputs.iter_mut().rev().zip(files.iter().rev()) {
-            let about = path.as_ref().and_then(|path| path.metadata().ok());
-            row.size_bytes = about.filter(|about| about.is_file()).map(|about| about.len() as i64);
-        }
+        analyze_series(files, &mut opener, &mut rows, &mut output, control)?;
         output.take(&mut rows)?;
     }
     let summary = (rows.inputs.clone(), rows.captures.clone());
@@ -77,13 +85,6 @@ pub fn extract(
         output.finish(&mut rows)?;
     }
     Ok(summary)
-}
-
-fn open(path: Option<&Path>) -> io::Result<Box<dyn Read>> {
-    Ok(match path {
-        Some(path) => Box::new(File::open(path)?),
-        None => Box::new(io::stdin().lock()),
-    })
 }
 
 /// Analyse one capture and add its rows, among them always one in `inputs`.
@@ -94,26 +95,26 @@ pub fn analyze(
     sink: &mut impl Sink,
     control: &Control,
 ) -> io::Result<()> {
-    analyze_series([(name, Ok(raw))].into_iter(), rows, sink, control)
+    let watch = |count| control.watch(count);
+    let files = [(name.to_owned(), Location::Pipe)];
+    analyze_series(&files, &mut Opener::new(raw, &watch), rows, sink, control)
 }
 
 /// The capture has the name of its first file. Damage in one file does not keep the next unread.
-fn analyze_series<'a>(
-    files: impl Iterator<Item = (&'a str, io::Result<impl Read>)>,
+fn analyze_series(
+    files: &[Input],
+    opener: &mut Opener,
     rows: &mut Rows,
     sink: &mut impl Sink,
     control: &Control,
 ) -> io::Result<()> {
-    let mut files = files.peekable();
-    let Some(&(capture, _)) = files.peek() else { return Ok(()) };
+    let Some((capture, _)) = files.first() else { return Ok(()) };
     let mut inputs = Vec::new();
     let row = pipeline::run(capture, rows, sink, |feed| {
         let mut whole = Description::default();
-        for (name, raw) in files {
-            let raw = raw.map_err(|error| format!("it cannot be opened: {error}"));
-            let open = |raw| Reader::open(Watched { raw, control }).map_err(|e| e.to_string());
-            inputs.push(match raw.and_then(open) {
-                Err(cause) => rejected(name, cause),
+        for (name, location) in files {
+            let row = match opener.open(location) {
+                Err(cause) => rejected(name, cause.to_string()),
                 Ok(mut reader) => {
                     let before = feed.frames.counts();
                     let damage = feed.read(&mut reader);
@@ -125,11 +126,13 @@ fn analyze_series<'a>(
                     let read_as = is_used.then(|| capture.to_owned());
                     InputRow { read_as, frames_before: is_used.then_some(before[0]), ..row }
                 }
-            });
+            };
+            let size_bytes = location.size().and_then(|size| size.try_into().ok());
+            inputs.push(InputRow { size_bytes, ..row });
         }
         whole
     });
-    check_cancelled(control)?;
+    control.watch(0)?;
     let is_used = inputs.iter().any(|input| input.read_as.is_some());
     rows.captures.extend(is_used.then_some(row?));
     rows.inputs.append(&mut inputs);
@@ -190,24 +193,5 @@ fn rejected(name: &str, cause: String) -> InputRow {
         status: "rejected",
         message: Some(cause),
         ..Default::default()
-    }
-}
-
-fn check_cancelled(control: &Control) -> io::Result<()> {
-    if control.cancelled.load(Relaxed) { Err(io::Error::other("cancelled")) } else { Ok(()) }
-}
-
-/// Counts the bytes that are read, and fails once the work is cancelled.
-struct Watched<'a, R> {
-    raw: R,
-    control: &'a Control,
-}
-
-impl<R: Read> Read for Watched<'_, R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        check_cancelled(self.control)?;
-        let count = self.raw.read(into)?;
-        self.control.bytes_read.fetch_add(count as u64, Relaxed);
-        Ok(count)
     }
 }

@@ -3,13 +3,14 @@
 #[cfg(feature = "python")]
 pub mod python;
 
-use std::io::{self, Read};
+use std::io;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
-use crate::capture::{Error, Frame, Reader};
+use crate::capture::location::{Location, Opener};
+use crate::capture::{Error, Frame};
 use crate::decode::{Decoder, Headers};
 use crate::segment::{ACK, Endpoints, RST, SYN, Segment};
 use crate::seq::{Offset, Seq};
@@ -144,10 +145,7 @@ impl Wanted {
 }
 
 /// The marks of each wanted flow in a capture's files. Each is read as far as the analysis read it.
-pub fn sketch(
-    files: impl Iterator<Item = io::Result<impl Read>>,
-    wanted: &[Wanted],
-) -> Result<Vec<Vec<Mark>>, Error> {
+pub fn sketch(files: &[Location], wanted: &[Wanted]) -> Result<Vec<Vec<Mark>>, Error> {
     let mut sketches: Vec<Sketch> = wanted.iter().map(Sketch::new).collect();
     let mut index: HashMap<Endpoints, Vec<(usize, bool)>> = HashMap::default();
     for (number, ends) in wanted.iter().map(Wanted::endpoints).enumerate() {
@@ -169,8 +167,9 @@ pub fn sketch(
             }
         }
     };
+    let mut opener = Opener::new(io::empty(), &|_| Ok(()));
     for file in files {
-        let mut reader = Reader::open(file?)?;
+        let mut reader = opener.open(file)?;
         while let Ok(true) = reader.read_some(&mut take) {}
     }
     Ok(sketches.into_iter().map(Sketch::finish).collect())

@@ -1,12 +1,11 @@
 //! The binding of [`super`].
 
-use std::fs::File;
-use std::path::PathBuf;
-
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
 use super::Wanted;
+use crate::capture::location::Location;
+use crate::capture::python::Stored;
 use crate::time::Nanos;
 
 #[derive(FromPyObject)]
@@ -28,7 +27,7 @@ type Row = (i64, Nanos, &'static str, i64, Option<i64>);
 
 /// For each flow, the frame, time, kind, offset and length of its marks.
 #[pyfunction]
-pub fn sketch(py: Python, paths: Vec<PathBuf>, flows: Vec<Request>) -> PyResult<Vec<Vec<Row>>> {
+pub fn sketch(py: Python, paths: Vec<Stored>, flows: Vec<Request>) -> PyResult<Vec<Vec<Row>>> {
     let wanted = flows.into_iter().map(|flow| {
         Ok(Wanted {
             source: (flow.src_ip.parse()?, flow.src_port),
@@ -42,8 +41,9 @@ pub fn sketch(py: Python, paths: Vec<PathBuf>, flows: Vec<Request>) -> PyResult<
         })
     });
     let wanted = wanted.collect::<PyResult<Vec<_>>>()?;
+    let files: Vec<Location> = paths.into_iter().map(Location::from).collect();
     let sketches = py
-        .detach(|| super::sketch(paths.iter().map(File::open), &wanted))
+        .detach(|| super::sketch(&files, &wanted))
         .map_err(|error| PyOSError::new_err(error.to_string()))?;
     let row = |mark: super::Mark| (mark.frame, mark.time, mark.kind, mark.offset, mark.length);
     Ok(sketches.into_iter().map(|marks| marks.into_iter().map(row).collect()).collect())

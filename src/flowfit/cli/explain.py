@@ -18,7 +18,7 @@ MOST_SHOWN = 5
 
 
 @click.command(short_help="Say why a capture's connections are slow, and what would help.")
-@click.argument("capture", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("capture", type=click.Path(dir_okay=False, path_type=Path))
 @click.option(
     "--flow",
     "chosen",
@@ -44,7 +44,10 @@ MOST_SHOWN = 5
 def explain(
     capture: Path, chosen: str | None, fits: bool, scenario: Path | None, form: str
 ) -> None:
-    """Say where the time of a capture's connections went, and what would make them faster."""
+    """Say where the time of a capture's connections went, and what would make them faster.
+
+    CAPTURE may be an archive, or a file in one, as in traces.zip/client.pcap.
+    """
     from flowfit.analysis.findings import examine_capture
 
     if scenario and scenario.exists():

@@ -2,7 +2,10 @@
 
 import os
 import sys
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,7 +15,8 @@ from flowfit.base.errors import FlowfitError, ForeignFileError, NoUsableInputErr
 from flowfit.base.progress import progress_bar
 from flowfit.cli.shared import exit_with_problems, output_option, packets_option, rotated_option
 
-STANDARD_INPUT = "-"
+if TYPE_CHECKING:
+    from flowfit.collectors.files import Found
 
 
 @click.command(short_help="Turn captures into Parquet tables.")
@@ -29,19 +33,22 @@ STANDARD_INPUT = "-"
 def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bool) -> None:
     """Turn captures into Parquet tables, with no workflow and no database.
 
-    A CAPTURE of - is read from standard input.
+    A CAPTURE may be a ZIP or tar archive of captures. One of - is read from standard input.
     """
+    from flowfit.collectors.files import identity
+    from flowfit.collectors.members import Captures
+
     # As in the workflow, a file that has several names counts once, under the first.
-    by_file: dict[str, Path] = {}
+    by_file: dict[Hashable, Path] = {}
     for capture in captures:
-        by_file.setdefault(os.path.realpath(capture), capture)
-    inputs = [_named(capture) for capture in by_file.values()]
-    size = sum(path.stat().st_size for _, path in inputs if path)
+        by_file.setdefault(identity(capture), capture)
+    inputs = [_found(capture) for capture in by_file.values()]
+    size = sum(file.path.stat().st_size for file in inputs if not file.is_standard_input)
+    found = Captures.among(_series(inputs) if rotated else ([file] for file in inputs), rotated)
     with files.locked(output), progress_bar() as show:
         _claim(output)
         try:
-            outcomes, (frames, connections) = _engine.extract(
-                _series(inputs) if rotated else inputs,
+            outcomes, (frames, connections) = found.extract(
                 output,
                 packets,
                 even_if_unusable=False,
@@ -50,7 +57,8 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
             )
         except OSError as error:
             raise FlowfitError(f"{output}: the tables cannot be written: {error}") from error
-    if all(status == "rejected" for _, status, _ in outcomes):
+    if all(status in ("rejected", "ignored") for _, status, _ in outcomes):
+        outcomes.sort(key=lambda outcome: outcome[1] == "ignored")
         raise NoUsableInputError([(path, message) for path, _, message in outcomes])
     click.echo(f"{units.count(frames, 'frame')}, {units.count(connections, 'TCP connection')}")
     click.echo(f"  tables  {files.as_text(output)}")
@@ -66,22 +74,21 @@ def _claim(output: Path) -> None:
     files.remove_drafts(output, lambda name: output / name in tables)
 
 
-def _series(inputs: list[tuple[str, Path | None]]) -> list[list[tuple[str, Path | None]]]:
+def _series(inputs: Sequence["Found"]) -> list[list["Found"]]:
     from flowfit.collectors import rotation
-    from flowfit.collectors.files import Found
 
-    if not all(path and path.is_file() for _, path in inputs):
+    if any(file.is_standard_input or not file.path.is_file() for file in inputs):
         raise UsageError("--rotated reads files, not pipes")
-    paths = [files.absolute(path) for _, path in inputs if path]
-    found = [Found(path, first_time_ns=_engine.first_time_ns(path)) for path in paths]
-    return [[(file.name, file.path) for file in series] for series in rotation.series(found)]
+    return rotation.series(replace(f, first_time_ns=_engine.first_time_ns(f.path)) for f in inputs)
 
 
-def _named(capture: Path) -> tuple[str, Path | None]:
-    if str(capture) == STANDARD_INPUT:
+def _found(capture: Path) -> "Found":
+    from flowfit.collectors.files import STANDARD_INPUT, Found, as_given
+
+    if capture == STANDARD_INPUT:
         if sys.stdin.isatty():
             raise UsageError("standard input is a terminal; pipe a capture into it")
-        return STANDARD_INPUT, None
+        return Found(STANDARD_INPUT, "capture")
     if capture.is_dir():
         raise UsageError(f"{capture} is a folder; name its files, or use `flowfit analyze`")
-    return files.as_text(files.absolute(capture)), capture
+    return as_given(capture)

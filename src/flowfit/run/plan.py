@@ -13,7 +13,8 @@ from flowfit.base import files
 from flowfit.base.errors import NoUsableInputError, UsageError
 from flowfit.base.paths import EXAMPLES
 from flowfit.collectors import given_runs, rotation, run_folder, s3, sample_sheet
-from flowfit.collectors.files import Found, discover
+from flowfit.collectors.files import CAPTURE_KINDS, Found, discover
+from flowfit.collectors.members import Captures
 from flowfit.collectors.scenario.cost import Cost
 from flowfit.reports.content import FIGURE_FORMS, FIGURE_NAMES
 from flowfit.run import anonymity_key, bundles, cleanup, lab, layout, ownership, publishing
@@ -104,11 +105,11 @@ class Plan:
         found += s3.discover([url for url in given if isinstance(url, str)], known, layout.FETCHED)
         if not any(file.kind for file in found) and not runs and not config.collects:
             raise NoUsableInputError([(file.name, file.message) for file in found])
-        singles = [file for file in found if file.kind == "capture"]
+        singles = [file for file in found if file.kind in CAPTURE_KINDS]
         series = rotation.series(singles) if config.rotated else [[file] for file in singles]
         captures = bundles.deal(series, earlier)
-        tor = bundles.deal(([f] for f in found if f.kind not in (None, "capture")), earlier)
-        samples = _labels(config.samples, series) if config.samples else []
+        tor = bundles.deal(([f] for f in found if f.kind not in (None, *CAPTURE_KINDS)), earlier)
+        samples = _labels(config.samples, series, config.rotated) if config.samples else []
         threads = {key: captures[key].threads for key in sorted(captures)}
         inventory = Inventory(
             captures=dict.fromkeys(jobs.collected_captures, 1) | threads,
@@ -145,9 +146,16 @@ class Plan:
                     run_folder.replaceable(folder)
 
 
-def _labels(sheet: Path, captures: list[list[Found]]) -> list[dict[str, str]]:
-    """A rotated capture has the labels of any of its files."""
-    named = {Path(f.url or f.path): series[0].name for series in captures for f in series}
+def _labels(sheet: Path, inputs: list[list[Found]], rotated: bool) -> list[dict[str, str]]:
+    """A rotated capture has the labels of any of its files. An archive counts as a folder."""
+    # What an archive in a store holds is not known until a job has fetched it.
+    at_hand = (each for each in inputs if not (each[0].url and each[0].kind == "capture_archive"))
+    captures = Captures.among(at_hand, rotated).series
+    named = {
+        Path(f.url or f.path, f.member.name if f.member else ""): series[0].name
+        for series in captures
+        for f in series
+    }
     capture_of = {files.as_text(path): name for path, name in named.items()}
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for row in sample_sheet.labels(sheet, list(named)):

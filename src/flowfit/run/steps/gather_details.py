@@ -6,15 +6,15 @@ the numbers that were extracted.
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
 
 import polars as pl
 
 from flowfit.analysis import sketches, store
 from flowfit.base import files, keys
 from flowfit.collectors import s3
-from flowfit.collectors.files import Found
+from flowfit.collectors.files import Found, Stored
+from flowfit.collectors.members import members_of
 from flowfit.run import layout
 from flowfit.run.inventory import Inventory
 
@@ -24,33 +24,50 @@ def main(largest: str, flow_ids: str) -> None:
     tables, found = inventory.tables(), {file.name: file for file in inventory.read_files()}
     used = tables.read("inputs").filter(pl.col("status").is_in(["ok", "partial"]))
     read_again: dict[str, list[Found]] = {}
+    members: dict[str, dict[str, Found]] = {}
+
+    def holder(name: str) -> Found:
+        """The input of this name, or the archive that has such a member."""
+        while name not in found and "/" in name:
+            name = name.rpartition("/")[0]
+        return found[name]
 
     @contextmanager
-    def files_of(capture: str) -> Iterator[list[Path]]:
+    def files_of(capture: str) -> Iterator[list[Stored]]:
         names = used.filter(read_as=capture).sort("frames_before")["path"]
-        series = read_again[capture] = [found[name] for name in names]
-        with s3.fetched(series) as are_same:
-            is_usable = are_same and not any(file.has_changed() for file in series)
-            yield [file.path for file in series] if is_usable else []
+        series = read_again[capture] = list(map(holder, names))
+        if (archive := series[0]).kind != "capture_archive":
+            with s3.fetched(series) as are_same:
+                is_usable = are_same and not any(file.has_changed() for file in series)
+                yield [file.path for file in series] if is_usable else []
+            return
+        # An archive is fetched and listed once, however many of its captures are drawn.
+        if archive.name not in members:
+            is_usable = copies.enter_context(s3.fetched([archive])) and not archive.has_changed()
+            members[archive.name] = {m.name: m for m in members_of(archive)} if is_usable else {}
+        listed = members[archive.name]
+        yield [listed[name].stored for name in names if name in listed]
 
     flows = sketches.chosen(tables.scan("flows"), int(largest), json.loads(flow_ids))
-    segments = sketches.segments(flows, tables.scan("events"), files_of)
+    with ExitStack() as copies:
+        segments = sketches.segments(flows, tables.scan("events"), files_of)
     changed = {name for name, series in read_again.items() if any(f.has_changed() for f in series)}
     whole = [flow["flow_id"] for flow in flows if flow["capture"] not in changed]
     segments = segments.filter(pl.col("flow_id").is_in(whole))
     store.write(segments, files.table_file(layout.DETAILS, "segments"))
     # An object in S3 has no copy here, and is not fetched again only to be hashed.
-    digests = _digests(found[name] for name in used["path"] if not found[name].url)
+    digests = _digests((name, file) for name in used["path"] if not (file := holder(name)).url)
     store.write(store.frame("digests", digests), files.table_file(layout.DETAILS, "digests"))
 
 
-def _digests(inputs: Iterable[Found]) -> Iterator[dict[str, str]]:
+def _digests(inputs: Iterable[tuple[str, Found]]) -> Iterator[dict[str, str]]:
+    """Each name gets the hash of the file beside it, which for a member is its archive."""
     known = json.loads(layout.KNOWN_DIGESTS.read_bytes()) if layout.KNOWN_DIGESTS.exists() else {}
     current = {}
-    for file in inputs:
+    for name, file in inputs:
         with suppress(FileNotFoundError):
-            digest = known.get(file.key) or keys.sha256(file.path)
+            digest = known[file.key] = known.get(file.key) or keys.sha256(file.path)
             if not file.has_changed():
                 current[file.key] = digest
-                yield {"path": file.name, "sha256": digest}
+                yield {"path": name, "sha256": digest}
     files.write_text(layout.KNOWN_DIGESTS, json.dumps(current))
