@@ -6,15 +6,22 @@ import lzma
 import random
 import struct
 import sys
+import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path += [str(ROOT / "tests"), str(ROOT / "benchmarks")]
 
+import test_archives  # noqa: E402
+import test_capture_files  # noqa: E402
 import test_decoding  # noqa: E402
 import tor_files  # noqa: E402
+import wrappers  # noqa: E402
 from traces import Dialect, Transfer  # noqa: E402
+
+SYN = Transfer().in_order()[0]
+PACKETS = [Dialect().encode(SYN), Dialect(ipv6=True).encode(SYN)]
 
 
 def capture() -> Iterator[bytes]:
@@ -27,15 +34,31 @@ def capture() -> Iterator[bytes]:
             block(0x0A0D0D0A, struct.pack("<IHHqHH4s", 0x1A2B3C4D, 1, 0, -1, 1, 4, b"note")),
             block(1, struct.pack("<HHIHHB3xHHq", 101, 0, 0, 9, 1, 9, 14, 8, 5)),
             block(6, struct.pack("<5I40x", 0, 1, 2, 40, 50)),
+            block(6, struct.pack("<5I40xHHIHHq", 0, 1, 2, 40, 50, 2, 4, 1, 4, 8, 2)),
             block(2, struct.pack("<5I40x", 0, 1, 2, 40, 50)),
             block(3, struct.pack("<I40x", 40)),
             block(5, struct.pack("<3IHHq", 0, 0, 0, 5, 8, 3)),
             block(0x0BAD, bytes(4)),
         ]
     )
-    for whole in (pcap, pcapng, pcap + pcap, pcapng + pcapng):
+    erf = b"".join(
+        wrappers.erf(kind, wrappers.ethernet(PACKETS[0]), extensions, losses=1)
+        for kind, extensions in [(2, [16, 17]), (48, []), (27, []), (2, []), (22, [])]
+    )
+    for whole in (pcap, pcapng, erf, pcap + pcap, pcapng + pcapng):
         yield from (whole, gzip.compress(whole), bz2.compress(whole, 1))
         yield lzma.compress(whole, preset=0)
+    yield from (content[:500] for content, _ in test_capture_files.UNUSABLE.values())
+
+
+def archive() -> Iterator[bytes]:
+    pcap = Dialect().capture([SYN])
+    members = {"a.pcap": pcap, "long/" * 30 + "b.gz": gzip.compress(pcap), "notes": b"text"}
+    # Stored, deflate, bzip2 and LZMA.
+    yield from (test_archives.zipped(members, method) for method in (0, 8, 12, 14))
+    for form in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        whole = test_archives.tarred(members, form).rstrip(b"\0") + bytes(1536)
+        yield from (whole, gzip.compress(whole, 0))
 
 
 def decode() -> Iterator[bytes]:
@@ -45,6 +68,10 @@ def decode() -> Iterator[bytes]:
 
     for link_type, frame in test_decoding.FRAMES.values():
         yield packed(link_type, bytes(frame))
+    for link_type, wrap in wrappers.EVERY_WRAPPER.values():
+        yield packed(link_type, *map(wrap, PACKETS))
+    frame = wrappers.ethernet(PACKETS[0])
+    yield packed(1, wrappers.capwap(frame[:32], 0x80), wrappers.capwap(frame[32:], 0xC0, offset=32))
     for pieces in test_decoding.PIECES.values():
         yield packed(101, *map(bytes, pieces))
 
@@ -72,7 +99,7 @@ def consensus() -> Iterator[bytes]:
 
 
 if __name__ == "__main__":
-    for target in (capture, decode, tcp, consensus):
+    for target in (capture, archive, decode, tcp, consensus):
         (folder := Path(sys.argv[1], target.__name__)).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(target()):
             (folder / f"seed-{number}").write_bytes(seed)

@@ -1,5 +1,6 @@
 """The headers that operating systems, routers and capture cards put around a packet."""
 
+import random
 import struct
 import subprocess
 from dataclasses import replace
@@ -47,6 +48,32 @@ def bare(tmp_path_factory):
 def test_a_wrapper_changes_no_segment_even_when_they_are_cut(tmp_path, bare, name):
     assert len(bare) == 2 * len(PACKETS)
     assert segments(tmp_path, capture(w.EVERY_WRAPPER[name], V4 + V6, snaplen=300)) == bare
+
+
+@pytest.mark.parametrize("name", w.EVERY_WRAPPER)
+def test_no_snap_length_gives_a_wrong_segment(tmp_path, name):
+    link_type, wrap = w.EVERY_WRAPPER[name]
+    frames = [wrap(DATA)]
+    records = (pcap(frames, link_type, snaplen)[24:] for snaplen in range(1, 300))
+    rows = Extracted(tmp_path, pcap([], link_type) + b"".join(records)).rows("packets")
+    first = next(number for number, row in enumerate(rows) if row["outcome"] == "tcp")
+    assert {row["payload_bytes"] for row in rows[first:]} == {MSS}
+    assert first + 1 == frames[0].index(DATA) + 20 + 16
+    assert rows[first - 1]["outcome"] == "truncated"
+
+
+def test_damaged_wrappers_are_all_counted(tmp_path):
+    chance, sections = random.Random(1), []
+    for link_type, wrap in w.EVERY_WRAPPER.values():
+        frames = [bytearray(wrap(V4[0])) for _ in range(200)]
+        for frame in frames:
+            for place in chance.sample(range(len(frame)), 3):
+                frame[place] = chance.choice([0, 1, 0x80, 0xFF, chance.randrange(256)])
+        sections.append(section([(0, bytes(frame)) for frame in frames], link_types=[link_type]))
+    row = Extracted(tmp_path, b"".join(sections)).one("captures")
+    counted = sum(row[f"{kind}_packets"] for kind in ("tcp", "other", "fragment", "skipped"))
+    assert counted == row["frames"] == 200 * len(sections)
+    assert 0 < row["tcp_packets"] < counted
 
 
 def test_tshark_finds_the_same_segments_in_pcapng(tmp_path, program):

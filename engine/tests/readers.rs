@@ -45,13 +45,20 @@ fn header_piece() -> impl Strategy<Value = Vec<u8>> {
         vec![Packet { flags: 0x10, ..Packet::default() }.headers(), ip(4, 0x20), ip(6, 0x20)];
     pieces.extend([4, 6, 41, 47, 51, 97, 115, 137].map(|protocol| ip(protocol, 0)));
     pieces.extend([0, 6, 43, 44, 60].map(ipv6));
-    pieces.extend([1701, 2152, 4789, 6081, 6635].map(udp));
-    let ether_types = [0x0800u16, 0x8100, 0x8847, 0x8864, 0x88be, 0x22eb, 0x0040];
+    pieces.extend([1701, 2152, 4789, 5247, 6081, 6635, 37008].map(udp));
+    let ether_types = [0x0800u16, 0x8100, 0x8847, 0x8864, 0x88be, 0x22eb, 0x0040, 0x8903, 0x8909];
     pieces.extend(ether_types.map(|kind| [&[2; 12][..], &kind.to_be_bytes()].concat()));
     pieces.extend([
         vec![0x34, 0xff, 0, 0, 0, 0, 0, 0],
         vec![0, 0, 12, 0, 3, 0, 0, 0],
         vec![0x88, 1],
+        // CAPWAP, whole and as a fragment; TZSP; PPI; Juniper; and NFLOG up to its payload.
+        vec![0, 0x10, 3, 0, 0, 0, 0, 0],
+        vec![0, 0x10, 2, 0x80, 0, 0, 0, 0],
+        vec![1, 0, 0, 7, 1],
+        vec![0, 0, 8, 0, 101, 0, 0, 0],
+        b"MGC\x82\0\0\x02\0\0\0".to_vec(),
+        vec![2, 0, 0, 0, 44, 0, 9, 0],
     ]);
     prop_oneof![3 => select(pieces), 1 => vec(any::<u8>(), 0..12), 1 => vec(0..3u8, 0..12)]
 }
@@ -61,7 +68,9 @@ proptest! {
 
     #[test]
     fn every_frame_is_counted_once(
-        link_type in select(vec![0u32, 1, 9, 10, 51, 101, 105, 113, 127, 276]),
+        link_type in select(vec![
+            0u32, 1, 9, 10, 51, 101, 105, 107, 109, 113, 117, 127, 128, 178, 192, 197, 239, 242, 276,
+        ]),
         frames in vec((vec(header_piece(), 0..6), 0..2000u32), 1..60),
     ) {
         let count = frames.len() as i64;
