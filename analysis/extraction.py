@@ -52,7 +52,7 @@ def _choose(path: Path) -> tuple[Found, list[str]]:
     given = as_given(next((parent for parent in path.parents if parent.is_file()), path))
     if given.kind != "capture_archive":
         if not path.exists():
-            raise UsageError(f"{files.as_text(path)}: the file does not exist")
+            raise NoUsableInputError([(files.as_text(path), "the file does not exist")])
         return Found(path), []
     name, members = files.as_text(path), members_of(given)
     meant = [m for m in members if f"{m.name}/".startswith(f"{name}/")]

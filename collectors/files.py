@@ -198,7 +198,7 @@ def identify_member(archive: Found, entry: archives.Entry) -> Found:
     if _engine.is_capture(entry.head):
         return replace(found, kind="capture", first_time_ns=entry.first_time_ns)
     if kinds.kind_of(entry.head) not in (None, "archive"):
-        cause = "Tor's files are read only from a tar archive with no captures; unpack it first"
+        cause = "it is a file of Tor's; `flowfit analyze` reads it unpacked, or in a tar of its own"
         return replace(found, status="rejected", message=cause)
     is_meant = OUR_NAMES.search(member.name) or ARCHIVE_NAMES.search(member.name)
     return replace(found, status="rejected" if is_meant else "ignored", message=explain(entry.head))

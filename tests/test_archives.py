@@ -5,8 +5,11 @@ import gzip
 import hashlib
 import io
 import lzma
+import random
+import shlex
 import struct
 import subprocess
+import sys
 import tarfile
 import time
 import zipfile
@@ -18,8 +21,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from product import call, flowfit, query
 from test_capture_files import FRAMES, PLAIN, section
+from test_cluster import FLOWFIT, UPLOAD, beside
 from traces import pcap
 
+from flowfit.analysis.tor.reading import Contents
 from flowfit.collectors.files import as_given, discover
 from flowfit.collectors.members import members_of
 
@@ -244,6 +249,14 @@ def test_an_archive_in_a_folder_is_known_by_what_it_holds(tmp_path):
     assert found == {name: kind for name, (_, kind) in archives.items()}
 
 
+def test_a_capture_late_in_an_archive_of_tor_s_is_not_passed_over_in_silence(tmp_path):
+    documents = dict.fromkeys("abc", tor_files.consensus([{}]).encode())
+    (tmp_path / "x.tar").write_bytes(tarred(documents | {"d.pcap": PLAIN}))
+    assert discover([tmp_path])[0].kind == "archive"
+    *_, last = Contents(tmp_path / "x.tar")
+    assert str(last) == "d.pcap: a capture among Tor's files; unpack it first"
+
+
 def test_hard_links_to_one_file_count_once(tmp_path):
     (tmp_path / "a.pcap").write_bytes(PLAIN)
     (tmp_path / "b.pcap").hardlink_to(tmp_path / "a.pcap")
@@ -283,3 +296,17 @@ def test_a_run_labels_draws_and_hashes_an_archive_s_captures(tmp_path):
     assert rows("select distinct capture from segments join flows using (flow_id)") == [(a,), (b,)]
     assert rows("from digests") == [(name, hashlib.sha256(content).hexdigest()) for name in (a, b)]
     assert "b.pcapng.gz" in (results / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("user_namespaces")
+def test_an_archive_in_a_store_is_read_and_drawn(tmp_path, program):
+    program("weed")
+    # The capture and the directory lie beyond what is fetched to tell an object's kind.
+    members = {"noise": random.Random(1).randbytes(200_000), "a.pcap": PLAIN}
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/x.zip").write_bytes(zipped(members))
+    (tmp_path / "upload.py").write_text(UPLOAD)
+    upload = f"{shlex.quote(sys.executable)} upload.py in"
+    beside("s3", tmp_path, f"{upload} && {FLOWFIT} analyze s3://traces/in")
+    drawn = "select distinct capture from segments join flows using (flow_id)"
+    assert query(tmp_path / "results", drawn) == [{"capture": "s3://traces/in/x.zip/a.pcap"}]

@@ -11,6 +11,8 @@ from product import Extracted
 from test_capture_files import block, section
 from traces import MSS, Dialect, Transfer, pcap
 
+from flowfit import _engine
+
 PACKETS = Transfer().flight(4).flight(8).in_order()
 V4, V6 = ([dialect.encode(p) for p in PACKETS] for dialect in (Dialect(), Dialect(ipv6=True)))
 DATA = next(ip for ip in V4 if len(ip) > MSS)
@@ -261,3 +263,21 @@ def test_an_erf_file_is_read_as_wireshark_reads_it(tmp_path, program):
     assert (seen.one("captures")["format"], seen.one("captures")["reported_drops"]) == ("erf", 1)
     assert seen.rows("packets")[-1]["time_ns"] == w.EPOCH_S * 10**9 + round(PACKETS[-1].time * 1e6)
     assert "cut off" in Extracted(tmp_path, content[:-9]).one("inputs")["message"]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [w.erf(2, w.ethernet(V6[0], w.VLAN)), w.erf(22, DATA), w.erf(1, w.hdlc(DATA), snaplen=64) * 8],
+    ids=["ethernet", "ip", "hdlc"],
+)
+def test_a_short_erf_file_is_recognised(tmp_path, record):
+    assert Extracted(tmp_path, record).one("captures")["format"] == "erf"
+
+
+def test_random_bytes_with_the_type_of_a_record_are_not_taken_for_erf():
+    chance = random.Random(1)
+    heads = (
+        chance.randbytes(8) + b"\2" + chance.randbytes(21) + b"\x08\0\x45" + chance.randbytes(200)
+        for _ in range(100)
+    )
+    assert not any(map(_engine.is_capture, heads))

@@ -166,6 +166,14 @@ WRAPPERS: dict[str, Wrapper] = {
     "ppi ethernet": (192, lambda ip: ppi(1, ethernet(ip))),
     "ppi 802.11": (192, lambda ip: ppi(105, wifi(ip), ppi_radio())),
     "ppi radiotap": (192, lambda ip: ppi(127, RADIOTAP + wifi(ip))),
+    "802.11 aggregate of one": (
+        105,
+        lambda ip: wifi(ip, b"\x88\x01", b"\x80\0" + MACS + len(snap(ip)).to_bytes(2)),
+    ),
+    "radiotap with padding": (
+        127,
+        lambda ip: b"\0\0\x09\0\2\0\0\0\x20" + wifi(ip, b"\x88\x01", bytes(4)),
+    ),
     "prism": (119, lambda ip: PRISM + wifi(ip)),
     "avs": (163, lambda ip: AVS + wifi(ip)),
     "erf ethernet": (197, lambda ip: erf(2, ethernet(ip) + bytes(4))),
@@ -213,6 +221,7 @@ WRAPPERS_BEYOND_TSHARK: dict[str, Wrapper] = {
     "radiotap under sll": (113, lambda ip: sll(ip, 803, payload=RADIOTAP + wifi(ip))),
     "pktmon": (1, wifi),
     "pktmon decrypted": (1, lambda ip: wifi(ip, b"\x88\x42", bytes(2))),
+    "pktmon split from an aggregate": (1, lambda ip: wifi(ip, b"\x88\x42", b"\x80\0")),
     "pktmon with ht control": (1, lambda ip: wifi(ip, b"\x88\xc2", bytes(6) + CCMP)),
     "pktmon with an ether type in its address": (
         1,

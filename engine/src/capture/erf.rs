@@ -17,6 +17,8 @@ const COUNTING_LOSSES: [u8; 4] = [1, 2, 22, 23];
 const MAX_GAP: Nanos = 365 * 86_400 * SECOND;
 /// So many well-formed records in a row are no accident, whatever they hold.
 const CONVINCING_RECORDS: usize = 8;
+/// The most around an IP packet: the padding of a frame of 64 bytes, and a VLAN tag.
+const MAX_ETHERNET_BYTES: u16 = 48;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Payload {
@@ -95,19 +97,23 @@ pub fn is_start(mut head: &[u8]) -> bool {
     is_certain
 }
 
-/// Whether a record holds IP in Ethernet, IPv4 of just its length, or a section of metadata.
+/// Whether a record holds an IP packet of about its own length, or a section of metadata.
 fn is_unmistakable(header: &Header, record: &[u8]) -> bool {
     let packet = record.get(packet_start(record)..).unwrap_or_default();
-    match (Payload::of(header.kind).0, packet) {
-        (Payload::Ethernet, _) => matches!(
-            packet.get(12..),
-            Some([0x08, 0x00, 0x45, ..] | [0x86, 0xdd, 0x60..=0x6f, ..])
-                | Some([0x81, 0x00, _, _, 0x08, 0x00, ..] | [0x81, 0x00, _, _, 0x86, 0xdd, ..])
-        ),
-        (Payload::Ip, &[0x45, _, high, low, ..]) => [high, low] == header.wire_len.to_be_bytes(),
-        (Payload::NoPacket, [0xff, 0..=0x0f, 0, 4, ..]) => header.kind == PROVENANCE,
-        _ => false,
-    }
+    let ip = match (Payload::of(header.kind).0, packet.get(12..)) {
+        (Payload::Ethernet, Some([0x81, 0x00, _, _, _, _, ip @ ..])) => ip,
+        (Payload::Ethernet, Some([0x08, 0x00, ip @ ..] | [0x86, 0xdd, ip @ ..])) => ip,
+        (Payload::Ip, _) => {
+            return matches!(*packet, [0x45, _, a, b, ..] if [a, b] == header.wire_len.to_be_bytes());
+        }
+        _ => return header.kind == PROVENANCE && matches!(packet, [0xff, 0..=0x0f, 0, 4, ..]),
+    };
+    let ip_len = match *ip {
+        [0x45, _, high, low, ..] => u16::from_be_bytes([high, low]),
+        [0x60..=0x6f, _, _, _, high, low, ..] => u16::from_be_bytes([high, low]).saturating_add(40),
+        _ => return false,
+    };
+    header.wire_len.checked_sub(ip_len).is_some_and(|around| around <= MAX_ETHERNET_BYTES)
 }
 
 /// A frame is a whole record, as under its link type. Wireshark gives padding no frame number.

@@ -12,6 +12,8 @@ const HT_CONTROL: u8 = 0x80;
 /// In the QoS field.
 const AGGREGATED: u8 = 0x80;
 const SUBFRAME_HEADER_BYTES: usize = 14;
+/// Padding, a cipher's integrity code and the checksum.
+const MAX_TRAILER_BYTES: usize = 3 + 16 + 4;
 /// What a driver may leave of the cipher's header: nothing, that of CCMP, GCMP or TKIP, or WEP's.
 const CIPHER_HEADER_BYTES: [usize; 3] = [0, 8, 4];
 /// How a body in the clear starts (RFC 1042).
@@ -86,8 +88,8 @@ pub fn frame_with(control @ [kind, flags]: [u8; 2], view: &mut View) -> Next {
     view.skip(body.start)?;
     if body.is_aggregated {
         let subframe = usize::from(be16(view.take::<SUBFRAME_HEADER_BYTES>()?, 12));
-        // Anything beyond padding and a checksum is a second packet, and a frame yields only one.
-        if view.len > subframe + 7 {
+        // Anything longer is a second packet, and a frame yields only one.
+        if view.len > subframe + MAX_TRAILER_BYTES {
             return Err(Skip::Opaque);
         }
     }
@@ -102,8 +104,8 @@ struct Body {
 }
 
 impl Body {
-    /// Drivers pad the header to four bytes, and decrypt a frame but leave it marked as protected.
-    /// Few captures say so, so the body is taken to start where a SNAP header does.
+    /// Drivers pad the header to four bytes, and decrypt or split a frame but leave its flags as
+    /// they were. Few captures say so, so the body is found by its SNAP header.
     #[inline(never)]
     fn of([kind, flags]: [u8; 2], frame: &[u8]) -> Self {
         let mut header = if flags & FOUR_ADDRESSES == FOUR_ADDRESSES { 30 } else { 24 };
@@ -113,11 +115,14 @@ impl Body {
             header += if flags & HT_CONTROL != 0 { 6 } else { 2 };
         }
         let ciphers = &CIPHER_HEADER_BYTES[..if flags & PROTECTED != 0 { 3 } else { 1 }];
-        let before_snap = if is_aggregated { SUBFRAME_HEADER_BYTES } else { 0 };
-        let found = ciphers
-            .iter()
-            .flat_map(|cipher| [header + cipher, header.next_multiple_of(4) + cipher])
-            .find(|start| frame.get(start + before_snap..).is_some_and(|at| at.starts_with(&SNAP)));
-        Self { start: found.unwrap_or(header), is_aggregated, is_clear: found.is_some() }
+        let has_snap = |at: usize| frame.get(at..).is_some_and(|rest| rest.starts_with(&SNAP));
+        let starts = ciphers.iter().flat_map(|n| [header + n, header.next_multiple_of(4) + n]);
+        for start in starts {
+            let has_subframe = is_aggregated && has_snap(start + SUBFRAME_HEADER_BYTES);
+            if has_subframe || has_snap(start) {
+                return Self { start, is_aggregated: has_subframe, is_clear: true };
+            }
+        }
+        Self { start: header, is_aggregated, is_clear: false }
     }
 }
