@@ -4,9 +4,8 @@ The engine reads their captures a second time, so that no other flow's packets c
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -14,6 +13,7 @@ from polars import col
 
 from flowfit import _engine
 from flowfit.analysis import store
+from flowfit.collectors.files import Stored
 
 #: Packets kept evenly over a flow, and over all flows. As many again go to the close-ups.
 MOST_A_FLOW, MOST_IN_ALL = 3000, 30_000
@@ -70,9 +70,11 @@ def _is_same_transfer(flow: Flow, other: Flow) -> bool:
 def segments(
     flows: Sequence[Flow],
     events: pl.LazyFrame,
-    files_of: Callable[[str], AbstractContextManager[list[Path]]],
+    files_of: Callable[[str], AbstractContextManager[list[Stored]]],
+    unsorted: Collection[str] = (),
 ) -> pl.DataFrame:
-    """`files_of` lends a capture's files in order, or none if they are gone."""
+    """`files_of` lends a capture's files in order, or none if they are gone. The captures that are
+    `unsorted` have to be put in time order."""
     budget = min(MOST_A_FLOW, MOST_IN_ALL // max(1, len(flows)))
     wanted = events.filter(col("flow_id").is_in([flow["flow_id"] for flow in flows]))
     times = wanted.select("flow_id", "kind", "time_ns").collect()
@@ -84,7 +86,7 @@ def segments(
             if flow["capture"] == capture
         ]
         with files_of(capture) as paths:
-            parts += map(_rows, requests, _engine.sketch(paths, requests))
+            parts += map(_rows, requests, _engine.sketch(paths, requests, capture in unsorted))
     return pl.concat(parts)
 
 

@@ -204,6 +204,18 @@ def test_a_file_far_out_of_time_order_is_sorted(tmp_path, disorder, end):
     assert_is_true(flow, run, end)
 
 
+def test_the_report_draws_the_stream_of_a_sorted_file_and_one_side_of_a_firewall(tmp_path):
+    frames = lossy().frames
+    both = by_time(frames, beyond(frames, DEVICES["firewall"], interface=1))
+    capture = saved(tmp_path, DISORDERS["second half first"](both))
+    flowfit("analyze", capture, "-o", tmp_path / "results")
+    drawn = """select kind, min(offset_bytes) as low, max(offset_bytes + if(kind = 'data',
+        length_bytes, 0)) as high from segments where kind != 'sack' group by kind order by kind"""
+    acks, data = query(tmp_path / "results", drawn)
+    assert (data["low"], data["high"], acks["low"]) == (0, BYTES, 0)
+    assert acks["high"] == pytest.approx(BYTES, abs=1)
+
+
 def test_a_sorted_file_keeps_its_frame_numbers(tmp_path):
     frames = DISORDERS["second half first"](lossy().frames)
     seen = Extracted(tmp_path, pcapng(frames))

@@ -29,6 +29,7 @@ pub mod segment;
 pub mod seq;
 pub mod sim;
 pub mod sketch;
+mod sorting;
 pub mod tables;
 pub mod tcp;
 mod temp_file;

@@ -17,10 +17,10 @@ const HARMLESS_BYTES: u64 = 64 << 20;
 
 /// Unwrap one layer of compression, if there is one, and name it.
 pub fn decompress<'a>(raw: impl Read + 'a) -> io::Result<(Stream<'a>, Option<&'static str>)> {
-    let stored = Rc::default();
-    Ok(match unwrap(Counted { raw, stored: Rc::clone(&stored) })? {
+    let expansion = Expansion::default();
+    Ok(match unwrap(Counted { raw, stored: Rc::clone(&expansion.stored) })? {
         (stream, None) => (stream, None),
-        (stream, name) => (Box::new(Bounded { stream, stored, given: 0 }), name),
+        (stream, name) => (expansion.bound(stream), name),
     })
 }
 
@@ -35,49 +35,79 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-/// Refuses a decompression bomb.
+/// How many bytes have come out of how many. It refuses a decompression bomb.
+#[derive(Clone, Default)]
+pub struct Expansion {
+    stored: Rc<Cell<u64>>,
+    given: Rc<Cell<u64>>,
+}
+
+impl Expansion {
+    pub fn of(stored_bytes: u64) -> Self {
+        Self { stored: Rc::new(stored_bytes.into()), given: Rc::default() }
+    }
+
+    pub fn bound<'a>(&self, stream: Stream<'a>) -> Stream<'a> {
+        Box::new(Bounded { stream, expansion: self.clone() })
+    }
+}
+
 struct Bounded<'a> {
     stream: Stream<'a>,
-    stored: Rc<Cell<u64>>,
-    given: u64,
+    expansion: Expansion,
 }
 
 impl Read for Bounded<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.given > HARMLESS_BYTES && self.given / MAX_EXPANSION > self.stored.get() {
-            return Err(io::Error::other("it expands over 100,000-fold"));
+        let Expansion { stored, given } = &self.expansion;
+        if given.get() > HARMLESS_BYTES && given.get() / MAX_EXPANSION > stored.get() {
+            return Err(io::Error::new(
+                io::ErrorKind::QuotaExceeded,
+                "it expands over 100,000-fold",
+            ));
         }
-        self.stream.read(into).inspect(|&count| self.given += count as u64)
+        self.stream.read(into).inspect(|&count| given.update(|sum| sum + count as u64))
+    }
+}
+
+/// The name of the compression that starts with these bytes.
+pub fn compression(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [0x1f, 0x8b, ..] => Some("gzip"),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some("bzip2"),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some("xz"),
+        // pzstd opens with a skippable frame.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some("zstd"),
+        [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some("lz4"),
+        _ => None,
     }
 }
 
 fn unwrap<'a>(mut raw: impl Read + 'a) -> io::Result<(Stream<'a>, Option<&'static str>)> {
     let mut magic = Vec::new();
     raw.by_ref().take(6).read_to_end(&mut magic)?;
-    let whole = Cursor::new(magic.clone()).chain(raw);
-    Ok(match magic[..] {
-        [0x1f, 0x8b, ..] => (Box::new(flate2::read::MultiGzDecoder::new(whole)), Some("gzip")),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
-            (Box::new(bzip2::read::MultiBzDecoder::new(whole)), Some("bzip2"))
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', 0] => {
+    let name = compression(&magic);
+    let whole = Cursor::new(magic).chain(raw);
+    let stream: Stream = match name {
+        Some("gzip") => Box::new(flate2::read::MultiGzDecoder::new(whole)),
+        Some("bzip2") => Box::new(bzip2::read::MultiBzDecoder::new(whole)),
+        Some("xz") => {
             use liblzma::{read::XzDecoder, stream};
             let limit = 1 << DECOMPRESSOR_MEMORY_LOG;
             let state = stream::Stream::new_stream_decoder(limit, stream::CONCATENATED)?;
-            (Box::new(XzDecoder::new_stream(whole, state)), Some("xz"))
+            Box::new(XzDecoder::new_stream(whole, state))
         }
-        // pzstd opens with a skippable frame.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+        Some("zstd") => {
             let mut decoder = zstd::Decoder::new(whole)?;
             decoder.window_log_max(DECOMPRESSOR_MEMORY_LOG)?;
-            (Box::new(decoder), Some("zstd"))
+            Box::new(decoder)
         }
-        [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => {
-            let frames = lz4_flex::frame::FrameDecoder::new(io::BufReader::new(whole));
-            (Box::new(Lz4Frames(frames)), Some("lz4"))
+        Some("lz4") => {
+            Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(io::BufReader::new(whole))))
         }
-        _ => (Box::new(whole), None),
-    })
+        _ => Box::new(whole),
+    };
+    Ok((stream, name))
 }
 
 /// lz4_flex reports the end of each frame as the end of the stream. This reads on.

@@ -1,11 +1,11 @@
 //! Decodes each frame, and accounts for every one.
 
-use super::sorting::{Packet, RUN_PACKETS, Sorter};
 use super::traffic::Traffic;
 use crate::capture::{Description, Frame};
 use crate::connections::{Connections, STAGED};
 use crate::decode::{Decoder, Headers, Skip, TCP};
 use crate::segment::{ACK, NO_TIME};
+use crate::sorting::{Packet, Sorter};
 use crate::tables::{CaptureRow, PacketRow};
 use crate::time::Nanos;
 
@@ -38,7 +38,7 @@ impl Frames {
         Self {
             staged: vec![Headers::default(); STAGED],
             is_staged: !list_packets && !sorted,
-            sorter: sorted.then(|| Sorter::new(RUN_PACKETS)),
+            sorter: sorted.then(Sorter::new),
             earliest: Nanos::MAX,
             previous: Nanos::MAX,
             listed_as,
@@ -123,6 +123,10 @@ impl Frames {
     /// The frames so far, and those of them whose link type is not known.
     pub fn counts(&self) -> [i64; 2] {
         [self.count, self.skipped[Skip::UnknownLink as usize]]
+    }
+
+    pub fn take_unknown_links(&mut self) -> impl Iterator<Item = u16> + use<> {
+        self.decoder.take_unknown_links().into_iter()
     }
 
     /// Complete the row that the analysis began.

@@ -3,19 +3,21 @@
 mod frames;
 mod output;
 mod pipeline;
-mod sorting;
 mod traffic;
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use crate::capture::Description;
+use crate::capture::location::{Location, Opener};
 use crate::capture::writer::{LAB_MAC, SIMULATED_MAC};
-use crate::capture::{Description, Reader};
-use crate::decode::knows_link_type;
+use crate::decode::explain_link_type;
 use crate::tables::{CaptureRow, InputRow, Rows};
 pub use output::{Folder, Optional};
+
+/// Keeps a message short, whatever a damaged file claims to hold.
+const MAX_NAMED_LINK_TYPES: usize = 5;
 
 /// Shared with whoever watches an extraction.
 #[derive(Default)]
@@ -23,6 +25,14 @@ pub struct Control {
     /// Bytes read from the files as stored.
     pub bytes_read: AtomicU64,
     pub cancelled: AtomicBool,
+}
+
+impl Control {
+    /// Count the bytes that were read, and fail once the work is cancelled.
+    fn watch(&self, count: usize) -> io::Result<()> {
+        self.bytes_read.fetch_add(count as u64, Relaxed);
+        if self.cancelled.load(Relaxed) { Err(io::Error::other("cancelled")) } else { Ok(()) }
+    }
 }
 
 /// Where rows go. Each call may take as many of them as it likes, and leaves the rest.
@@ -46,67 +56,49 @@ impl Sink for Keep {
     }
 }
 
-/// A file's name in the tables, and its path or `None` for standard input.
-pub type Input = (String, Option<PathBuf>);
+/// A file's name in the tables, and where it is.
+pub type Input = (String, Location);
 
 /// Write the tables of the captures to `folder`, and return the rows of `inputs` and `captures`.
-/// A capture is one file, or several in the order in which they were rotated.
+/// A capture is one file, or several in the order in which they were rotated. `unused` are rows
+/// of `inputs` for files that are not to be read.
 ///
 /// An error is a failure to write. What is wrong with an input goes into its row. If every input
 /// is rejected, the folder is left as it was, unless tables are wanted `even_if_unusable`.
 pub fn extract(
     captures: &[Vec<Input>],
+    unused: Vec<InputRow>,
     folder: &Path,
     optional: Optional,
     even_if_unusable: bool,
     control: &Control,
 ) -> io::Result<(Vec<InputRow>, Vec<CaptureRow>)> {
+    // It sorts the captures that are marked `unsorted`, and marks those that prove to be.
+    let read_all = |unsorted: &mut [bool]| -> io::Result<(Folder, Rows)> {
+        let mut output = Folder::create(folder, optional)?;
+        let mut rows = Rows { inputs: unused.clone(), ..Rows::default() };
+        let watch = |count| control.watch(count);
+        let mut opener = Opener::new(io::stdin(), &watch);
+        for (files, unsorted) in captures.iter().zip(unsorted) {
+            *unsorted =
+                analyze_series(files, *unsorted, &mut opener, &mut rows, &mut output, control)?;
+            output.take(&mut rows)?;
+        }
+        Ok((output, rows))
+    };
     let mut unsorted = vec![false; captures.len()];
-    let (mut output, mut rows) = read_all(captures, &mut unsorted, folder, optional, control)?;
+    let (mut output, mut rows) = read_all(&mut unsorted)?;
     // Only the end of a capture shows that it needs sorting, and by then its rows are written.
-    if unsorted.contains(&true) {
+    if unsorted.contains(&true) && !captures.iter().flatten().any(|(_, place)| place.is_pipe()) {
         drop(output);
         control.bytes_read.store(0, Relaxed);
-        (output, rows) = read_all(captures, &mut unsorted, folder, optional, control)?;
+        (output, rows) = read_all(&mut unsorted)?;
     }
     let summary = (rows.inputs.clone(), rows.captures.clone());
     if even_if_unusable || !rows.captures.is_empty() {
         output.finish(&mut rows)?;
     }
     Ok(summary)
-}
-
-/// Sort the captures that are marked `unsorted`, and mark those that prove to be.
-fn read_all(
-    captures: &[Vec<Input>],
-    unsorted: &mut [bool],
-    folder: &Path,
-    optional: Optional,
-    control: &Control,
-) -> io::Result<(Folder, Rows)> {
-    let (mut output, mut rows) = (Folder::create(folder, optional)?, Rows::default());
-    // A pipe is there, and is no file. A file that is missing will be so again.
-    let is_pipe =
-        |(_, path): &Input| path.as_ref().is_none_or(|path| path.exists() && !path.is_file());
-    let can_read_again = !captures.iter().flatten().any(is_pipe);
-    for (files, unsorted) in captures.iter().zip(unsorted) {
-        let opened = files.iter().map(|(name, path)| (name.as_str(), open(path.as_deref())));
-        *unsorted =
-            analyze_series(opened, *unsorted, &mut rows, &mut output, control)? && can_read_again;
-        for (row, (_, path)) in rows.inputs.iter_mut().rev().zip(files.iter().rev()) {
-            let about = path.as_ref().and_then(|path| path.metadata().ok());
-            row.size_bytes = about.filter(|about| about.is_file()).map(|about| about.len() as i64);
-        }
-        output.take(&mut rows)?;
-    }
-    Ok((output, rows))
-}
-
-fn open(path: Option<&Path>) -> io::Result<Box<dyn Read>> {
-    Ok(match path {
-        Some(path) => Box::new(File::open(path)?),
-        None => Box::new(io::stdin().lock()),
-    })
 }
 
 /// Analyse one capture and add its rows, among them always one in `inputs`.
@@ -117,43 +109,46 @@ pub fn analyze(
     sink: &mut impl Sink,
     control: &Control,
 ) -> io::Result<()> {
-    analyze_series([(name, Ok(raw))].into_iter(), false, rows, sink, control).map(drop)
+    let watch = |count| control.watch(count);
+    let files = [(name.to_owned(), Location::Pipe)];
+    analyze_series(&files, false, &mut Opener::new(raw, &watch), rows, sink, control).map(drop)
 }
 
 /// The capture has the name of its first file. Damage in one file does not keep the next unread.
 /// Returns whether it should have been `sorted` by time, and was not.
-fn analyze_series<'a>(
-    files: impl Iterator<Item = (&'a str, io::Result<impl Read>)>,
+fn analyze_series(
+    files: &[Input],
     sorted: bool,
+    opener: &mut Opener,
     rows: &mut Rows,
     sink: &mut impl Sink,
     control: &Control,
 ) -> io::Result<bool> {
-    let mut files = files.peekable();
-    let Some(&(capture, _)) = files.peek() else { return Ok(false) };
+    let Some((capture, _)) = files.first() else { return Ok(false) };
     let (mut inputs, earlier_protocols) = (Vec::new(), rows.protocols.len());
     let row = pipeline::run(capture, sorted, rows, sink, |feed| {
         let mut whole = Description::default();
-        for (name, raw) in files {
-            let raw = raw.map_err(|error| format!("it cannot be opened: {error}"));
-            let open = |raw| Reader::open(Watched { raw, control }).map_err(|e| e.to_string());
-            inputs.push(match raw.and_then(open) {
-                Err(cause) => rejected(name, cause),
+        for (name, location) in files {
+            let row = match opener.open(location) {
+                Err(cause) => rejected(name, cause.to_string()),
                 Ok(mut reader) => {
                     let before = feed.frames.counts();
                     let damage = feed.read(&mut reader);
                     let counts = [0, 1].map(|n| feed.frames.counts()[n] - before[n]);
                     whole.extend(reader.description());
-                    let row = input_row(name, counts, reader.description(), damage);
+                    let unknown: Vec<u16> = feed.frames.take_unknown_links().collect();
+                    let row = input_row(name, counts, &unknown, reader.description(), damage);
                     let is_used = row.status != "rejected";
                     let read_as = is_used.then(|| capture.to_owned());
                     InputRow { read_as, frames_before: is_used.then_some(before[0]), ..row }
                 }
-            });
+            };
+            let size_bytes = location.size().and_then(|size| size.try_into().ok());
+            inputs.push(InputRow { size_bytes, ..row });
         }
         whole
     });
-    check_cancelled(control)?;
+    control.watch(0)?;
     let is_used = inputs.iter().any(|input| input.read_as.is_some());
     let row = row?;
     let needs_sorting = row.sorted_by_time == Some(false);
@@ -168,18 +163,22 @@ fn analyze_series<'a>(
 fn input_row(
     name: &str,
     [frames, unknown_link]: [i64; 2],
+    unknown: &[u16],
     about: &Description,
     damage: Option<String>,
 ) -> InputRow {
-    let unknown: Vec<String> = about
-        .link_types
-        .iter()
-        .filter(|&&kind| !knows_link_type(kind))
-        .map(u16::to_string)
-        .collect();
     let unreadable = (unknown_link > 0).then(|| {
-        let kinds = unknown.join(", ");
-        format!("link type {kinds} is not supported ({unknown_link} of {frames} frames)")
+        let share = format!("({unknown_link} of {frames} frames)");
+        if let [kind] = unknown {
+            return format!(
+                "link type {kind} is not supported {share}: {}",
+                explain_link_type(*kind)
+            );
+        }
+        let named = unknown.iter().take(MAX_NAMED_LINK_TYPES);
+        let each: Vec<_> =
+            named.map(|&kind| format!("{kind}: {}", explain_link_type(kind))).collect();
+        format!("{} link types are not supported {share}. {}", unknown.len(), each.join(". "))
     });
     let usable = frames - unknown_link;
     let damage = damage.map(|cause| match usable {
@@ -215,24 +214,5 @@ fn rejected(name: &str, cause: String) -> InputRow {
         status: "rejected",
         message: Some(cause),
         ..Default::default()
-    }
-}
-
-fn check_cancelled(control: &Control) -> io::Result<()> {
-    if control.cancelled.load(Relaxed) { Err(io::Error::other("cancelled")) } else { Ok(()) }
-}
-
-/// Counts the bytes that are read, and fails once the work is cancelled.
-struct Watched<'a, R> {
-    raw: R,
-    control: &'a Control,
-}
-
-impl<R: Read> Read for Watched<'_, R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        check_cancelled(self.control)?;
-        let count = self.raw.read(into)?;
-        self.control.bytes_read.fetch_add(count as u64, Relaxed);
-        Ok(count)
     }
 }

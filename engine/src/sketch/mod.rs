@@ -3,17 +3,22 @@
 #[cfg(feature = "python")]
 pub mod python;
 
-use std::io::{self, Read};
+use std::io;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
-use crate::capture::{Error, Frame, Reader};
+use crate::capture::location::{Location, Opener};
+use crate::capture::{Error, Frame};
 use crate::decode::{Decoder, Headers};
 use crate::segment::{ACK, Endpoints, RST, SYN, Segment};
 use crate::seq::{Offset, Seq};
+use crate::sorting::{Packet, Sorter};
 use crate::time::Nanos;
+
+/// A capture that starts late may show this much from before its first byte.
+const MARGIN_BYTES: i64 = 1 << 22;
 
 /// A flow, and which of its packets to keep.
 pub struct Wanted {
@@ -21,6 +26,8 @@ pub struct Wanted {
     pub destination: (IpAddr, u16),
     /// Tells its connection from others on the same ports.
     pub lifetime: RangeInclusive<Nanos>,
+    /// The length of its stream. Numbers far outside are damage, or a firewall's other side.
+    pub bytes: i64,
     pub window_scale: Option<u8>,
     /// One in so many data packets is kept, and likewise of the ACKs.
     pub stride: u64,
@@ -72,8 +79,10 @@ impl<'a> Sketch<'a> {
         }
         let Some(base) = self.base.filter(|_| segment.len > 0) else { return };
         let (offset, length) = (segment.data_seq().offset(base, self.high), segment.len.into());
-        self.high = self.high.max(offset + length);
-        self.offer(0, segment, [("data", offset, Some(length))].into_iter());
+        if self.wanted.has(offset) {
+            self.high = self.high.max(offset + length);
+            self.offer(0, segment, [("data", offset, Some(length))].into_iter());
+        }
     }
 
     fn on_reply(&mut self, segment: &Segment) {
@@ -85,7 +94,10 @@ impl<'a> Sketch<'a> {
         let blocks = segment.sack_blocks().iter().filter(|(left, right)| right.is_after(*left));
         let blocks =
             blocks.map(|&(left, right)| ("sack", left.offset(base, high), Some(right - left)));
-        self.offer(1, segment, [ack].into_iter().chain(blocks));
+        let wanted = self.wanted;
+        if wanted.has(ack.1) {
+            self.offer(1, segment, [ack].into_iter().chain(blocks.filter(|b| wanted.has(b.1))));
+        }
     }
 
     fn offer(
@@ -128,6 +140,10 @@ impl<'a> Sketch<'a> {
 }
 
 impl Wanted {
+    fn has(&self, offset: Offset) -> bool {
+        (-MARGIN_BYTES..=self.bytes + MARGIN_BYTES).contains(&offset)
+    }
+
     fn endpoints(&self) -> Endpoints {
         let bits = |address| match address {
             IpAddr::V4(address) => address.to_bits().into(),
@@ -143,35 +159,47 @@ impl Wanted {
     }
 }
 
-/// The marks of each wanted flow in a capture's files. Each is read as far as the analysis read it.
-pub fn sketch(
-    files: impl Iterator<Item = io::Result<impl Read>>,
-    wanted: &[Wanted],
-) -> Result<Vec<Vec<Mark>>, Error> {
+/// The marks of each wanted flow in a capture's files. Each is read as far as the analysis read it,
+/// and if `sort` is set, in time order as it did.
+pub fn sketch(files: &[Location], wanted: &[Wanted], sort: bool) -> Result<Vec<Vec<Mark>>, Error> {
     let mut sketches: Vec<Sketch> = wanted.iter().map(Sketch::new).collect();
     let mut index: HashMap<Endpoints, Vec<(usize, bool)>> = HashMap::default();
     for (number, ends) in wanted.iter().map(Wanted::endpoints).enumerate() {
         index.entry(ends).or_default().push((number, true));
         index.entry(ends.reversed()).or_default().push((number, false));
     }
+    let mut draw = |endpoints: &Endpoints, segment: &Segment| {
+        for &(number, is_sent) in index.get(endpoints).into_iter().flatten() {
+            match (wanted[number].lifetime.contains(&segment.time), is_sent) {
+                (true, true) => sketches[number].on_sent(segment),
+                (true, false) => sketches[number].on_reply(segment),
+                (false, _) => {}
+            }
+        }
+    };
     let (mut decoder, mut headers, mut frames) = (Decoder::default(), Headers::default(), 0);
+    let mut sorter = Sorter::new();
     let mut take = |frame: &Frame| {
         frames += 1;
         if decoder.decode(frame, &mut headers).is_err() || headers.segment.has(RST) {
             return;
         }
         headers.segment.frame = frames;
-        for &(number, is_sent) in index.get(&headers.endpoints).into_iter().flatten() {
-            match (wanted[number].lifetime.contains(&headers.segment.time), is_sent) {
-                (true, true) => sketches[number].on_sent(&headers.segment),
-                (true, false) => sketches[number].on_reply(&headers.segment),
-                (false, _) => {}
-            }
+        let Headers { endpoints, segment, .. } = &headers;
+        if !sort {
+            draw(endpoints, segment);
+        } else if index.contains_key(endpoints) {
+            sorter.push(Packet { endpoints: *endpoints, segment: *segment, ..Packet::default() });
         }
     };
+    let mut opener = Opener::new(io::empty(), &|_| Ok(()));
     for file in files {
-        let mut reader = Reader::open(file?)?;
+        let mut reader = opener.open(file)?;
         while let Ok(true) = reader.read_some(&mut take) {}
     }
+    sorter.drain(|packet| {
+        draw(&packet.endpoints, &packet.segment);
+        Some(())
+    })?;
     Ok(sketches.into_iter().map(Sketch::finish).collect())
 }

@@ -1,12 +1,11 @@
 //! The binding of [`super`].
 
-use std::fs::File;
-use std::path::PathBuf;
-
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
 use super::Wanted;
+use crate::capture::location::Location;
+use crate::capture::python::Stored;
 use crate::time::Nanos;
 
 #[derive(FromPyObject)]
@@ -17,6 +16,7 @@ pub struct Request {
     dst_ip: String,
     dst_port: u16,
     lifetime_ns: (Nanos, Nanos),
+    unique_bytes: i64,
     window_scale: Option<u8>,
     stride: u64,
     pause_ns: Nanos,
@@ -28,12 +28,18 @@ type Row = (i64, Nanos, &'static str, i64, Option<i64>);
 
 /// For each flow, the frame, time, kind, offset and length of its marks.
 #[pyfunction]
-pub fn sketch(py: Python, paths: Vec<PathBuf>, flows: Vec<Request>) -> PyResult<Vec<Vec<Row>>> {
+pub fn sketch(
+    py: Python,
+    paths: Vec<Stored>,
+    flows: Vec<Request>,
+    sort: bool,
+) -> PyResult<Vec<Vec<Row>>> {
     let wanted = flows.into_iter().map(|flow| {
         Ok(Wanted {
             source: (flow.src_ip.parse()?, flow.src_port),
             destination: (flow.dst_ip.parse()?, flow.dst_port),
             lifetime: flow.lifetime_ns.0..=flow.lifetime_ns.1,
+            bytes: flow.unique_bytes,
             window_scale: flow.window_scale,
             stride: flow.stride,
             pause: flow.pause_ns,
@@ -42,8 +48,9 @@ pub fn sketch(py: Python, paths: Vec<PathBuf>, flows: Vec<Request>) -> PyResult<
         })
     });
     let wanted = wanted.collect::<PyResult<Vec<_>>>()?;
+    let files: Vec<Location> = paths.into_iter().map(Location::from).collect();
     let sketches = py
-        .detach(|| super::sketch(paths.iter().map(File::open), &wanted))
+        .detach(|| super::sketch(&files, &wanted, sort))
         .map_err(|error| PyOSError::new_err(error.to_string()))?;
     let row = |mark: super::Mark| (mark.frame, mark.time, mark.kind, mark.offset, mark.length);
     Ok(sketches.into_iter().map(|marks| marks.into_iter().map(row).collect()).collect())

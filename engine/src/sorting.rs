@@ -11,7 +11,7 @@ use crate::segment::{Endpoints, Segment};
 use crate::time::Nanos;
 
 /// So many packets are sorted in the memory at a time, which takes 150 MB.
-pub const RUN_PACKETS: usize = 1 << 20;
+const RUN_PACKETS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub struct Packet {
@@ -38,8 +38,8 @@ pub struct Sorter {
 type Run = Box<dyn Iterator<Item = io::Result<Packet>>>;
 
 impl Sorter {
-    pub fn new(run_packets: usize) -> Self {
-        Self { run_packets, latest: Vec::new(), stored: Vec::new(), failure: None }
+    pub fn new() -> Self {
+        Self { run_packets: RUN_PACKETS, latest: Vec::new(), stored: Vec::new(), failure: None }
     }
 
     /// A failure to write shows in `drain`.
@@ -113,7 +113,7 @@ mod tests {
                 Packet { segment, lengths: [number, 1], ..Packet::default() }
             };
             let mut packets: Vec<Packet> = (1..).zip(records).map(packet).collect();
-            let (mut sorter, mut sorted) = (Sorter::new(run), Vec::new());
+            let (mut sorter, mut sorted) = (Sorter { run_packets: run, ..Sorter::new() }, Vec::new());
             packets.iter().for_each(|&packet| sorter.push(packet));
             sorter.drain(|packet| { sorted.push(*packet); Some(()) }).unwrap();
             packets.sort_by_key(|packet| packet.segment.time);
