@@ -1,5 +1,6 @@
 //! Fills in what a segment's record lacks: its length, or its time.
 
+use super::mss::segments;
 use crate::segment::{ACK, FIN, NO_LENGTH, NO_TIME, RST, Segment};
 use crate::seq::Seq;
 use crate::time::Nanos;
@@ -10,6 +11,8 @@ const LOOKAHEAD: usize = 1024;
 const LARGEST_PACKET: i64 = 1 << 19;
 /// Offload gives each segment of a packet the next IP id, and 64 KiB are no more than this many.
 const MOST_PIECES: u16 = 64;
+/// A host's other connections may use up ids too.
+const CONVINCING_COUNTS: i64 = 8;
 const ETHERNET_SEGMENT: u32 = 1460;
 
 #[derive(Default)]
@@ -29,6 +32,8 @@ struct Sender {
     largest: u32,
     /// The payload that was captured of the last packet that proved to be longer.
     cut_to: Option<u32>,
+    /// For so many packets in a row, its IP ids have counted the segments.
+    ids_count: i64,
     inferred: i64,
 }
 
@@ -78,11 +83,13 @@ impl Sender {
         } else {
             let len = match self.high.filter(|high| high.is_after(segment.seq)) {
                 Some(high) => self.resent_length(segment, later).min(high - segment.seq),
-                None => new_length(segment, self.shortest(segment), later, is_complete)?,
+                None => new_length(segment, self.shortest(segment, later), later, is_complete)?,
             };
             if (i64::from(segment.len) + 1..=LARGEST_PACKET).contains(&len) {
                 (self.cut_to, segment.len) = (Some(segment.len), len as u32);
                 self.inferred += 1;
+                let fits = pieces(segment, later) == Some(segments(len, self.mss()));
+                self.ids_count = if fits { self.ids_count + 1 } else { 0 };
             }
         }
         let end = segment.data_seq() + segment.len;
@@ -92,24 +99,33 @@ impl Sender {
         Some(())
     }
 
-    /// A packet that was cut as others were is offloaded too, and so longer than any plain one.
-    fn shortest(&self, segment: &Segment) -> i64 {
-        let is_cut = self.cut_to == Some(segment.len);
-        i64::from(segment.len).max(if is_cut {
-            i64::from(self.largest.min(ETHERNET_SEGMENT)) + 1
-        } else {
-            0
-        })
+    fn mss(&self) -> i64 {
+        let is_full = self.cut_to.is_some_and(|cut_to| self.largest > cut_to);
+        if is_full { self.largest } else { ETHERNET_SEGMENT }.into()
     }
 
-    /// Only the IP ids show how many segments a retransmission had. Offload takes two at least.
-    fn resent_length(&self, segment: &Segment, later: &[Segment]) -> i64 {
-        let next = later.iter().find(|next| next.side == segment.side);
-        let step = next.map(|next| next.ip_id.wrapping_sub(segment.ip_id));
-        let pieces = step.filter(|step| (2..=MOST_PIECES).contains(step)).unwrap_or(2);
-        let mss = if self.largest > segment.len { self.largest } else { ETHERNET_SEGMENT };
-        if self.cut_to == Some(segment.len) { i64::from(mss) * i64::from(pieces) } else { 0 }
+    /// Offload takes two segments at least, and this sender's IP ids may show how many.
+    fn shortest(&self, segment: &Segment, later: &[Segment]) -> i64 {
+        if self.cut_to != Some(segment.len) {
+            return segment.len.into();
+        }
+        let counted = pieces(segment, later).filter(|_| self.ids_count >= CONVINCING_COUNTS);
+        let full = self.largest.min(ETHERNET_SEGMENT).max(segment.len);
+        (counted.unwrap_or(2) - 1) * i64::from(full) + 1
     }
+
+    /// Only the IP ids show how many segments a retransmission had.
+    fn resent_length(&self, segment: &Segment, later: &[Segment]) -> i64 {
+        let is_cut = self.cut_to == Some(segment.len);
+        if is_cut { self.mss() * pieces(segment, later).unwrap_or(2) } else { 0 }
+    }
+}
+
+/// The IP ids that a packet has used up, if they can be those of its segments.
+fn pieces(segment: &Segment, later: &[Segment]) -> Option<i64> {
+    let next = later.iter().find(|next| next.side == segment.side)?;
+    let step = next.ip_id.wrapping_sub(segment.ip_id);
+    (2..=MOST_PIECES).contains(&step).then_some(step.into())
 }
 
 /// New data ends where the sender's next new segment starts, or else where the ACKs end.
