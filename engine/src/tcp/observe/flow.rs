@@ -412,8 +412,8 @@ impl FlowObserver {
         // A DSACK may report the SYN, or with none captured, bytes from before the capture.
         let low = (ack - LARGEST_WINDOW).max(context.sender.syn.map_or(Offset::MIN, |_| -1));
         let had_blocks = self.shifted_sacks.check(segment, ack, low, high);
-        let stripped = had_blocks.then(|| Segment { sack_count: 0, ..*segment });
-        self.on_ack(stripped.as_ref().unwrap_or(segment), had_blocks, ack, context, listener);
+        let stripped = if had_blocks { &Segment { sack_count: 0, ..*segment } } else { segment };
+        self.on_ack(stripped, had_blocks, ack, context, listener);
     }
 
     #[inline(always)]
