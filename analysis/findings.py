@@ -7,6 +7,7 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis import BULK_MIN_BYTES, diagnosis, extraction, fitting, store
+from flowfit.analysis.diagnosis import multipath
 from flowfit.analysis.measured import FLOW, Measured
 
 
@@ -38,7 +39,7 @@ def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Finding
     )
     tables = {
         "flows": every_flow.update(profiles.select(FLOW, *added), on=FLOW),
-        "rounds": _with_limits(course.rounds, found.intervals),
+        "rounds": _with_limits(multipath.rounds(course.rounds, measured.flows), found.intervals),
         **found.tables,
         **fitting.tables(profiles),
     }

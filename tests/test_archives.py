@@ -305,8 +305,9 @@ def test_an_archive_in_a_store_is_read_and_drawn(tmp_path, program):
     members = {"noise": random.Random(1).randbytes(200_000), "a.pcap": PLAIN}
     (tmp_path / "in").mkdir()
     (tmp_path / "in/x.zip").write_bytes(zipped(members))
+    (tmp_path / "in/whole.pcap").write_bytes(PLAIN)
     (tmp_path / "upload.py").write_text(UPLOAD)
     upload = f"{shlex.quote(sys.executable)} upload.py in"
-    beside("s3", tmp_path, f"{upload} && {FLOWFIT} analyze s3://traces/in")
+    beside("s3", tmp_path, f"{upload} && {FLOWFIT} analyze s3://traces/in/x.zip")
     drawn = "select distinct capture from segments join flows using (flow_id)"
     assert query(tmp_path / "results", drawn) == [{"capture": "s3://traces/in/x.zip/a.pcap"}]

@@ -101,10 +101,12 @@ def test_a_firewall_s_second_side_may_be_recorded_from_later_on(tmp_path):
     assert 0 < second["unique_bytes"] < BYTES
 
 
-def test_a_long_gap_in_the_capture_does_not_start_another_connection(tmp_path):
-    frames = lossy().frames
-    jumped = [frame.shifted(50_000_000, 0) for frame in frames[1000:]]
-    (flow,) = flows_of(tmp_path, frames[:1000] + jumped)
+@pytest.mark.parametrize("at", [1000, 1024])
+def test_a_long_gap_in_the_capture_does_not_start_another_connection(tmp_path, at):
+    """Even though a load balancer gave the handshake another TTL."""
+    frames = [frame.set(ttl=120) if frame.flags & SYN else frame for frame in lossy().frames]
+    jumped = [frame.shifted(50_000_000, 0) for frame in frames[at:]]
+    (flow,) = flows_of(tmp_path, frames[:at] + jumped)
     assert flow["unique_bytes"] == BYTES + 50_000_000
 
 
@@ -373,4 +375,6 @@ def test_a_subflow_is_not_blamed_for_what_its_siblings_may_do(
     (seen,) = flows_of(tmp_path, as_subflow(lossy(**flow).frames, others_bytes))
     assert (seen["multipath"], seen["root_cause"]) == expected
     said = " ".join(call("explain", tmp_path / "capture.pcapng").stdout.split())
+    rounds = findings.examine_capture(tmp_path / "capture.pcapng").tables["rounds"]
+    assert ("application" in rounds["lower_bound_reason"]) == (not others_bytes)
     assert ("several subflows of Multipath TCP" in said) == bool(others_bytes)

@@ -81,7 +81,7 @@ def test_objects_give_the_tables_of_files(first, tmp_path, program):
     assert "s3://traces/absent: no such object" in done.stderr
     assert "s3://traces: the store answers SignatureDoesNotMatch" in done.stderr
     assert not list(results.glob("intermediate/fetched/*"))
-    flows = "select * exclude (flow_id, connection_id) from flows"
+    flows = "select * exclude (flow_id, connection_id, transfer_id) from flows"
     for sql in ("from inputs", flows, "from relays"):
         ours, theirs = (query(each, f"{sql} order by all") for each in (first / "results", results))
         assert json.dumps(theirs) == json.dumps(ours).replace(str(first), "s3://traces")

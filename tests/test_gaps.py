@@ -166,3 +166,4 @@ def test_past_the_limit_on_holes_the_counts_are_null_and_the_flow_says_so(tmp_pa
         call("explain", tmp_path / "a.pcap").stdout,
     ):
         assert "loss and reordering are not counted" in " ".join(text.split())
+        assert "lost none" not in text

@@ -27,8 +27,9 @@ MOST_CELLS = 2_000_000
 SEED = 1
 
 Row = dict[str, Any]
-_STANDS_FOR_CAPTURE = col("is_bulk") | (
-    col("unique_bytes") == col("unique_bytes").max().over("capture")
+_STANDS_FOR_CAPTURE = col("is_primary") & (
+    col("is_bulk")
+    | (col("unique_bytes") == col("unique_bytes").max().over("capture", "is_primary"))
 )
 
 

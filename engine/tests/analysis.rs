@@ -108,7 +108,7 @@ proptest! {
             prop_assert_eq!(flow.spurious_retransmissions.unwrap_or(0), events(&["spurious_retransmission"]));
             prop_assert_eq!(flow.reordered_segments, Some(events(&["reordered"])));
             prop_assert_eq!(flow.fast_retransmit_episodes.unwrap_or(0), events(&["fast_recovery"]));
-            prop_assert_eq!(flow.timeout_episodes, events(&["timeout_recovery"]));
+            prop_assert_eq!(flow.timeout_episodes, Some(events(&["timeout_recovery"])));
             prop_assert_eq!(flow.duplicate_packets, events(&["capture_duplicate"]));
             prop_assert_eq!(flow.unknown_segments, events(&["unknown"]));
         }

@@ -114,7 +114,8 @@ def _diagnosis(source: Source, flow: Row) -> Iterator[str]:
             if limit == "unknown"
             else f"This flow is limited by {words.LIMITS[limit]}."
         )
-        yield flow["limit_evidence"] or ""
+        # An obstacle is among the doubts.
+        yield "" if flow["obstacle"] else flow["limit_evidence"] or ""
     for doubt, applies in zip(DOUBTS, flow["doubts"], strict=True):
         if applies:
             yield f"{sentence(doubt.words)}."
@@ -166,9 +167,10 @@ def _story(source: Source, flow: Row) -> Iterator[str]:
         units.count(flow[column], one, many) for one, many, column in episodes if flow[column]
     ]
     sent = units.count(flow["sent_segments"], "segment")
-    lost = f"{flow['lost_segments']:,}" if flow["lost_segments"] else "none"
+    count = flow["lost_segments"]
+    lost = "" if count is None else f" and lost {count:,}" if count else " and lost none"
     yield (
-        f"Flow {flow['rank']} sent {sent} and lost {lost}"
+        f"Flow {flow['rank']} sent {sent}{lost}"
         + (f", and went through {listed(recoveries)}." if recoveries else ".")
     )
     if repairs := list(_repairs(flow)):

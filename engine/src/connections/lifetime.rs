@@ -41,7 +41,7 @@ pub struct Connection {
     is_sorted: bool,
     needs_mending: bool,
     numbers: Numbers,
-    /// The hop digest of each side's first segment.
+    /// The hop digest of each side's first segment, or of its last that was handed on.
     hops: [Option<u16>; 2],
     /// The sum of its votes.
     disorder: i32,
@@ -80,6 +80,10 @@ impl Connection {
         hosts: &HostScales,
     ) -> Batch {
         self.is_long = true;
+        for (side, hop) in self.hops.iter_mut().enumerate() {
+            let last = self.segments.iter().rev().take(RECENT).find(|last| last.side() == side);
+            *hop = last.map(|last| last.hop_digest).or(*hop);
+        }
         let Endpoints { src_bits, dst_bits, .. } = self.identity.endpoints;
         Batch {
             usual_scales: if self.numbers.has_handshake() {
@@ -149,7 +153,12 @@ impl Connection {
                 let is_copy = |syn: &&Segment| syn.has(SYN) && self.is_other_hop(syn, syn.side());
                 is_other_hop && recent().filter(is_copy).any(|syn| syn.side() != side)
             }
-            _ => is_other_hop || has_same_id(),
+            // A stream that goes on after a gap in the capture keeps to the hops that it had.
+            _ => {
+                let is_new_hop = is_other_hop && own().all(|s| s.hop_digest != segment.hop_digest);
+                self.numbers.distance(segment, side) > DECISIVE_BYTES
+                    && (is_new_hop || has_same_id())
+            }
         }
     }
 

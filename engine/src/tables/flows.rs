@@ -45,7 +45,7 @@ table! {
         fast_retransmit_episodes: Option<i64>,
         /// Recoveries started by the retransmission timer; back-offs are one episode. Events
         /// `timeout_recovery`.
-        timeout_episodes: i64,
+        timeout_episodes: Option<i64>,
         /// Out-of-sequence data packets that the evidence does not explain. Events `unknown`.
         unknown_segments: i64,
         /// Second and later records of one packet. Events `capture_duplicate`.
@@ -125,7 +125,7 @@ table! {
         /// Cut packets with no length in their headers, which later sequence numbers had to give.
         inferred_length_packets: i64,
         /// Why it has no diagnosis, if that cannot be tried. With `no_timestamps` or `out_of_order`,
-        /// its rates and RTTs are NULL. With `too_large`, it passed a limit of the analysis, and its
+        /// its rates, RTTs and episodes are NULL. With `too_large`, it passed a limit of the analysis, and its
         /// counts of loss, reordering and retransmissions are NULL.
         obstacle: Option<&'static str>,
     }

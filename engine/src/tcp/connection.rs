@@ -136,6 +136,7 @@ impl Connection {
         };
         (flow.transfer_time_s, flow.goodput_bps, flow.packet_train_bps) = (None, None, None);
         (flow.rtt_min_s, flow.rtt_median_s, flow.late_hole_mean_s) = (None, None, None);
+        (flow.fast_retransmit_episodes, flow.timeout_episodes) = (None, None);
         FlowRow { obstacle: Some(obstacle), vantage: "unknown", ..flow }
     }
 

@@ -251,7 +251,7 @@ impl FlowSummary {
             reordered_segments: kept(counters.reordered),
             spurious_retransmissions: told(losses.spurious).and_then(kept),
             fast_retransmit_episodes: told(counters.fast_episodes),
-            timeout_episodes: counters.timeout_episodes,
+            timeout_episodes: Some(counters.timeout_episodes),
             unknown_segments: counters.unknown,
             duplicate_packets: counters.duplicates,
             missed_bytes: kept(counters.missed_bytes),
