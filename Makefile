@@ -34,6 +34,7 @@ docs: setup
 
 benchmarks: setup
 	.venv/bin/python benchmarks/accuracy.py
+	.venv/bin/python benchmarks/capture_points.py
 	.venv/bin/python benchmarks/speed.py
 	.venv/bin/python benchmarks/scale.py
 	.venv/bin/python benchmarks/paper_models.py
