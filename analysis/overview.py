@@ -36,12 +36,11 @@ def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float
 
 
 def gaps(findings: Findings) -> tuple[Row, dict[str, int], list[Row]]:
-    """The sums of its faults, its bytes by protocol, and its UDP conversations."""
+    """Its row of `captures`, its bytes by protocol, and its UDP conversations."""
     tables = findings.tables
-    by_protocol = tables["protocols"].group_by("protocol").agg(col("wire_bytes").sum())
     return (
-        tables["captures"].select(col(pl.Int64).sum()).row(0, named=True),
-        dict(by_protocol.rows()),
+        tables["captures"].row(0, named=True),
+        dict(tables["protocols"].select("protocol", "wire_bytes").rows()),
         tables["conversations"].to_dicts(),
     )
 

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 from scapy.utils import RawPcapReader
+from traces import block
 
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record
@@ -144,11 +145,6 @@ def offloaded(frames):
 
 
 def pcapng(frames):
-    def block(kind, body):
-        body += bytes(-len(body) % 4)
-        size = struct.pack("<I", len(body) + 12)
-        return struct.pack("<I", kind) + size + body + size
-
     def packet(frame):
         if frame.time_ns is None:
             return block(3, struct.pack("<I", frame.wire) + frame.data)

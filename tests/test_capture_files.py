@@ -9,17 +9,11 @@ import subprocess
 import polars as pl
 import pytest
 from product import Extracted, flowfit
-from traces import EPOCH_S, Dialect, Transfer, pcap
+from traces import EPOCH_S, Dialect, Transfer, block, pcap
 
 PACKETS = Transfer().flight(10).flight(20, lose=[24]).flight(9, resend=[24]).in_order()
 FRAMES = [(packet.time, Dialect().encode(packet)) for packet in PACKETS]
 PLAIN = pcap(FRAMES, 101)
-
-
-def block(kind, body, order="<"):
-    body += bytes(-len(body) % 4)
-    length = struct.pack(f"{order}I", len(body) + 12)
-    return struct.pack(f"{order}I", kind) + length + body + length
 
 
 def section(frames, order="<", link_types=(101,), options=b"", offset_s=0):

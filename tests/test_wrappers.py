@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 import wrappers as w
 from product import Extracted
-from test_capture_files import block, section
-from traces import MSS, Dialect, Transfer, pcap
+from test_capture_files import section
+from traces import MSS, Dialect, Transfer, block, pcap
 
 from flowfit import _engine
 

@@ -22,6 +22,13 @@ def pcap(frames, link_type=1, snaplen=65535, order="<", nanoseconds=False):
     return b"".join(parts)
 
 
+def block(kind, body, order="<"):
+    """Of pcapng."""
+    body += bytes(-len(body) % 4)
+    length = struct.pack(f"{order}I", len(body) + 12)
+    return struct.pack(f"{order}I", kind) + length + body + length
+
+
 @dataclass(frozen=True)
 class Packet:
     """Numbers count bytes from the first of each stream. Times are in milliseconds."""

@@ -47,7 +47,8 @@ pub fn run(
         let outbox = Outbox { shards, orders, emptied };
         let mut feed = Feed { frames: &mut frames, connections: Connections::new(name), outbox };
         let about = read(&mut feed);
-        let sorted_by_time = (sorted || feed.needs_sorting()).then_some(sorted);
+        feed.frames.flush(&mut feed.connections);
+        let sorted_by_time = (sorted || feed.connections.needs_sorting()).then_some(sorted);
         let closed = feed.close();
         let analyzers = workers.into_iter().map(join).collect::<Vec<_>>();
         let row = CaptureRow { sorted_by_time, ..Analyzer::capture_row(name, analyzers) };
@@ -104,14 +105,8 @@ impl Feed<'_> {
         }
     }
 
-    fn needs_sorting(&mut self) -> bool {
-        self.frames.flush(&mut self.connections);
-        self.connections.needs_sorting()
-    }
-
     fn close(self) -> io::Result<()> {
         let Self { frames, mut connections, outbox } = self;
-        frames.flush(&mut connections);
         if let Some(sorter) = frames.take_sorter() {
             let drained = sorter.drain(|packet| {
                 frames.file(packet, &mut connections);

@@ -24,7 +24,7 @@ pub struct HostProfile {
     pub options_seen: bool,
     /// The capture holds most of its packets more than once.
     pub is_mirrored: bool,
-    /// Its ECN flags hold Accurate ECN's counter, by evidence other than the handshake.
+    /// Its ECN flags hold Accurate ECN's counter. It is looked into only with no SYN-ACK.
     pub counts_marks: bool,
     pub subflow: Subflow,
     /// The shift of its window by evidence other than the handshake, which is less sure.

@@ -1,6 +1,6 @@
 //! Fills in what a segment's record lacks: its length, or its time.
 
-use super::mss::segments;
+use super::mss::{ETHERNET_SEGMENT, segments};
 use crate::segment::{ACK, FIN, NO_LENGTH, NO_TIME, RST, Segment};
 use crate::seq::Seq;
 use crate::time::Nanos;
@@ -13,7 +13,6 @@ const LARGEST_PACKET: i64 = 1 << 19;
 const MOST_PIECES: u16 = 64;
 /// A host's other connections may use up ids too.
 const CONVINCING_COUNTS: i64 = 8;
-const ETHERNET_SEGMENT: u32 = 1460;
 
 #[derive(Default)]
 pub struct Mending {

@@ -35,7 +35,7 @@ mod timeline;
 pub use context::{Context, Estimates};
 pub use host::{MAX_WINDOW_SCALE, MIN_RTO};
 pub use mending::Mending;
-pub use mss::segments;
+pub use mss::{ETHERNET_SEGMENT, segments};
 pub use observation::{
     Ack, FrameTime, Listener, Observation, Outcome, Probe, Retransmission, Spurious, TailLoss,
 };

@@ -4,7 +4,7 @@ use crate::segment::{PSH, Segment};
 
 /// Smaller payloads are taken for messages and not for full segments.
 const SMALLEST: u32 = 200;
-const ETHERNET: u32 = 1460;
+pub const ETHERNET_SEGMENT: u32 = 1460;
 /// The default of RFC 9293 section 3.7.1.
 const DEFAULT: u32 = 536;
 
@@ -38,7 +38,7 @@ impl Mss {
     pub(super) fn learn(&mut self, segments: &[Segment], side: usize) {
         if self.measured.is_none() {
             self.measure(segments, side);
-            self.effective = self.known().unwrap_or(self.largest.clamp(DEFAULT, ETHERNET));
+            self.effective = self.known().unwrap_or(self.largest.clamp(DEFAULT, ETHERNET_SEGMENT));
         }
     }
 
@@ -57,17 +57,17 @@ impl Mss {
         // PSH marks the end of a write, so the segments without it are the ones that are full.
         let unpushed = commonest(big().filter(|s| !s.has(PSH)).map(|s| s.len));
         // Offloaded packets nearly all have it.
-        let is_all_pushed = || big().all(|s| s.has(PSH)) || largest > ETHERNET;
+        let is_all_pushed = || big().all(|s| s.has(PSH)) || largest > ETHERNET_SEGMENT;
         let of_all = || commonest(big().map(|segment| segment.len).filter(|&len| len > 1200));
         let fallback = || (self.ceiling.is_none() && is_all_pushed()).then(of_all).flatten();
         let Some(common) = unpushed.or_else(fallback) else { return };
-        self.measured = if common <= self.ceiling.unwrap_or(ETHERNET) {
+        self.measured = if common <= self.ceiling.unwrap_or(ETHERNET_SEGMENT) {
             Some(common)
         } else {
             // Offloaded. Of the sizes that explain equally many packets, the likeliest is last.
             let likely = [1428, 1440, 1448, 1460, 8960, 8948];
             let fits = |size: &u32| common % size == 0 && *size <= self.ceiling.unwrap_or(common);
-            let sizes = (1200..=ETHERNET).chain(likely).filter(fits);
+            let sizes = (1200..=ETHERNET_SEGMENT).chain(likely).filter(fits);
             // The commonest packet may be one that a window or a write cut short.
             let is_shared = |&size: &u32| multiples(size) * 4 > count;
             let of_others = || likely.into_iter().filter(is_shared).max_by_key(|&s| multiples(s));

@@ -28,6 +28,7 @@ impl ConnectionProfile {
         }
         let syns = [0, 1].map(|side| chosen_syn(segments, side));
         let offered = syns.iter().flatten().map(|syn| u32::from(syn.mss)).filter(|&mss| mss > 64);
+        let has_syn_ack = syns.iter().flatten().any(|syn| syn.has(ACK));
         for (side, end) in profile.hosts.iter_mut().enumerate() {
             let options = if end.sends_timestamps { TIMESTAMP_BYTES } else { 0 };
             end.syn = syns[side];
@@ -35,7 +36,7 @@ impl ConnectionProfile {
             end.mss.learn(segments, side);
             end.ids.rewind();
             end.is_mirrored = duplicates::is_mirrored(segments, side);
-            end.counts_marks = ecn::counts_marks(segments, side);
+            end.counts_marks = !has_syn_ack && ecn::counts_marks(segments, side);
             if let Some(syn) = &syns[side] {
                 time_handshake(&mut profile.path, segments, syn);
             }

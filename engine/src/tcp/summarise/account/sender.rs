@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::wait::{Gap, Wait};
 use crate::segment::{PSH, SYN, Segment};
 use crate::seq::{Offset, Seq};
-use crate::tcp::observe::{Ack, Context, MAX_FLIGHT, MIN_RTO, Vantage};
+use crate::tcp::observe::{Ack, Context, ETHERNET_SEGMENT, MAX_FLIGHT, MIN_RTO, Vantage};
 use crate::tcp::replay::Transmission;
 use crate::tcp::summarise::timers::longest_wait;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos};
@@ -25,7 +25,6 @@ const GAPS_PER_RTT: i64 = 8;
 const PROMPT_PART: i64 = 8;
 /// Options take up to this much of a segment (RFC 9293 section 3.1).
 pub const LARGEST_OPTIONS: u32 = 40;
-const ETHERNET_SEGMENT: u32 = 1460;
 
 #[derive(Clone, Copy, Default)]
 struct LastSent {
