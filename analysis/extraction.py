@@ -1,4 +1,4 @@
-"""The engine's tables of one capture, outside the workflow."""
+"""The engine's tables of a few captures, outside the workflow."""
 
 import tempfile
 from collections.abc import Iterator
@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
+from flowfit.analysis import joining
+from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.measured import FLOW
 from flowfit.base import files
 from flowfit.base.errors import NoUsableInputError, UsageError
 from flowfit.collectors.files import Found, as_given
@@ -17,10 +22,9 @@ _MOST_NAMED = 3
 @dataclass(frozen=True)
 class Extracted:
     folder: Path
-    #: As in `inputs.path`.
-    name: str
-    #: What is wrong, if only a part of the capture or of its archive was read.
-    damage: str | None
+    captures: list[Found]
+    #: What is wrong by `inputs.path`, if only a part of a capture or of its archive was read.
+    damage: dict[str, str]
 
     def file_of(self, table: str) -> Path:
         return files.table_file(self.folder, table)
@@ -29,22 +33,35 @@ class Extracted:
         """In the form of `store.Tables.files_of`."""
         return [self.file_of(table)]
 
+    def joined(self) -> Joined:
+        folder = self.folder / "joined"
+        joining.join(self.files_of, [[[capture]] for capture in self.captures], folder)
+        return Joined.read(
+            folder, pl.read_parquet(self.file_of("flows"), columns=[FLOW], glob=False)[FLOW]
+        )
+
 
 @contextmanager
-def extracted(capture: Path, packets: bool = False) -> Iterator[Extracted]:
-    """In a temporary folder. Raises NoUsableInputError.
+def extracted(*captures: Path, packets: bool = False) -> Iterator[Extracted]:
+    """In a temporary folder. Raises NoUsableInputError if any is unusable.
 
-    The path may lead into an archive. Of several captures there, the largest is taken.
+    A path may lead into an archive. Of several captures there, the largest is taken.
     """
-    chosen, left_out = _choose(files.absolute(capture))
+    chosen = {
+        found.name: (found, notes) for found, notes in map(_choose, map(files.absolute, captures))
+    }
+    listed = [found for found, _ in chosen.values()]
     with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
         folder = Path(scratch)
-        [(name, status, message)], _ = Captures([[chosen]], []).extract(
+        outcomes, _ = Captures([[found] for found in listed], []).extract(
             folder, packets, False, lambda _: 0
         )
-        if status == "rejected":
-            raise NoUsableInputError([(name, message)])
-        yield Extracted(folder, name, "; ".join(filter(None, [message, *left_out])) or None)
+        if rejected := [(name, said) for name, status, said in outcomes if status == "rejected"]:
+            raise NoUsableInputError(rejected)
+        damage = {
+            name: "; ".join(filter(None, [said, *chosen[name][1]])) for name, _, said in outcomes
+        }
+        yield Extracted(folder, listed, {name: said for name, said in damage.items() if said})
 
 
 def _choose(path: Path) -> tuple[Found, list[str]]:

@@ -1,6 +1,7 @@
 """From the engine's tables to the diagnosis and the fits: docs/diagnosis.md has the methods."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -8,6 +9,7 @@ from polars import col
 
 from flowfit.analysis import BULK_MIN_BYTES, diagnosis, extraction, fitting, store
 from flowfit.analysis.diagnosis import multipath
+from flowfit.analysis.joining.joined import Joined
 from flowfit.analysis.measured import FLOW, Measured
 
 
@@ -17,22 +19,27 @@ class Findings:
     profiles: pl.DataFrame
     #: By name, with `flows` and `rounds` as the database has them.
     tables: dict[str, pl.DataFrame]
-    #: For one capture, its `inputs.origin`, and its message if it is damaged.
-    origin: str | None = None
-    warning: str | None = None
+    #: The runs of lost segments that the fits used.
+    losses: pl.DataFrame
+    #: For captures outside the workflow, what is wrong with each damaged one.
+    damage: dict[str, str] = field(default_factory=dict)
 
 
-def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Findings:
-    course = fitting.History.of(measured)
-    flows = fitting.of_senders(measured, course, bulk_min_bytes)
-    found = diagnosis.diagnose(measured, flows, course.cuts)
+def examine(
+    measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES, joined: Joined | None = None
+) -> Findings:
+    joined = joined or Joined.of_nothing()
+    measured = replace(measured, flows=joined.corrected(measured.flows))
+    course = fitting.History.of(measured, joined)
+    flows = fitting.of_senders(measured, course, bulk_min_bytes, joined)
+    found = diagnosis.diagnose(measured, flows, course.cuts, joined)
     flows = (
         flows.drop("limited_by")
         .join(found.verdicts, on=FLOW, how="left")
         .join(found.parameters, on=FLOW, how="left")
         .with_columns(col("limited_by", "root_cause").fill_null("unknown"))
     )
-    profiles = fitting.of_paths(flows, course, found.tables["limits"])
+    profiles = fitting.of_paths(flows, course, found.tables["limits"], joined)
     added = ["limited_by", "congestion_control", "limit_evidence", "root_cause"]
     every_flow = measured.flows.with_columns(
         pl.lit(None, pl.String).alias(name) for name in added[2:]
@@ -43,19 +50,21 @@ def examine(measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES) -> Finding
         **found.tables,
         **fitting.tables(profiles),
     }
-    return Findings(profiles, {name: t.select(*store.types_of(name)) for name, t in tables.items()})
+    tables = {name: table.select(*store.types_of(name)) for name, table in tables.items()}
+    return Findings(profiles, tables, course.losses)
 
 
-def examine_capture(capture: Path, bulk_min_bytes: int = BULK_MIN_BYTES) -> Findings:
-    """Its tables also have `connections`, `captures`, `protocols` and `conversations`."""
-    with extraction.extracted(capture) as tables:
-        measured = Measured.read(tables.files_of)
+def examine_capture(
+    capture: Path | Sequence[Path], bulk_min_bytes: int = BULK_MIN_BYTES
+) -> Findings:
+    """Of one or several. Its tables also have `connections`, and those about files and legs."""
+    with extraction.extracted(*([capture] if isinstance(capture, Path) else capture)) as tables:
+        joined, measured = tables.joined(), Measured.read(tables.files_of)
         names = ("inputs", "captures", "protocols", "conversations")
         whole = {name: pl.read_parquet(tables.file_of(name), glob=False) for name in names}
-    origin = whole.pop("inputs")["origin"][0]
-    found = examine(measured, bulk_min_bytes)
-    every_table = found.tables | whole | {"connections": measured.connections}
-    return replace(found, tables=every_table, origin=origin, warning=tables.damage)
+    found = examine(measured, bulk_min_bytes, joined)
+    every_table = found.tables | whole | joined.tables | {"connections": measured.connections}
+    return replace(found, tables=every_table, damage=tables.damage)
 
 
 def _with_limits(rounds: pl.DataFrame, intervals: pl.DataFrame) -> pl.DataFrame:

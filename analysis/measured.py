@@ -15,6 +15,15 @@ FLOWS_A_PART, ROUNDS_A_FLOW = 300_000, 4
 FilesOf = Callable[[str], Sequence[Path]]
 
 
+def scan(files_of: FilesOf, table: str) -> pl.LazyFrame:
+    return pl.scan_parquet(list(files_of(table)), glob=False)
+
+
+def connection_of(flow: str) -> pl.Expr:
+    """A connection's id is even, and its flows have that id and the next."""
+    return (col(flow) // 2 * 2).alias(CONNECTION)
+
+
 @dataclass(frozen=True)
 class Measured:
     """Each is sorted by its flow or connection."""
@@ -38,8 +47,7 @@ class Measured:
         """So many flows at a time that memory does not follow their number. Those between the same
         two hosts stay together, since they are judged together."""
         flows, rounds = (
-            pl.scan_parquet(list(files_of(table)), glob=False).select(pl.len()).collect().item()
-            for table in ("flows", "rounds")
+            scan(files_of, table).select(pl.len()).collect().item() for table in ("flows", "rounds")
         )
         count = 1 + (flows + rounds // ROUNDS_A_FLOW) // flows_each
         if count == 1:
@@ -47,8 +55,7 @@ class Measured:
             return
         # In the order of their hosts and then of time, few neighbours are parted.
         order = ("capture", "client_ip", "server_ip", "start_time_ns", CONNECTION)
-        connections = pl.scan_parquet(list(files_of("connections")), glob=False)
-        ids = connections.sort(order).select(CONNECTION).collect().to_series()
+        ids = scan(files_of, "connections").sort(order).select(CONNECTION).collect().to_series()
         size = -(-len(ids) // count)
         for start in range(0, len(ids), size):
             yield cls.read(files_of, ids.slice(start, size))
@@ -56,11 +63,10 @@ class Measured:
     @classmethod
     def read(cls, files_of: FilesOf, connection_ids: pl.Series | None = None) -> "Measured":
         def read(table: str) -> pl.DataFrame:
-            rows = pl.scan_parquet(list(files_of(table)), glob=False)
+            rows = scan(files_of, table)
             key = CONNECTION if table == "connections" else FLOW
             if connection_ids is not None:
-                # A connection's id is even, and its flows have that id and the next.
-                rows = rows.filter((col(key) // 2 * 2).is_in(connection_ids.implode()))
+                rows = rows.filter(connection_of(key).is_in(connection_ids.implode()))
             if table == "events":
                 is_wanted = col("kind").is_in(["reordered", "spurious_retransmission"])
                 rows = rows.filter(is_wanted).select(_EVENT_COLUMNS)

@@ -18,8 +18,6 @@ from flowfit.collectors.files import Stored
 #: Packets kept evenly over a flow, and over all flows. As many again go to the close-ups.
 MOST_A_FLOW, MOST_IN_ALL = 3000, 30_000
 CLOSE_UPS = 5
-#: A transfer may have been captured at both ends and between them.
-_VIEWS = 3
 #: A close-up's length before and after its event, in round trips.
 BEFORE, AFTER = 1.5, 2.0
 #: The first of these groups that a flow has gets the close-ups.
@@ -38,14 +36,8 @@ def chosen(flows: pl.LazyFrame, largest: int, flow_ids: Sequence[int]) -> list[F
     """The largest transfers and the named flows, each with its connection's span and packets."""
     carrying = flows.filter(col("unique_bytes") > 0)
     order = ["unique_bytes", "first_time_ns", "src_port", "last_time_ns", "flow_id"]
-    top = carrying.filter("is_primary").top_k(
-        _VIEWS * largest, by=order, reverse=[False, True, True, True, True]
-    )
-    distinct: list[Flow] = []
-    for flow in top.sort(order, descending=[True, False, False, False, False]).collect().to_dicts():
-        if len(distinct) < largest and not any(_is_same_transfer(flow, o) for o in distinct):
-            distinct.append(flow)
-    ids = [*flow_ids, *(flow["flow_id"] for flow in distinct)]
+    top = carrying.filter("is_primary").top_k(largest, by=order, reverse=[False, *[True] * 4])
+    ids = [*flow_ids, *top.collect()["flow_id"]]
     picked = carrying.filter(col("flow_id").is_in(ids)).collect()
     connections = (
         flows.filter(col("connection_id").is_in(picked["connection_id"].implode()))
@@ -54,17 +46,6 @@ def chosen(flows: pl.LazyFrame, largest: int, flow_ids: Sequence[int]) -> list[F
              both_ways=col("packets").sum())
     )  # fmt: skip
     return picked.join(connections.collect(), on="connection_id").sort("flow_id").to_dicts()
-
-
-def _is_same_transfer(flow: Flow, other: Flow) -> bool:
-    """Whether two flows are one transfer, as captured at two places."""
-    ends = ("src_ip", "src_port", "dst_ip", "dst_port")
-    return (
-        all(flow[end] == other[end] for end in ends)
-        and flow["vantage"] != other["vantage"]
-        and abs(flow["first_time_ns"] - other["first_time_ns"]) < 1e9
-        and math.isclose(flow["unique_bytes"], other["unique_bytes"], rel_tol=0.05)
-    )
 
 
 def segments(

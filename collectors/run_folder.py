@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from flowfit.base import files
+from flowfit.base import files, paths
 from flowfit.base.errors import UsageError
 
 FORMAT = "flowfit-run"
 FORMAT_VERSION = 1
-TRUTH = "truth.json"
+TRUTH = paths.TRUTH
 CAPTURES = ("sender.pcap", "middle.pcap", "receiver.pcap")
 TABLES = ("transfers", "elements", "cwnd", "fates", "tcp_info")
 _NAMES = (*CAPTURES, *(f"{table}.parquet" for table in TABLES), TRUTH)

@@ -36,6 +36,7 @@ CAUSES = {
     "reordering": "reordering",
     "receive_buffer": "the receive buffer",
     "no_window_scaling": "no window scaling",
+    "rewritten_window": "a rewritten window",
     "slow_reader": "a slow reader",
     "send_buffer": "the send buffer",
     "application_window": "the application's window",
@@ -104,6 +105,7 @@ PARAMETERS: dict[str, tuple[str, Callable[[float], str]]] = {
     "buffer_segments": ("buffer {} segments", _whole),
     "burst_bytes": ("burst {}", _size),
     "clamp_bytes": ("window clamped to {}", _size),
+    "ack_rate_bps": ("ACKs paced for {}", units.rate),
     "pipe_segments": ("pipe {} segments", _whole),
     "case": ("Wei's case {}", _whole),
 }
@@ -115,6 +117,8 @@ CHOICES = {
     "timed": "timed",
     "unknown": "kind unknown",
     "aggressive": "more aggressive than any standard sender",
+    "legs": "from captures on both sides",
+    "tcr": "the window is rewritten, as by TCR",
     "packet_train": "by the spacing of bursts",
 }
 

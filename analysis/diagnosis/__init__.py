@@ -2,8 +2,9 @@
 
 The engine has said what each sender waited for (`tables`, `flow`). Each of the `causes` in turn
 takes the waits that it explains from a `side` of the connection, going by what is known of its
-`path`. The `verdict` ranks the causes by what their remedies save. Connections that need no such
-`judgement` are left to `plain`, and those that allow none to `obstacles`.
+`path`, and of its `legs` if it was captured at several points. The `verdict` ranks the causes by
+what their remedies save. Connections that need no such `judgement` are left to `plain`, and those
+that allow none to `obstacles`.
 """
 
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ from flowfit.analysis.diagnosis.path import Path
 from flowfit.analysis.diagnosis.path.neighbours import SMALLEST_BYTES, Neighbours
 from flowfit.analysis.diagnosis.path.queues import Queues
 from flowfit.analysis.diagnosis.side import Connection, Side
+from flowfit.analysis.joining.joined import Joined
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 
 _VERDICTS = {
@@ -37,8 +39,9 @@ _ESTIMATES = [
 _PARAMETERS = {
     FLOW: pl.Int64,
     "steps": pl.Int64,
+    "link_method": pl.String,
     **dict.fromkeys([*_ESTIMATES, "peak_bps"], pl.Float64),
-    **dict.fromkeys(["is_saturated", "is_policed", "is_shared", "overflows"], pl.Boolean),
+    **dict.fromkeys(["is_policed", "is_shared", "overflows"], pl.Boolean),
 }
 
 
@@ -54,7 +57,9 @@ class Diagnosis:
     tables: dict[str, pl.DataFrame]
 
 
-def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> Diagnosis:
+def diagnose(
+    measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame, joined: Joined
+) -> Diagnosis:
     """`profiles` are the flows with their algorithm, their mix and whether each `is_bulk`."""
     has_data = col("exchanges") > 0
     obstructed = obstacles.among(measured)
@@ -70,7 +75,7 @@ def diagnose(measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame) -> 
         simple, on=CONNECTION, how="anti", maintain_order="left"
     )
     profiles = profiles.join(others, on=CONNECTION, how="semi", maintain_order="left")
-    found = _one_by_one(others, reading.flows_of(measured, profiles, cuts), profiles)
+    found = _one_by_one(others, reading.flows_of(measured, profiles, cuts, joined), profiles)
     at_once = plain.judged(simple, measured)
 
     limits = [limit for _, each in sorted(found.intervals.items()) for limit in each]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from flowfit.analysis.diagnosis.legs import Place
 from flowfit.analysis.diagnosis.savings import Saving
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import Floats, Wait
@@ -31,6 +32,9 @@ class Remedy(NamedTuple):
     value: float | None = None
 
 
+Locate = Callable[[Side], Place | None]
+
+
 class Cause(NamedTuple):
     name: str
     limited_by: str
@@ -41,3 +45,5 @@ class Cause(NamedTuple):
     #: These two are given that time. The first remedy is the cure.
     explain: Callable[[Side, Floats], Explanation]
     remedies: Callable[[Side, Floats], list[Remedy]]
+    #: For a cause in the network, where it lies among the flow's capture points.
+    locate: Locate | None = None

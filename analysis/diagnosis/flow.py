@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from flowfit.analysis.diagnosis.legs import Legs
 from flowfit.analysis.diagnosis.tables import (
     CAPPED,
     SENDING,
@@ -37,6 +38,7 @@ class Flow:
     """One direction of a connection that carried data. Most fields are columns of `flows`."""
 
     tables: Tables
+    legs: Legs
     flow_id: int
     capture: str
     src_ip: str
@@ -55,16 +57,19 @@ class Flow:
     rtt_min_s: float | None
     sent_segments: int
     lost_segments: int
+    loss_rate: float | None
     retransmitted_segments: int
     spurious_retransmissions: int | None
     reordered_segments: int
+    path_reorder_ratio: float | None
     ecn_echoes: int | None
     zero_window_s: float | None
     late_holes: int | None
     late_hole_mean_s: float | None
     congestion_control: str
     transfer_id: int
-    is_primary: bool
+    is_first_view: bool
+    interface: int | None
     multipath: str | None
     invalid_sack_acks: int
 

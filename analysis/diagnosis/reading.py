@@ -5,13 +5,16 @@ from dataclasses import fields
 import polars as pl
 from polars import col
 
-from flowfit.analysis.diagnosis import tables
+from flowfit.analysis.diagnosis import legs, tables
 from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.tables import WAIT_COLUMNS, ByFlow, Wait
+from flowfit.analysis.joining.joined import Joined
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 
 
-def flows_of(measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame) -> dict[int, Flow]:
+def flows_of(
+    measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame, joined: Joined
+) -> dict[int, Flow]:
     """Those of `flows` that have intervals. `cuts` are the reductions with their history."""
     waits = col("kind").replace_strict(
         {w.name.lower(): int(w) for w in Wait}, return_dtype=pl.Int64
@@ -35,9 +38,10 @@ def flows_of(measured: Measured, flows: pl.DataFrame, cuts: pl.DataFrame) -> dic
         ByFlow(tables.Rounds, rounds),
     )
     flows = flows.with_columns(largest_scale=col("window_scale").max().over(CONNECTION))
-    names = [field.name for field in fields(Flow)[1:]]
+    names = [field.name for field in fields(Flow)[2:]]
     rows = flows.join(measured.intervals, on=FLOW, how="semi", maintain_order="left").select(names)
-    return {row[0]: Flow(arrays, *row) for row in rows.iter_rows()}
+    between, none = legs.of_flows(joined, rows), legs.Legs()
+    return {row[0]: Flow(arrays, between.get(row[0], none), *row) for row in rows.iter_rows()}
 
 
 def _drops(measured: Measured) -> pl.DataFrame:

@@ -34,6 +34,12 @@ def time_spent(connection: Connection, claims: Sequence[Claim], root: Claim) -> 
                 "confidence": confidence,
                 "doubt": doubt,
             }
+            if (
+                main.cause.locate
+                and main.side.flow.legs.data
+                and (place := main.cause.locate(main.side))
+            ):
+                row |= place._asdict()
         yield row
 
 
@@ -84,7 +90,7 @@ def parameters(side: Side) -> Row:
         row[name], row[f"{name}_low"], row[f"{name}_high"] = estimate or (None,) * 3
     overflows = link_full.overflows(side)
     return row | {
-        "is_saturated": bool(rate_bps) and link.method == "plateau",
+        "link_method": link.method,
         "is_policed": bool(bucket),
         "is_shared": "cross_traffic" in side.ceilings or link.flows > 1,
         "overflows": bool(len(overflows) and overflows.mean() >= link_full.USUALLY),

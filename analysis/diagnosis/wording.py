@@ -54,7 +54,7 @@ def loss(side: Side) -> str:
     flow = side.flow
     if not flow.lost_segments:
         return "had to retransmit"
-    share = flow.lost_segments / max(flow.lost_segments, flow.sent_segments)
+    share = min(1, flow.loss_rate or 1)
     return f"lost {units.percent(share)} of its data"
 
 

@@ -10,32 +10,50 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis import store
-from flowfit.analysis.fitting import fits, history, loss, mix, path, predictions, sender, transfer
+from flowfit.analysis.fitting import (
+    elements,
+    fits,
+    history,
+    loss,
+    mix,
+    path,
+    predictions,
+    sender,
+    transfer,
+)
+from flowfit.analysis.joining.joined import Joined
 from flowfit.analysis.measured import FLOW, Measured
 
 
 class History(NamedTuple):
     rounds: pl.DataFrame
     cuts: pl.DataFrame
+    losses: pl.DataFrame
 
     @classmethod
-    def of(cls, measured: Measured) -> "History":
+    def of(cls, measured: Measured, joined: Joined) -> "History":
         rounds = history.rounds_of(measured)
-        return cls(rounds, history.cuts_of(measured, rounds))
+        cuts = elements.cuts(joined, measured.flows, history.cuts_of(measured, rounds))
+        return cls(rounds, cuts, elements.losses(joined, measured.flows, measured.losses))
 
 
-def of_senders(measured: Measured, course: History, bulk_min_bytes: int) -> pl.DataFrame:
+def of_senders(
+    measured: Measured, course: History, bulk_min_bytes: int, joined: Joined
+) -> pl.DataFrame:
     """The flows with data, and the fits that need no diagnosis: sender, loss and mix."""
     flows = measured.flows.filter(col("unique_bytes") > 0).with_columns(
         is_bulk=(col("unique_bytes") >= bulk_min_bytes) & col("obstacle").is_null(),
         rtt_s=pl.coalesce("rtt_median_s", "rtt_min_s"),
     )
-    flows = sender.sawtooth(flows, *course)
-    flows = loss.process(flows, measured.losses)
-    return mix.delays(flows, *course, measured.events).fill_nan(None).sort(FLOW)
+    flows = sender.sawtooth(flows, course.rounds, course.cuts)
+    flows = loss.process(flows, course.losses)
+    flows = mix.delays(flows, course.rounds, course.cuts, measured.events)
+    return elements.mix(joined, flows).fill_nan(None).sort(FLOW)
 
 
-def of_paths(flows: pl.DataFrame, course: History, limits: pl.DataFrame) -> pl.DataFrame:
+def of_paths(
+    flows: pl.DataFrame, course: History, limits: pl.DataFrame, joined: Joined
+) -> pl.DataFrame:
     """Adds the fits that rest on the diagnosis, which has added its own columns."""
     shares = (
         col("share").filter(limited_by=name).sum().alias(f"{name}_share")
@@ -44,8 +62,8 @@ def of_paths(flows: pl.DataFrame, course: History, limits: pl.DataFrame) -> pl.D
     flows = flows.join(limits.group_by(FLOW).agg(*shares), on=FLOW, how="left")
     flows = flows.with_columns(col("loss_share", "reordering_share").fill_null(0))
     flows = path.clamp(path.buffer(flows, course.cuts), course.rounds)
-    flows = transfer.progress(flows, course.rounds)
-    return predictions.halves(flows, *course).fill_nan(None).sort(FLOW)
+    flows = transfer.progress(elements.path(joined, flows), course.rounds)
+    return predictions.halves(flows, course.rounds, course.cuts).fill_nan(None).sort(FLOW)
 
 
 def tables(profiles: pl.DataFrame) -> dict[str, pl.DataFrame]:

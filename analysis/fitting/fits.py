@@ -82,7 +82,7 @@ def _bottleneck(flow: Profile) -> list[Row]:
         raise NotApplicableError("the flow neither filled a link nor showed its spacing")
     rows = _fitted(flow, None, rate_bps="capacity_bps")
     rows += _fitted(flow, flow["real_cuts"], buffer_segments="buffer_segments")
-    return rows + _derived(method="plateau" if flow["is_saturated"] else "packet_train")
+    return rows + _derived(method=flow["link_method"])
 
 
 def _policer(flow: Profile) -> list[Row]:
@@ -92,7 +92,9 @@ def _policer(flow: Profile) -> list[Row]:
 
 
 def _shaping(flow: Profile) -> list[Row]:
-    rows = _fitted(flow, None, clamp_bytes="clamp_bytes")
+    rows = _fitted(flow, None, clamp_bytes="clamp_bytes", ack_rate_bps="ack_rate_bps")
+    if flow["is_clamped"] or flow["ack_rate_bps"]:
+        rows += _derived(scheme="tcr" if flow["is_clamped"] else "ack_pacing")
     if not (flow["capacity_bps"] and flow["rtt_min_s"] and flow["mss"]):
         if rows:
             return rows

@@ -27,9 +27,8 @@ MOST_CELLS = 2_000_000
 SEED = 1
 
 Row = dict[str, Any]
-_STANDS_FOR_CAPTURE = col("is_primary") & (
-    col("is_bulk")
-    | (col("unique_bytes") == col("unique_bytes").max().over("capture", "is_primary"))
+_STANDS_FOR_CAPTURE = col("is_bulk") | (
+    col("unique_bytes") == col("unique_bytes").max().over("capture")
 )
 
 
@@ -67,6 +66,11 @@ def compare(samples: pl.DataFrame, parts: Iterable[Members]) -> dict[str, pl.Dat
     )
     members = samples.filter(col("value").n_unique().over("label") <= MAX_VALUES).join(
         profiles.filter(_STANDS_FOR_CAPTURE), on="capture", maintain_order="left_right"
+    )
+    # A group that has several views of a transfer counts the best one.
+    best = col(FLOW).sort_by(~col("is_primary"), "path_position", FLOW, nulls_last=True).first()
+    members = members.filter(col(FLOW) == best.over("label", "value", "transfer_id")).with_columns(
+        reorder_ratio="path_reorder_ratio"
     )
     rng = np.random.default_rng(SEED)
     rows: dict[str, list[Row]] = {"groups": [], "differences": [], "fits": []}

@@ -7,10 +7,11 @@ from flowfit import _engine
 from flowfit.analysis.schema import details, flows, runs, studies, tor
 from flowfit.analysis.schema.columns import CONFIG, TEXT, Column, Table
 
-__all__ = ["ENGINE_TABLES", "EVIDENCE_TABLES", "TABLES", "Column", "Table"]
+__all__ = ["ENGINE_TABLES", "EVIDENCE_TABLES", "LEG_TABLES", "TABLES", "Column", "Table"]
 
 _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
     *flows.DECLARED,
+    *_engine.table_definitions(joined=True),
     *runs.DECLARED,
     *_engine.table_definitions(truth=True),
     *tor.DECLARED,
@@ -29,8 +30,9 @@ _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
 ]
 
 ENGINE_TABLES = {name for name, _, _ in _engine.table_definitions()}
-#: Those that the engine writes only for the diagnosis. No database has them.
-EVIDENCE_TABLES = ("intervals", "waits", "stalls", "holes", "spacings")
+LEG_TABLES = [name for name, _, _ in _engine.table_definitions(joined=True)]
+#: Those that are written only for joining and for the diagnosis. No database has them.
+EVIDENCE_TABLES = ("intervals", "waits", "stalls", "holes", "spacings", "landmarks", "viewpoints")
 
 
 def _columns(table: str, declared: Sequence[Any]) -> list[Column]:

@@ -10,7 +10,7 @@ _METRIC = (
     TEXT,
     (
         "A column of `flows`: `goodput_bps`, `transfer_time_s`, `rtt_median_s`, `loss_rate` or "
-        "`reorder_ratio`."
+        "`reorder_ratio`, for which `path_reorder_ratio` is taken."
     ),
 )
 
@@ -25,6 +25,22 @@ ADDED = {
                 "The cause whose cure would save the most time, as in `time_spent`. It is the"
                 " connection's, unless both directions carry a bulk transfer at once. NULL with no"
                 " data."
+            ),
+        ),
+        (
+            "path_position",
+            "BIGINT",
+            (
+                "Its capture point's place on this direction's way, from 1 for the nearest to the"
+                " sender. NULL unless it is an end of one of the `legs`."
+            ),
+        ),
+        (
+            "path_reorder_ratio",
+            "DOUBLE",
+            (
+                "`reorder_ratio` at the last point at which its transfer was captured. NULL if that"
+                " is at the sender, where no reordering shows."
             ),
         ),
     ],
@@ -62,6 +78,22 @@ DECLARED: list[Declaration] = [
                 ),
             ),
             ("doubt", TEXT, "If it is uncertain, what else fits and how to tell."),
+            (
+                "upstream_flow_id",
+                "BIGINT",
+                (
+                    "With the next column, the row of `legs` in which the cause lies. If only this"
+                    " one is set, it lies beyond this flow's capture point."
+                ),
+            ),
+            (
+                "downstream_flow_id",
+                "BIGINT",
+                (
+                    "If only this one is set, it lies before this flow's capture point. Both are"
+                    " NULL for a cause in a host, and where the captures do not show the place."
+                ),
+            ),
         ],
     ),
     (

@@ -194,7 +194,7 @@ ON_TABLES = [
     Macro(
         "largest_flow()",
         "The `flow_id` of the flow that carried most.",
-        "(select flow_id from flows order by unique_bytes desc, flow_id limit 1)",
+        "(select flow_id from flows order by is_primary desc, unique_bytes desc, flow_id limit 1)",
     ),
     Macro(
         "wireshark_filter(ip, port, other_ip, other_port)",

@@ -2,7 +2,8 @@
 //!
 //! Data flows one way: [`capture`] yields frames, [`decode`] finds their TCP headers,
 //! [`connections`] sorts those into batches, [`tcp`] analyses each connection, and [`tables`]
-//! holds the rows. [`extract`] joins the stages. [`sketch`] reads a few flows again, to draw them.
+//! holds the rows. [`extract`] connects the stages. [`sketch`] reads a few flows again, to draw
+//! them, and [`join`] those that were captured at several points, to compare them.
 //!
 //! [`directory`] does the work per line on Tor's documents, and [`transfer`] the work per round of
 //! the model of transfer times.
@@ -16,6 +17,7 @@ pub mod connections;
 pub mod decode;
 pub mod directory;
 pub mod extract;
+pub mod join;
 #[cfg(target_os = "linux")]
 pub mod lab;
 pub mod path;

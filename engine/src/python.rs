@@ -106,14 +106,18 @@ fn extract(
 type Column = (&'static str, &'static str, &'static str, Option<&'static str>);
 
 /// Each table's name and comment, and each of its columns' name, SQL type, comment and privacy: of
-/// those that come from captures, or of those that hold the `truth` of a run.
+/// those that come from one capture, from `joined` captures, or from the `truth` of a run.
 #[pyfunction]
-#[pyo3(signature = (truth = false))]
-fn table_definitions(truth: bool) -> Vec<(&'static str, &'static str, Vec<Column>)> {
+#[pyo3(signature = (truth = false, joined = false))]
+fn table_definitions(truth: bool, joined: bool) -> Vec<(&'static str, &'static str, Vec<Column>)> {
     let columns = |table: &tables::schema::Table| {
         table.columns.iter().map(|c| (c.name, c.sql_type, c.comment, c.privacy)).collect()
     };
-    let tables = if truth { &tables::TRUTH[..] } else { &tables::ALL };
+    let tables = match (truth, joined) {
+        (true, _) => &tables::TRUTH[..],
+        (_, true) => &tables::JOINED,
+        _ => &tables::ALL,
+    };
     tables.iter().map(|table| (table.name, table.comment, columns(table))).collect()
 }
 
@@ -168,6 +172,8 @@ mod _engine {
     use crate::capture::python::{archive_kind, list_archive};
     #[pymodule_export]
     use crate::directory::python::{line_ends_before, sort_consensus_lines};
+    #[pymodule_export]
+    use crate::join::python::Views;
     #[cfg(target_os = "linux")]
     #[pymodule_export]
     use crate::lab::python::run_lab;

@@ -32,6 +32,9 @@ pub const MAPPING: u8 = 0xf0;
 /// The ECN codepoint "congestion experienced" (RFC 3168 section 5).
 pub const CE: u8 = 3;
 
+/// The bits of [`Segment::hop_digest`] below the interface.
+pub const HOP_BITS: u32 = 11;
+
 /// The innermost addresses and ports of a packet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct Endpoints {
@@ -40,17 +43,19 @@ pub struct Endpoints {
     pub src_port: u16,
     pub dst_port: u16,
     pub is_v6: bool,
+    /// 0, or in a capture whose interfaces are analysed apart, one more than the interface.
+    pub point: u8,
 }
 
 impl Endpoints {
     pub fn reversed(self) -> Self {
-        let Self { src_bits, dst_bits, src_port, dst_port, is_v6 } = self;
+        let Self { src_bits, dst_bits, src_port, dst_port, .. } = self;
         Self {
             src_bits: dst_bits,
             dst_bits: src_bits,
             src_port: dst_port,
             dst_port: src_port,
-            is_v6,
+            ..self
         }
     }
 
@@ -100,7 +105,7 @@ pub struct Segment {
     /// Zero for IPv6.
     pub ip_id: u16,
     /// A digest of the interface, link header and TTL: what differs between two sightings of one
-    /// packet at different places.
+    /// packet at different places. Its top bits are the [`Self::interface`].
     pub hop_digest: u16,
     /// The MSS option, or zero.
     pub mss: u16,
@@ -123,6 +128,11 @@ impl Segment {
 
     pub fn side(&self) -> usize {
         usize::from(self.side & 1)
+    }
+
+    /// pcapng's number for it, or else Linux's index in a cooked header, modulo 32.
+    pub fn interface(&self) -> u8 {
+        (self.hop_digest >> HOP_BITS) as u8
     }
 
     pub fn sack_blocks(&self) -> &[(Seq, Seq)] {

@@ -20,7 +20,7 @@ _NUMBERS = {
     "goodput_bps": ("Goodput", units.rate),
     "rtt_median_s": ("RTT", units.duration),
     "loss_rate": ("Loss", units.percent),
-    "reorder_ratio": ("Late", units.percent),
+    "path_reorder_ratio": ("Late", units.percent),
 }
 
 
@@ -62,7 +62,9 @@ def _has_page(source: Source, flow: Row) -> bool:
 
 
 def _limits(source: Source) -> Figure:
-    totals = source.frame(f"from {source.limit_totals} order by origin, limited_by")
+    totals = source.frame(
+        "select * exclude (median_goodput_bps) from limit_totals order by origin, limited_by"
+    )
     height = 0.8 + 0.5 * totals["origin"].nunique()
     with style.drawing(source.figures, "limits", height, totals) as figure:
         figures.limit_shares(figure, totals)

@@ -15,7 +15,7 @@ FEW_EPISODES = 10
 
 def _compared(source: Source) -> str:
     return f"""(select * rename (rank as place) from predictions) join {source.ranked}
-        using (flow_id) where predicted_bps > 0 and measured_bps > 0 and not is_copy"""
+        using (flow_id) where predicted_bps > 0 and measured_bps > 0 and is_primary"""
 
 
 def _scores(source: Source) -> list[Row]:

@@ -52,9 +52,8 @@ def _traffic(source: Source) -> Iterator[str]:
     if not (captures := source.count("captures")):
         return
     totals = source.row(
-        f"""select count(distinct connection_id) as n, sum(unique_bytes) as bytes from flows
-        where is_primary
-            and connection_id not in (select connection_id from {source.ranked} where is_copy)"""
+        """select count(distinct connection_id) as n, sum(unique_bytes) as bytes from flows
+        where is_primary"""
     )
     holds = f"{units.count(captures, 'capture')} {'holds' if captures == 1 else 'hold'}"
     if totals["n"]:
@@ -65,17 +64,16 @@ def _traffic(source: Source) -> Iterator[str]:
         yield f"{holds} {units.count(totals['n'], 'TCP connection')}, which carried {carried}."
     else:
         yield f"{holds} no TCP."
-    if source.count(f"{source.ranked} where is_copy"):
+    if source.count("flows where not is_primary"):
         yield "A transfer that was captured at several places is counted once."
 
 
 def _failures(source: Source) -> Iterator[str]:
-    counts = source.row(f"""select count(*) filter (outcome = 'unanswered') as unanswered,
+    counts = source.row("""select count(*) filter (outcome = 'unanswered') as unanswered,
             count(*) filter (outcome = 'refused') as refused,
             count(*) filter (stalled_s > 0) as hung
         from connections
-        where connection_id not in (select connection_id from {source.ranked} where is_copy)
-            and connection_id not in (select connection_id from flows where not is_primary)""")
+        where connection_id not in (select connection_id from flows where not is_primary)""")
     were = {"refused": "was " if counts["refused"] == 1 else "were "}
     if parts := [
         f"{count:,} {were.get(key, '')}{_FAILURES[key]}" for key, count in counts.items() if count
@@ -89,7 +87,7 @@ def _place(origin: str) -> str:
 
 def _limits(source: Source, origin: str) -> str:
     totals = source.rows(
-        f"from {source.limit_totals} where origin = ? order by unique_bytes desc, limited_by",
+        "from limit_totals where origin = ? order by unique_bytes desc, limited_by",
         origin,
     )
     place = _place(origin)
@@ -115,7 +113,7 @@ def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
                 duration_s * (1 - 1 / speedup) as saved_s
             from remedies join {source.ranked} using (flow_id)
                 join connections using (connection_id)
-            where origin = $1 and not is_copy
+            where origin = $1 and is_primary
                 and remedy != 'ask_sooner' and speedup >= {LEAST_SPEEDUP}
             qualify row_number() over (partition by connection_id, remedy order by flow) = 1
         )"""
@@ -158,7 +156,7 @@ def _doubts(source: Source) -> Iterator[str]:
     for doubt in DOUBTS:
         row = source.row(f"""select count(*) filter ({doubt.sql}) as flows,
                 sum(unique_bytes) filter ({doubt.sql}) / sum(unique_bytes) as share
-            from {source.ranked} where not is_copy""")
+            from {source.ranked} where is_primary""")
         if (row["share"] or 0) >= 0.01:
             flows = units.count(row["flows"], "flow")
             yield f"For {row['share']:.0%} of the data ({flows}), {doubt.words}."

@@ -75,10 +75,13 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
     from flowfit.analysis.measured import Measured
     from flowfit.analysis.schema import ENGINE_TABLES
 
-    with extraction.extracted(Path(path).expanduser(), packets) as tables:
-        if tables.damage:
-            warnings.warn(f"{tables.name}: {tables.damage}", stacklevel=2)
-        fitted = findings.examine(Measured.read(tables.files_of)).tables
+    with extraction.extracted(Path(path).expanduser(), packets=packets) as tables:
+        for name, damage in tables.damage.items():
+            warnings.warn(f"{name}: {damage}", stacklevel=2)
+        joined = tables.joined()
+        fitted = (
+            findings.examine(Measured.read(tables.files_of), joined=joined).tables | joined.tables
+        )
         connection = catalog.empty_database()
         for table, frame in fitted.items():
             frame.write_parquet(tables.file_of(table))

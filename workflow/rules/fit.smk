@@ -4,6 +4,8 @@
 rule fit_flows:
     input:
         extracted=layout.CAPTURES / "{key}",
+        # Any new capture changes this, so `refit_flows` redoes the few bundles that it affects.
+        joined=ancient(layout.JOINED),
     output:
         directory(layout.FITTED / "{key}"),
     log:
@@ -18,9 +20,28 @@ rule fit_flows:
         step("fit_flows {wildcards.key} {params.bulk_min_bytes}")
 
 
+rule refit_flows:
+    input:
+        fitted=inventory.fitted,
+        joined=layout.JOINED,
+    output:
+        directory(layout.REFITTED),
+    log:
+        layout.LOGS / "refit_flows.log",
+    threads: 1
+    resources:
+        mem_mb=4000,
+    params:
+        bulk_min_bytes=settings.models.bulk_min_bytes,
+        code=code_version.of_steps("refit_flows"),
+    shell:
+        step("refit_flows {params.bulk_min_bytes}")
+
+
 rule compare_groups:
     input:
         fitted=inventory.fitted,
+        refitted=layout.REFITTED,
         samples=layout.SAMPLES,
     output:
         directory(layout.GROUPS),

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
+from flowfit.analysis.diagnosis.legs import Place
 from flowfit.analysis.diagnosis.path import delay, link
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import CAPPED, SENDING, STALLED, Floats, Wait
@@ -105,4 +106,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     ]
 
 
-CAUSE = Cause("ack_path", "bottleneck", SENDING, claim, explain, remedies)
+def locate(side: Side) -> Place | None:
+    return places.of_queue(side, of_acks=True)
+
+
+CAUSE = Cause("ack_path", "bottleneck", SENDING, claim, explain, remedies, locate)

@@ -1,8 +1,9 @@
 """Traffic that is not in the capture takes the link: there is a queue that is not the flow's."""
 
-from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
+from flowfit.analysis.diagnosis.legs import Place
 from flowfit.analysis.diagnosis.path.link import COVERED
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
@@ -112,4 +113,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     ]
 
 
-CAUSE = Cause("cross_traffic", "bottleneck", SENDING, claim, explain, remedies)
+def locate(side: Side) -> Place | None:
+    return places.of_queue(side) or places.of_loss(side)
+
+
+CAUSE = Cause("cross_traffic", "bottleneck", SENDING, claim, explain, remedies, locate)

@@ -4,6 +4,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.legs import Place
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.base import units
@@ -51,4 +52,9 @@ def remedies(side: Side, _: Floats) -> list[Remedy]:
 
 
 #: A flow that is slow for its handshake has the limit of its data.
-CAUSE = Cause("handshake", "", (), claim, explain, remedies)
+def locate(side: Side) -> Place | None:
+    legs = side.flow.legs
+    return next((leg.place for leg in (*legs.data, *legs.acks) if leg.lost_syns), None)
+
+
+CAUSE = Cause("handshake", "", (), claim, explain, remedies, locate)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import savings, statistics, wording
+from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import shallow_buffer
 from flowfit.analysis.diagnosis.path.delay import SWELLS
@@ -103,4 +103,6 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return [Remedy("double_link", change, how, saving)]
 
 
-CAUSE = Cause("link_full", "bottleneck", (*SENDING, *CAPPED), claim, explain, remedies)
+CAUSE = Cause(
+    "link_full", "bottleneck", (*SENDING, *CAPPED), claim, explain, remedies, places.of_link
+)

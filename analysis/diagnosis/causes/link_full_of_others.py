@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import statistics
+from flowfit.analysis.diagnosis import places, statistics
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.path.queues import Queue
 from flowfit.analysis.diagnosis.savings import Saving
@@ -70,4 +70,4 @@ def remedies(_: Side, taken_s: Floats) -> list[Remedy]:
     ]
 
 
-CAUSE = Cause("link_full", "bottleneck", WAITS, claim, explain, remedies)
+CAUSE = Cause("link_full", "bottleneck", WAITS, claim, explain, remedies, places.of_queue)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import savings
+from flowfit.analysis.diagnosis import places, savings
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import STALLED, Floats, Ints, Mask, Wait, selector
@@ -93,4 +93,4 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return [Remedy("fix_mtu", "make the path's MTU known to the sender", how, saving)]
 
 
-CAUSE = Cause("mtu_black_hole", "loss", WAITS, claim, explain, remedies)
+CAUSE = Cause("mtu_black_hole", "loss", WAITS, claim, explain, remedies, places.of_loss)

@@ -3,6 +3,7 @@
 from flowfit.analysis.diagnosis import statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import receive_buffer
+from flowfit.analysis.diagnosis.legs import Place
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import Floats, Wait
 
@@ -23,7 +24,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         f"The {side.peer_role}'s window is not scaled, so it cannot pass 65,535 bytes. That kept"
         f" the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
-    if not side.has_handshake:
+    if locate(side):
+        said += " A device on the path changed the window scale option in the handshake."
+    elif not side.has_handshake:
         doubt = (
             "A receive buffer of that size looks the same. A capture with the handshake would tell."
         )
@@ -39,7 +42,16 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         " If the option leaves one end in its SYN and does not reach the other, a firewall"
         " strips it."
     )
+    if locate(side):
+        how = "Have the firewall or proxy on that leg pass TCP's window scale option unchanged."
     return receive_buffer.enlarged(side, CAUSE.name, taken_s, how)
 
 
-CAUSE = Cause("no_window_scaling", "receiver_window", [Wait.WINDOW], claim, explain, remedies)
+def locate(side: Side) -> Place | None:
+    leg = side.flow.legs.rewriting("window_scale")
+    return leg.place if leg else None
+
+
+CAUSE = Cause(
+    "no_window_scaling", "receiver_window", [Wait.WINDOW], claim, explain, remedies, locate
+)

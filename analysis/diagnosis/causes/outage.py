@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import savings, wording
+from flowfit.analysis.diagnosis import places, savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats, Ints, Mask
@@ -106,4 +106,4 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return [Remedy("remove_outages", "remove the outages", how, saving)]
 
 
-CAUSE = Cause("outage", "loss", STALLED, claim, explain, remedies)
+CAUSE = Cause("outage", "loss", STALLED, claim, explain, remedies, places.of_loss)

@@ -2,8 +2,8 @@
 
 import math
 
-from flowfit.analysis.diagnosis import savings, statistics, wording
-from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis import places, savings, statistics, wording
+from flowfit.analysis.diagnosis.cause import Cause, Confidence, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import shallow_buffer
 from flowfit.analysis.diagnosis.path import link
 from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS, Bucket
@@ -36,6 +36,8 @@ def is_policed(side: Side) -> bool:
     path, flow = side.path, side.flow
     if len(flow.drops.frame) < 3 or not (bucket := path.bucket):
         return False
+    if bucket.is_measured or path.has_overflowed:
+        return bucket.is_measured
     if _is_far_below_the_link(side, bucket):
         return True
     if path.link.flows > 1 and flow.share_of(path.link.is_full) > 1 / 2:
@@ -122,8 +124,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         f"{rate}. A token bucket of about {size} "
         f"fits those losses.{wording.room(side, taken_s)}"
     )
-    if _is_tight(bucket):
-        return Explanation(said, wording.first_drops(side), "inferred")
+    if _is_tight(bucket) or bucket.is_measured:
+        confidence: Confidence = "measured" if bucket.is_measured else "inferred"
+        return Explanation(said, wording.first_drops(side), confidence)
     doubt = (
         "A link with a very short queue could do the same. A longer transfer, or one paced just"
         " below that rate, would tell."
@@ -165,4 +168,12 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     ]
 
 
-CAUSE = Cause("policer", "policer", (*SENDING, *STALLED), claim, explain, remedies)
+CAUSE = Cause(
+    "policer",
+    "policer",
+    (*SENDING, *STALLED),
+    claim,
+    explain,
+    remedies,
+    places.of_dropping("policer"),
+)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
+from flowfit.analysis.diagnosis import places, rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.path import LEAST_QUEUE
 from flowfit.analysis.diagnosis.side import Ceiling, Side
@@ -134,4 +134,12 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return found
 
 
-CAUSE = Cause("random_loss", "loss", (*SENDING, *STALLED, Wait.UNACKED), claim, explain, remedies)
+CAUSE = Cause(
+    "random_loss",
+    "loss",
+    (*SENDING, *STALLED, Wait.UNACKED),
+    claim,
+    explain,
+    remedies,
+    places.of_loss,
+)

@@ -7,6 +7,7 @@ from typing import Any
 
 from flowfit.analysis.diagnosis import rtt_remedy, savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.legs import Place
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats, Mask
 from flowfit.analysis.fitting import mix_models
@@ -21,12 +22,12 @@ MODEL_ERROR = 0.3
 def _spurious(side: Side) -> Mask:
     """The reductions for a late packet. A spurious timeout is one only on a path that reorders."""
     flow = side.flow
-    reorders = bool(flow.reordered_segments or flow.late_holes)
+    reorders = bool(flow.reordered_segments or flow.late_holes or flow.path_reorder_ratio)
     return flow.reductions.is_spurious & (~flow.reductions.is_timeout | reorders)
 
 
 def claim(side: Side) -> Floats | None:
-    if not side.flow.spurious_retransmissions:
+    if not (side.flow.spurious_retransmissions or side.flow.legs.data):
         return None
     return side.take((*SENDING, *STALLED), side.path.after(_spurious(side)))
 
@@ -107,4 +108,13 @@ def _by_the_mix_model(side: Side, taken_s: Floats, in_order: savings.Saving) -> 
         )
 
 
-CAUSE = Cause("reordering", "reordering", (*SENDING, *STALLED), claim, explain, remedies)
+def locate(side: Side) -> Place | None:
+    flow = side.flow
+    late = max(flow.reordered_segments, flow.late_holes or 0)
+    return flow.legs.with_most(
+        lambda leg: leg.reordered_segments / max(1, leg.sent_segments),
+        flow.path_reorder_ratio or late / max(1, flow.sent_segments),
+    )
+
+
+CAUSE = Cause("reordering", "reordering", (*SENDING, *STALLED), claim, explain, remedies, locate)

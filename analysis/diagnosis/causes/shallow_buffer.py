@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flowfit.analysis.diagnosis import rtt_remedy, savings, statistics, wording
+from flowfit.analysis.diagnosis import places, rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
@@ -78,4 +78,12 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     ]
 
 
-CAUSE = Cause("shallow_buffer", "loss", (*SENDING, *STALLED), claim, explain, remedies)
+CAUSE = Cause(
+    "shallow_buffer",
+    "loss",
+    (*SENDING, *STALLED),
+    claim,
+    explain,
+    remedies,
+    places.of_dropping("link", "shaper"),
+)

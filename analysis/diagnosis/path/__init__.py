@@ -61,7 +61,7 @@ class Path:
 
     @cached_property
     def bucket(self) -> bucket.Bucket | None:
-        return bucket.of(self.flow, self.rtt_s)
+        return bucket.measured(self.flow) or bucket.of(self.flow, self.rtt_s)
 
     @cached_property
     def link(self) -> link.Link:
@@ -87,9 +87,16 @@ class Path:
         reductions = self.flow.reductions
         return reductions.lost[~reductions.is_spurious & (reductions.lost > 0)]
 
+    @property
+    def has_overflowed(self) -> bool:
+        """Whether captures on both sides of a queue show that it dropped most of what was lost."""
+        return bool(self.flow.legs.dropping(("link", "shaper"), self.flow.loss_rate or 0))
+
     @cached_property
     def drops_met_a_queue(self) -> bool | None:
         """Whether the losses came when the queue was at its longest. None if that does not show."""
+        if self.has_overflowed:
+            return True
         waits_s = self.at_episodes(self.delay.at_drops_s)
         if not np.isfinite(waits_s).any():
             return None

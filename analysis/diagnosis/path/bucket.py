@@ -38,6 +38,19 @@ class Bucket(NamedTuple):
     faster: int
     #: The slower steps that ended in a loss although the bucket would have been over half full.
     unspent: int
+    #: Captures on both sides of it show each packet that it dropped, and those are its `steps`.
+    is_measured: bool = False
+
+
+def measured(flow: Flow) -> Bucket | None:
+    if not (found := flow.legs.dropping(["policer"], flow.loss_rate or 0)):
+        return None
+    rate, size, drops = found[1].rate, found[1].burst_bytes, found[1].samples
+    assert rate
+    assert size is not None
+    error = flow.segment_bytes + STEP_ERROR * size
+    burst = Estimate(size, max(0, size - error), size + error)
+    return Bucket(rate, burst, drops, drops, 0, 0, is_measured=True)
 
 
 def of(flow: Flow, rtt_s: float) -> Bucket | None:

@@ -66,9 +66,21 @@ def of(flow: Flow, rtt_s: float, fastest_bps: float) -> Delay:
 def _at_sender(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats]:
     intervals = flow.intervals
     both_s, standing_s, at_drops_s = _downstream(flow)
-    acks_s, _ = _transit(intervals.ack_clock_s, intervals.ack_clock_ticks, rtt_s)
+    acks_s = _on_legs(flow)
+    if acks_s is None:
+        acks_s, _ = _transit(intervals.ack_clock_s, intervals.ack_clock_ticks, rtt_s)
     return_s = np.minimum(acks_s - statistics.least(acks_s), both_s)
     return both_s - np.nan_to_num(return_s), return_s, standing_s, at_drops_s
+
+
+def _on_legs(flow: Flow) -> Floats | None:
+    """The ACKs' wait in each interval, if they were captured all the way from the receiver."""
+    legs, ends_ns = flow.legs, flow.intervals.end_time_ns
+    if not (legs.to_receiver and legs.acks and all(len(leg.times_ns) > 1 for leg in legs.acks)):
+        return None
+    middles_ns = (flow.intervals.start_time_ns - ends_ns[0]) / 2 + (ends_ns - ends_ns[0]) / 2
+    waits_s = [np.interp(middles_ns, leg.times_ns - ends_ns[0], leg.waits_s) for leg in legs.acks]
+    return np.asarray(np.sum(waits_s, axis=0))
 
 
 def _elsewhere(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats]:

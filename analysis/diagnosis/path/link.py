@@ -41,7 +41,7 @@ FIRST_TRAIN_ERROR = 0.3
 class Link(NamedTuple):
     #: In payload, if the capture shows it.
     rate_bps: Estimate | None
-    #: `plateau` if flows filled it, and otherwise `packet_train`.
+    #: `plateau` if flows filled it, and otherwise `packet_train`, or `legs` if it was measured.
     method: str
     #: For each interval.
     is_full: Mask
@@ -70,6 +70,26 @@ def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Li
                 max(2, round(statistics.median(counts[is_shared]))),
             )
     is_full = is_full & np.isfinite(loads)
+    return _with_measured(flow, _inferred(flow, loads, is_full, by_trains, count), loads)
+
+
+def _with_measured(flow: Flow, inferred: Link, loads: Floats) -> Link:
+    """Captures on both sides of a link show its rate. A slower one may lie elsewhere."""
+    slowest = flow.legs.slowest
+    if not (slowest and slowest.link and (rate := slowest.link.rate)):
+        return inferred
+    is_slower = inferred.rate_bps and inferred.rate_bps.value < FULL * rate.value
+    if is_slower and inferred.method == "plateau" and slowest.link.flows <= inferred.flows:
+        return inferred
+    is_full = inferred.is_full | (loads >= FULL * rate.value)
+    method = "plateau" if is_full.sum() >= FEW and flow.share_of(is_full) >= BRIEFLY else "legs"
+    return Link(rate, method, is_full, True, inferred.flows)
+
+
+def _inferred(
+    flow: Flow, loads: Floats, is_full: Mask, by_trains: Estimate | None, count: int
+) -> Link:
+    flowing_s = flow.flowing_s
     if is_full.sum() >= FEW and flowing_s[is_full].sum() >= BRIEFLY * flowing_s.sum() > 0:
         plateau = _plateau(loads[is_full], flow.own_s[is_full], flow.resolution_s)
         if (

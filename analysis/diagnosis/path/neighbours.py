@@ -68,8 +68,9 @@ class Neighbours:
 
 
 def _keys(flow: Flow) -> list[Hashable]:
-    """The two sides of a NAT are two capture points, whose flows do not add up."""
-    point = (flow.capture, flow.is_primary)
+    """Two interfaces, or the two sides of a NAT, are two capture points, whose flows do not add
+    up."""
+    point = (flow.capture, flow.interface, flow.is_first_view)
     return [
         (point, flow.src_ip, flow.dst_ip),
         (point, None, flow.dst_ip),

@@ -20,14 +20,18 @@ impl Hash for ShortKey {
 /// Both directions of each open connection, with twice its slot plus the direction's side.
 #[derive(Default)]
 pub struct Index {
-    /// Kept apart because its keys are short, and so quick to hash and compare.
-    v4: HashMap<ShortKey, u32>,
-    v6: HashMap<Endpoints, u32>,
+    /// Plain IPv4 is kept apart, because short keys are quick to hash and compare.
+    short: HashMap<ShortKey, u32>,
+    long: HashMap<Endpoints, u32>,
     /// How often it has been set. While this stands, what `get` has said still holds.
     pub changes: u64,
 }
 
 impl Index {
+    fn is_short(ends: &Endpoints) -> bool {
+        !ends.is_v6 && ends.point == 0
+    }
+
     fn short_key(ends: &Endpoints) -> ShortKey {
         let ports = u32::from(ends.src_port) << 16 | u32::from(ends.dst_port);
         ShortKey((ends.src_bits as u64) << 32 | ends.dst_bits as u64, ports)
@@ -35,7 +39,11 @@ impl Index {
 
     #[inline(always)]
     pub fn get(&self, ends: &Endpoints) -> Option<u32> {
-        if ends.is_v6 { self.v6.get(ends) } else { self.v4.get(&Self::short_key(ends)) }.copied()
+        match Self::is_short(ends) {
+            true => self.short.get(&Self::short_key(ends)),
+            false => self.long.get(ends),
+        }
+        .copied()
     }
 
     /// Enter a connection with `ends` as its side 0, or with no slot remove it.
@@ -43,11 +51,11 @@ impl Index {
         self.changes += 1;
         // Side 0 goes last, for a socket that is connected to itself.
         for (side, ends) in [(1, ends.reversed()), (0, *ends)] {
-            match (slot.map(|slot| 2 * slot as u32 + side), ends.is_v6) {
-                (Some(entry), false) => self.v4.insert(Self::short_key(&ends), entry),
-                (Some(entry), true) => self.v6.insert(ends, entry),
-                (None, false) => self.v4.remove(&Self::short_key(&ends)),
-                (None, true) => self.v6.remove(&ends),
+            match (slot.map(|slot| 2 * slot as u32 + side), !Self::is_short(&ends)) {
+                (Some(entry), false) => self.short.insert(Self::short_key(&ends), entry),
+                (Some(entry), true) => self.long.insert(ends, entry),
+                (None, false) => self.short.remove(&Self::short_key(&ends)),
+                (None, true) => self.long.remove(&ends),
             };
         }
     }

@@ -29,7 +29,7 @@ mod wifi;
 use std::collections::BTreeSet;
 
 use crate::capture::Frame;
-use crate::segment::{Endpoints, Segment};
+use crate::segment::{Endpoints, HOP_BITS, Segment};
 use fragments::Fragments;
 pub use ip::TCP;
 use place::Place;
@@ -136,7 +136,8 @@ impl Decoder {
             Layer::Protocol(ip::TCP) => tcp::header(view, headers)?,
             _ => self.descend(layer, view.bytes, view.len, headers, MAX_LAYERS - 2)?,
         }
-        headers.segment.hop_digest = hop_digest(frame, headers.segment.ttl) ^ self.place.digest();
+        headers.segment.hop_digest =
+            hop_digest(frame, headers.segment.ttl) ^ self.place.digest() >> (u16::BITS - HOP_BITS);
         Ok(())
     }
 
@@ -228,5 +229,7 @@ fn hop_digest(frame: &Frame, ttl: u8) -> u16 {
     };
     let link = at.and_then(|at| frame.data.get(at..)?.first_chunk()).copied().unwrap_or_default();
     let mixed = u64::from_le_bytes(link) ^ u64::from(frame.interface) << 8 ^ u64::from(ttl);
-    (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16
+    let index = if frame.link_type == Some(link::SLL2) { link[3] } else { 0 };
+    let interface = frame.interface as u16 ^ u16::from(index);
+    interface << HOP_BITS | (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HOP_BITS)) as u16
 }

@@ -35,6 +35,7 @@ pub fn decode(frame: &Frame, headers: &mut Headers) -> Option<()> {
         src_port: be16(fixed, TCP),
         dst_port: be16(fixed, TCP + 2),
         is_v6: false,
+        point: 0,
     };
     let options = rest.get(..option_bytes as usize);
     headers.segment = Segment {

@@ -4,18 +4,28 @@ use super::traffic::Traffic;
 use crate::capture::{Description, Frame};
 use crate::connections::{Connections, STAGED};
 use crate::decode::{Decoder, Headers, Skip, TCP};
-use crate::segment::{ACK, NO_TIME};
+use crate::segment::{ACK, Endpoints, NO_TIME};
 use crate::sorting::{Packet, Sorter};
 use crate::tables::{CaptureRow, PacketRow};
 use crate::time::Nanos;
+
+/// How a capture has to be read, which only a first reading shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reading {
+    /// In the order of time, and not of its records.
+    pub sorted: bool,
+    /// With the connections of each interface apart.
+    pub split: bool,
+}
 
 #[derive(Default)]
 pub struct Frames {
     decoder: Decoder,
     staged: Vec<Headers>,
     filled: usize,
-    /// Neither sorted nor listed, so that they can be filed many at a time.
+    /// Neither sorted, split nor listed, so that they can be filed many at a time.
     is_staged: bool,
+    split: bool,
     sorter: Option<Sorter>,
     pub traffic: Traffic,
     count: i64,
@@ -32,12 +42,13 @@ pub struct Frames {
 }
 
 impl Frames {
-    /// With `sorted`, the TCP packets are held back for [`Self::take_sorter`].
-    pub fn new(capture: &str, list_packets: bool, sorted: bool) -> Self {
+    /// If they are to be `sorted`, the TCP packets are held back for [`Self::take_sorter`].
+    pub fn new(capture: &str, list_packets: bool, Reading { sorted, split }: Reading) -> Self {
         let listed_as = list_packets.then(|| capture.to_owned());
         Self {
             staged: vec![Headers::default(); STAGED],
-            is_staged: !list_packets && !sorted,
+            is_staged: !list_packets && !sorted && !split,
+            split,
             sorter: sorted.then(Sorter::new),
             earliest: Nanos::MAX,
             previous: Nanos::MAX,
@@ -93,7 +104,8 @@ impl Frames {
         connections: &mut Connections,
     ) {
         let Headers { protocol, endpoints, segment, .. } = self.staged[0];
-        let packet = Packet { endpoints, segment, lengths };
+        let point = if self.split { 1 + segment.interface() } else { 0 };
+        let packet = Packet { endpoints: Endpoints { point, ..endpoints }, segment, lengths };
         match (outcome, &mut self.sorter) {
             (Ok(()), Some(sorter)) => sorter.push(packet),
             (Ok(()), None) => self.file(&packet, connections),

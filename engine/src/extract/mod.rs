@@ -1,5 +1,6 @@
 //! Captures in, Parquet tables out.
 
+mod again;
 mod frames;
 mod output;
 mod pipeline;
@@ -14,6 +15,8 @@ use crate::capture::location::{Location, Opener};
 use crate::capture::writer::{LAB_MAC, SIMULATED_MAC};
 use crate::decode::explain_link_type;
 use crate::tables::{CaptureRow, InputRow, Rows};
+pub use again::read_again;
+pub use frames::Reading;
 pub use output::{Folder, Optional};
 
 /// Keeps a message short, whatever a damaged file claims to hold.
@@ -73,26 +76,28 @@ pub fn extract(
     even_if_unusable: bool,
     control: &Control,
 ) -> io::Result<(Vec<InputRow>, Vec<CaptureRow>)> {
-    // It sorts the captures that are marked `unsorted`, and marks those that prove to be.
-    let read_all = |unsorted: &mut [bool]| -> io::Result<(Folder, Rows)> {
+    // It reads each capture as it is told, and notes how it should have.
+    let read_all = |readings: &mut [Reading]| -> io::Result<(Folder, Rows)> {
         let mut output = Folder::create(folder, optional)?;
         let mut rows = Rows { inputs: unused.clone(), ..Rows::default() };
         let watch = |count| control.watch(count);
         let mut opener = Opener::new(io::stdin(), &watch);
-        for (files, unsorted) in captures.iter().zip(unsorted) {
-            *unsorted =
-                analyze_series(files, *unsorted, &mut opener, &mut rows, &mut output, control)?;
+        for (files, reading) in captures.iter().zip(readings) {
+            *reading =
+                analyze_series(files, *reading, &mut opener, &mut rows, &mut output, control)?;
             output.take(&mut rows)?;
         }
         Ok((output, rows))
     };
-    let mut unsorted = vec![false; captures.len()];
-    let (mut output, mut rows) = read_all(&mut unsorted)?;
-    // Only the end of a capture shows that it needs sorting, and by then its rows are written.
-    if unsorted.contains(&true) && !captures.iter().flatten().any(|(_, place)| place.is_pipe()) {
+    let mut readings = vec![Reading::default(); captures.len()];
+    let (mut output, mut rows) = read_all(&mut readings)?;
+    // Only the end of a capture shows how to read it, and by then its rows are written.
+    if readings.iter().any(|&reading| reading != Reading::default())
+        && !captures.iter().flatten().any(|(_, place)| place.is_pipe())
+    {
         drop(output);
         control.bytes_read.store(0, Relaxed);
-        (output, rows) = read_all(&mut unsorted)?;
+        (output, rows) = read_all(&mut readings)?;
     }
     let summary = (rows.inputs.clone(), rows.captures.clone());
     if even_if_unusable || !rows.captures.is_empty() {
@@ -111,22 +116,23 @@ pub fn analyze(
 ) -> io::Result<()> {
     let watch = |count| control.watch(count);
     let files = [(name.to_owned(), Location::Pipe)];
-    analyze_series(&files, false, &mut Opener::new(raw, &watch), rows, sink, control).map(drop)
+    analyze_series(&files, Reading::default(), &mut Opener::new(raw, &watch), rows, sink, control)
+        .map(drop)
 }
 
 /// The capture has the name of its first file. Damage in one file does not keep the next unread.
-/// Returns whether it should have been `sorted` by time, and was not.
+/// Returns how it should be read.
 fn analyze_series(
     files: &[Input],
-    sorted: bool,
+    reading: Reading,
     opener: &mut Opener,
     rows: &mut Rows,
     sink: &mut impl Sink,
     control: &Control,
-) -> io::Result<bool> {
-    let Some((capture, _)) = files.first() else { return Ok(false) };
+) -> io::Result<Reading> {
+    let Some((capture, _)) = files.first() else { return Ok(reading) };
     let (mut inputs, earlier_protocols) = (Vec::new(), rows.protocols.len());
-    let row = pipeline::run(capture, sorted, rows, sink, |feed| {
+    let row = pipeline::run(capture, reading, rows, sink, |feed| {
         let mut whole = Description::default();
         for (name, location) in files {
             let row = match opener.open(location) {
@@ -151,13 +157,14 @@ fn analyze_series(
     control.watch(0)?;
     let is_used = inputs.iter().any(|input| input.read_as.is_some());
     let row = row?;
-    let needs_sorting = row.sorted_by_time == Some(false);
+    let needed =
+        Reading { sorted: row.sorted_by_time.is_some(), split: row.split_by_interface.is_some() };
     match is_used {
         true => rows.captures.push(row),
         false => rows.protocols.truncate(earlier_protocols),
     }
     rows.inputs.append(&mut inputs);
-    Ok(needs_sorting)
+    Ok(needed)
 }
 
 fn input_row(

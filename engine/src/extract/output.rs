@@ -8,8 +8,8 @@ use super::Sink;
 use crate::tables::parquet::{GROUP_ROWS, Writer};
 use crate::tables::{
     CaptureRow, ConnectionRow, ConversationRow, DensityRow, EventRow, EvidenceRows, ExchangeRow,
-    FlowRow, HoleRow, InputRow, IntervalRow, LossRow, PacketRow, ProtocolRow, ReductionRow,
-    RoundRow, Rows, SpacingRow, StallRow, WaitRow,
+    FlowRow, HoleRow, InputRow, IntervalRow, LandmarkRow, LossRow, PacketRow, ProtocolRow,
+    ReductionRow, RoundRow, Rows, SpacingRow, StallRow, WaitRow,
 };
 
 pub struct Folder {
@@ -108,6 +108,7 @@ struct Evidence {
     stalls: Writer<StallRow>,
     holes: Writer<HoleRow>,
     spacings: Writer<SpacingRow>,
+    landmarks: Writer<LandmarkRow>,
 }
 
 impl Evidence {
@@ -118,6 +119,7 @@ impl Evidence {
             stalls: Writer::create(path)?,
             holes: Writer::create(path)?,
             spacings: Writer::create(path)?,
+            landmarks: Writer::create(path)?,
         })
     }
 
@@ -126,6 +128,7 @@ impl Evidence {
         self.waits.drain(&mut rows.waits, GROUP_ROWS)?;
         self.stalls.drain(&mut rows.stalls, GROUP_ROWS)?;
         self.holes.drain(&mut rows.holes, GROUP_ROWS)?;
+        self.landmarks.drain(&mut rows.landmarks, GROUP_ROWS)?;
         self.spacings.drain(&mut rows.spacings, GROUP_ROWS)
     }
 
@@ -134,6 +137,7 @@ impl Evidence {
         self.waits.finish(&mut rows.waits)?;
         self.stalls.finish(&mut rows.stalls)?;
         self.holes.finish(&mut rows.holes)?;
+        self.landmarks.finish(&mut rows.landmarks)?;
         self.spacings.finish(&mut rows.spacings)
     }
 }

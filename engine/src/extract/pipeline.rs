@@ -10,7 +10,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::{ScopedJoinHandle, scope};
 
 use super::Sink;
-use super::frames::Frames;
+use super::frames::{Frames, Reading};
 use crate::capture::{Description, Reader};
 use crate::connections::{BatchGroup, Connections, SHARDS};
 use crate::tables::{CaptureRow, PacketRow, Rows};
@@ -23,15 +23,16 @@ const PACKET_ROWS: usize = 1 << 12;
 /// The shard whose next result is due, and packet rows to write.
 type WriteOrder = (usize, Vec<PacketRow>);
 
-/// Analyse what `read` feeds in, `sorted` by time or as it comes, and return the capture's row.
+/// Analyse what `read` feeds in, and return the capture's row.
 pub fn run(
     name: &str,
-    sorted: bool,
+    reading: Reading,
     rows: &mut Rows,
     sink: &mut impl Sink,
     read: impl FnOnce(&mut Feed) -> Description,
 ) -> io::Result<CaptureRow> {
-    let mut frames = Frames::new(name, sink.wants_packets(), sorted);
+    let mut frames = Frames::new(name, sink.wants_packets(), reading);
+    let Reading { sorted, split } = reading;
     let row = scope(|scope| {
         let (orders, due) = sync_channel(GROUPS_IN_FLIGHT);
         let (returns, emptied) = channel();
@@ -51,7 +52,9 @@ pub fn run(
         let sorted_by_time = (sorted || feed.connections.needs_sorting()).then_some(sorted);
         let closed = feed.close();
         let analyzers = workers.into_iter().map(join).collect::<Vec<_>>();
-        let row = CaptureRow { sorted_by_time, ..Analyzer::capture_row(name, analyzers) };
+        let row = Analyzer::capture_row(name, analyzers);
+        let split_by_interface = split.then_some(true).or(row.split_by_interface);
+        let row = CaptureRow { sorted_by_time, split_by_interface, ..row };
         join(writer).and(closed).map(|()| frames.describe(row, &about))
     })?;
     frames.traffic.finish(name, rows);

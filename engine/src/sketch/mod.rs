@@ -24,8 +24,9 @@ const MARGIN_BYTES: i64 = 1 << 22;
 pub struct Wanted {
     pub source: (IpAddr, u16),
     pub destination: (IpAddr, u16),
-    /// Tells its connection from others on the same ports.
+    /// These two tell its connection from others on the same ports.
     pub lifetime: RangeInclusive<Nanos>,
+    pub interface: Option<u8>,
     /// The length of its stream. Numbers far outside are damage, or a firewall's other side.
     pub bytes: i64,
     pub window_scale: Option<u8>,
@@ -140,6 +141,11 @@ impl<'a> Sketch<'a> {
 }
 
 impl Wanted {
+    fn shows(&self, segment: &Segment) -> bool {
+        self.lifetime.contains(&segment.time)
+            && self.interface.is_none_or(|own| own == segment.interface())
+    }
+
     fn has(&self, offset: Offset) -> bool {
         (-MARGIN_BYTES..=self.bytes + MARGIN_BYTES).contains(&offset)
     }
@@ -155,6 +161,7 @@ impl Wanted {
             src_port: self.source.1,
             dst_port: self.destination.1,
             is_v6: self.source.0.is_ipv6(),
+            point: 0,
         }
     }
 }
@@ -170,7 +177,7 @@ pub fn sketch(files: &[Location], wanted: &[Wanted], sort: bool) -> Result<Vec<V
     }
     let mut draw = |endpoints: &Endpoints, segment: &Segment| {
         for &(number, is_sent) in index.get(endpoints).into_iter().flatten() {
-            match (wanted[number].lifetime.contains(&segment.time), is_sent) {
+            match (wanted[number].shows(segment), is_sent) {
                 (true, true) => sketches[number].on_sent(segment),
                 (true, false) => sketches[number].on_reply(segment),
                 (false, _) => {}

@@ -1,4 +1,5 @@
-//! What the diagnosis reads beside the public tables. These are internal, and in no database.
+//! What the diagnosis and the search for transfers read beside the public tables. These are
+//! internal, and in no database.
 
 use super::schema::table;
 
@@ -168,5 +169,25 @@ table! {
         bytes: i64,
         /// Their time.
         time_s: f64,
+    }
+}
+
+table! {
+    /// A sample of each connection's packets, by which it is recognised at other capture points.
+    LandmarkRow in "landmarks" {
+        /// The flow.
+        flow_id: i64,
+        /// When it passed.
+        time_ns: i64,
+        /// Its sequence number.
+        seq: i64,
+        /// Its acknowledgement number.
+        ack: Option<i64>,
+        /// Its timestamps and IP id as one number; NULL if it has neither.
+        header: Option<i64>,
+        /// Its TTL or hop limit.
+        ttl: i64,
+        /// See `Segment::hop_digest`.
+        hop: i64,
     }
 }

@@ -5,13 +5,14 @@ use super::schema::table;
 table! {
     /// One row for each file that was given or found.
     InputRow in "inputs" {
-        /// Absolute path, or `-` for standard input. For days that CollecTor lacks, their kind and range.
+        /// Absolute path, or `-` for standard input. For days that CollecTor lacks, their kind and
+        /// range.
         path: String as path,
         /// `capture`; of Tor's `consensus`, `descriptors`, `bandwidths`, `downloads`, `relay_list`
         /// or `archive`; NULL if the content is none of them.
         kind: Option<&'static str>,
-        /// `ok`; `partial` (damaged or incomplete, and the readable part was used); `rejected`; or `ignored`
-        /// (found in a folder, and neither content nor name says that it is for flowfit).
+        /// `ok`; `partial` (damaged or incomplete, and the readable part was used); `rejected`; or
+        /// `ignored` (found in a folder, and neither content nor name says that it is for flowfit).
         status: &'static str,
         /// The cause, unless the status is `ok`.
         message: Option<String> as message,
@@ -94,10 +95,16 @@ table! {
         /// For a capture that is far out of time order, whether it was sorted. A pipe cannot be,
         /// since that takes a second reading. NULL for any other capture.
         sorted_by_time: Option<bool>,
-        /// Those of `connections` that show another again, beyond a NAT or a firewall.
+        /// Those of `connections` that show another of this capture again, on another interface or
+        /// beyond a NAT or a firewall.
         copied_connections: i64,
-        /// What the ACKs of `one_direction_connections` acknowledge of the direction that is missing.
+        /// What the ACKs of `one_direction_connections` acknowledge of the direction that is
+        /// missing.
         unseen_bytes: i64,
+        /// For a capture whose interfaces are several points on one path, whether each was analysed
+        /// by itself. A pipe cannot be, since that takes a second reading. NULL for any other
+        /// capture.
+        split_by_interface: Option<bool>,
     }
 }
 

@@ -78,11 +78,12 @@ table! {
         segments_per_ack: Option<f64>,
         /// Data sent, retransmissions included, in MSS-sized segments.
         sent_segments: i64,
-        /// Data lost, in MSS-sized segments: what the needed retransmissions carried.
+        /// Data lost, in MSS-sized segments: what the needed retransmissions carried. All whole
+        /// views of a transfer have the count of its `legs`, or else that of the last point.
         lost_segments: Option<i64>,
         /// Windows of data with at least one loss.
         loss_episodes: Option<i64>,
-        /// `lost_segments` over `sent_segments`.
+        /// `lost_segments` over `sent_segments`, which with several views are the first point's.
         loss_rate: Option<f64>,
         /// `loss_episodes` over `sent_segments`.
         loss_episode_rate: Option<f64>,
@@ -111,23 +112,28 @@ table! {
         late_holes: Option<i64>,
         /// The mean time for which those were open.
         late_hole_mean_s: Option<f64>,
-        /// Shared by the flows that show one transfer: on both sides of a NAT, or of a firewall that
-        /// shifts its numbers, in one capture. It is the `flow_id` of the first.
+        /// Shared by the flows that show one direction of one transfer, at several capture points
+        /// or in copies of a capture. It is the `flow_id` of the primary one. `flowfit extract`
+        /// looks only within each capture.
         transfer_id: i64,
-        /// Whether it is that first one. Totals should count only these.
+        /// Whether it is the view that stands for the transfer: of the most complete ones, the
+        /// nearest to the end that sent more. Totals should count only these.
         is_primary: bool,
-        /// For a subflow of Multipath TCP (RFC 8684): `alone` if no other subflow carried data between
-        /// its own, or else `shared`. NULL for plain TCP.
+        /// For a subflow of Multipath TCP (RFC 8684): `alone` if no other subflow carried data
+        /// between its own, or else `shared`. NULL for plain TCP.
         multipath: Option<&'static str>,
         /// ACKs whose SACK blocks lie outside the stream, because a firewall shifted the sequence
         /// numbers and not the blocks. They count as plain duplicate ACKs.
         invalid_sack_acks: i64,
         /// Cut packets with no length in their headers, which later sequence numbers had to give.
         inferred_length_packets: i64,
-        /// Why it has no diagnosis, if that cannot be tried. With `no_timestamps` or `out_of_order`,
-        /// its rates, RTTs and episodes are NULL. With `too_large`, it passed a limit of the analysis, and its
-        /// counts of loss, reordering and retransmissions are NULL.
+        /// Why it has no diagnosis, if that cannot be tried. With `no_timestamps` or
+        /// `out_of_order`, its rates, RTTs and episodes are NULL. With `too_large`, it passed a
+        /// limit of the analysis, and its counts of loss, reordering and retransmissions are NULL.
         obstacle: Option<&'static str>,
+        /// The interface that all of its connection's packets were recorded on: pcapng's number for
+        /// it, or Linux's index in a capture of `any`, modulo 32. NULL if there were several.
+        interface: Option<i64>,
     }
 }
 
@@ -148,8 +154,8 @@ table! {
         sent_segments: i64,
         /// The most that was in flight, in MSS-sized segments.
         flight_segments: f64,
-        /// The estimate of the congestion window, in MSS-sized segments. Where it rose or fell within
-        /// the round, the level near which it stayed for longest.
+        /// The estimate of the congestion window, in MSS-sized segments. Where it rose or fell
+        /// within the round, the level near which it stayed for longest.
         cwnd_segments: f64,
         /// The sender did not fill its window, or the capture cannot show that it did.
         cwnd_is_lower_bound: bool,

@@ -5,16 +5,18 @@ mod evidence;
 mod files;
 mod flows;
 mod kernel;
+mod legs;
 pub mod parquet;
 pub mod schema;
 mod traffic;
 mod truth;
 
 pub use connections::{ConnectionRow, ExchangeRow};
-pub use evidence::{HoleRow, IntervalRow, SpacingRow, StallRow, WaitRow};
+pub use evidence::{HoleRow, IntervalRow, LandmarkRow, SpacingRow, StallRow, WaitRow};
 pub use files::{CaptureRow, InputRow, PacketRow};
 pub use flows::{DensityRow, EventRow, FlowRow, LossRow, ReductionRow, RoundRow};
 pub use kernel::InfoRow;
+pub use legs::{LegDelayRow, LegElementRow, LegLossRow, LegRow};
 use schema::{Row, Table};
 pub use traffic::{ConversationRow, ProtocolRow};
 pub use truth::{ElementRow, FateRow, TransferRow, WindowRow};
@@ -22,6 +24,10 @@ pub use truth::{ElementRow, FateRow, TransferRow, WindowRow};
 /// What a run of a scenario is known to have done.
 pub const TRUTH: [Table; 5] =
     [TransferRow::TABLE, ElementRow::TABLE, WindowRow::TABLE, FateRow::TABLE, InfoRow::TABLE];
+
+/// What two captures of one transfer show together.
+pub const JOINED: [Table; 4] =
+    [LegRow::TABLE, LegDelayRow::TABLE, LegLossRow::TABLE, LegElementRow::TABLE];
 
 pub const ALL: [Table; 13] = [
     InputRow::TABLE,
@@ -66,6 +72,7 @@ pub struct EvidenceRows {
     pub stalls: Vec<StallRow>,
     pub holes: Vec<HoleRow>,
     pub spacings: Vec<SpacingRow>,
+    pub landmarks: Vec<LandmarkRow>,
 }
 
 impl Rows {
@@ -88,5 +95,6 @@ impl Rows {
         self.evidence.stalls.extend(other.evidence.stalls);
         self.evidence.holes.extend(other.evidence.holes);
         self.evidence.spacings.extend(other.evidence.spacings);
+        self.evidence.landmarks.extend(other.evidence.landmarks);
     }
 }

@@ -1,5 +1,7 @@
 //! One connection: its segments are put in order and profiled, and then go through the stages.
 
+use super::interfaces::Interfaces;
+use super::landmarks::Landmarks;
 use super::observe::{ConnectionProfile, LARGEST_WINDOW, Mending, Timeline};
 use super::pipeline::Pipeline;
 use crate::connections::{Batch, Identity};
@@ -22,6 +24,8 @@ pub struct Connection {
     /// While only one side has been seen: its highest ACK, and how far its ACKs have advanced.
     lone_acks: Option<(Seq, i64)>,
     is_disordered: bool,
+    landmarks: Landmarks,
+    interfaces: Interfaces,
     mending: Option<Box<Mending>>,
     timeline: Timeline,
     profile_at: usize,
@@ -39,6 +43,8 @@ impl Connection {
             segments: 0,
             lone_acks: None,
             is_disordered: false,
+            landmarks: Landmarks::default(),
+            interfaces: Interfaces::default(),
             mending: None,
             timeline,
             profile_at: PROFILE_SEGMENTS,
@@ -73,6 +79,8 @@ impl Connection {
             }
         }
         self.follow_lone_acks(segments);
+        self.landmarks.choose(&self.identity, segments, &mut rows.evidence.landmarks);
+        self.interfaces.add(segments);
         if let Some(pipeline) = &mut self.pipeline {
             let before = pipeline.observer().payload_bytes();
             self.timeline.pass(segments, is_sorted, |run| pipeline.take(run, rows));
@@ -94,7 +102,8 @@ impl Connection {
         }
     }
 
-    pub fn finish(&mut self, rows: &mut Rows, capture: &mut CaptureRow) {
+    /// Returns its vote on analysing each interface by itself.
+    pub fn finish(&mut self, rows: &mut Rows, capture: &mut CaptureRow) -> i64 {
         let pipeline = match &mut self.pipeline {
             Some(pipeline) => pipeline,
             None => {
@@ -104,11 +113,13 @@ impl Connection {
         };
         self.timeline.release(0, |run| pipeline.take(run, rows));
         let flows = pipeline.finish(self.spans, rows, capture);
+        let unique_bytes = flows.iter().flatten().map(|flow| flow.unique_bytes).sum();
         for (side, flow) in flows.into_iter().enumerate() {
             rows.flows.extend(flow.map(|flow| self.with_faults(flow, side)));
         }
         capture.unseen_bytes += self.lone_acks.map_or(0, |(_, bytes)| bytes);
         capture.direction_skew_s = capture.direction_skew_s.max(seconds(self.timeline.skew));
+        self.interfaces.vote(unique_bytes)
     }
 
     fn follow_lone_acks(&mut self, segments: &[Segment]) {
@@ -126,6 +137,7 @@ impl Connection {
 
     /// Add what was wrong with the records, and take out the figures that this spoils.
     fn with_faults(&self, mut flow: FlowRow, side: usize) -> FlowRow {
+        flow.interface = self.interfaces.only().map(i64::from);
         let mending = self.mending.as_deref();
         flow.inferred_length_packets = mending.map_or(0, |mending| mending.inferred(side));
         let untimed = mending.map_or(0, |mending| mending.untimed);

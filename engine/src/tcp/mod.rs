@@ -7,9 +7,12 @@
 //! 3. `summarise` measures rounds and adds up totals.
 //!
 //! After them, `model` infers the congestion window from the rounds. `pipeline` joins all four.
+//! Beside them, `landmarks` and `interfaces` prepare for joining the views of one transfer.
 //! A stage imports only earlier ones, which `tests/layers.rs` checks.
 
 mod connection;
+mod interfaces;
+mod landmarks;
 mod model;
 mod observe;
 mod pipeline;
@@ -19,17 +22,20 @@ mod summarise;
 use crate::connections::Batch;
 use crate::tables::{CaptureRow, Rows};
 use connection::Connection;
+pub use observe::{ETHERNET_SEGMENT, Mending};
 
 /// Analyses one shard of a capture's connections.
 pub struct Analyzer {
     open: Vec<Option<Box<Connection>>>,
     row: CaptureRow,
+    /// The sum of its connections' votes on analysing each interface by itself.
+    votes: i64,
 }
 
 impl Analyzer {
     pub fn new(capture: &str) -> Self {
         let row = CaptureRow { capture: capture.to_owned(), ..CaptureRow::default() };
-        Self { open: Vec::new(), row }
+        Self { open: Vec::new(), row, votes: 0 }
     }
 
     pub fn add(&mut self, batch: &Batch, rows: &mut Rows) {
@@ -37,7 +43,7 @@ impl Analyzer {
         let mut connection = known.unwrap_or_else(|| Box::new(Connection::new(batch.identity)));
         connection.add(batch, rows);
         if batch.is_last {
-            connection.finish(rows, &mut self.row);
+            self.votes += connection.finish(rows, &mut self.row);
         } else {
             if self.open.len() <= batch.slot {
                 self.open.resize_with(batch.slot + 1, || None);
@@ -48,8 +54,9 @@ impl Analyzer {
 
     /// The capture's row, with the columns filled in that only the analysis knows.
     pub fn capture_row(capture: &str, shards: impl IntoIterator<Item = Self>) -> CaptureRow {
-        let mut all = Self::new(capture).row;
-        for Self { row, .. } in shards {
+        let Self { row: mut all, mut votes, .. } = Self::new(capture);
+        for Self { row, votes: own, .. } in shards {
+            votes += own;
             all.connections += row.connections;
             all.copied_connections += row.copied_connections;
             all.no_handshake_connections += row.no_handshake_connections;
@@ -62,6 +69,6 @@ impl Analyzer {
             all.offloaded_packets += row.offloaded_packets;
             all.direction_skew_s = all.direction_skew_s.max(row.direction_skew_s);
         }
-        all
+        CaptureRow { split_by_interface: (votes > 0).then_some(false), ..all }
     }
 }

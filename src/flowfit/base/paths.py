@@ -1,4 +1,4 @@
-"""The files that come with flowfit, and the name of its database."""
+"""The files that come with flowfit, and the names of some that it writes."""
 
 from pathlib import Path
 
@@ -8,3 +8,5 @@ EXAMPLES = PACKAGE / "examples"
 RECORDINGS = PACKAGE / "recordings"
 
 DATABASE = Path("flowfit.duckdb")
+#: The file that marks the folder of a simulated or recorded run.
+TRUTH = "truth.json"

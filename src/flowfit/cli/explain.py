@@ -69,8 +69,8 @@ def explain(
         if form == "json"
         else _print_text(findings, flows, gaps, chosen, fits)
     )
-    if findings.warning:
-        click.echo(f"partial: {name}: {findings.warning}", err=True)
+    if findings.damage:
+        click.echo(f"partial: {name}: {findings.damage}", err=True)
     if more > 0:
         click.echo(f"\nand {more:,} more; choose with --flow, or use `flowfit analyze`", err=True)
     if scenario:

@@ -50,13 +50,25 @@ class Inventory:
         return [layout.FITTED / key for key in self.captures]
 
     @property
+    def latest_fitted(self) -> list[Path]:
+        """For a job, once all are fitted."""
+        again = (layout.REFITTED / key for key in self.captures)
+        return [new if new.exists() else old for old, new in zip(self.fitted, again, strict=True)]
+
+    @property
     def parsed(self) -> list[Path]:
         return [layout.TOR_PARSED / key for key in self.tor]
 
     @property
     def folders(self) -> list[Path]:
         """All that `tables` reads."""
-        return [*self.extracted, *self.parsed, *self._derived]
+        return [
+            *self.extracted,
+            *self.parsed,
+            *self.fitted,
+            *[layout.REFITTED] * bool(self.captures),
+            *self._derived,
+        ]
 
     @property
     def _derived(self) -> list[Path]:
@@ -64,7 +76,7 @@ class Inventory:
             *(layout.SWEEPS / key for key in self.sweeps),
             *(layout.LAB / key for key in self.lab),
             *[layout.GIVEN_RUNS] * bool(self.runs),
-            *self.fitted,
+            *[layout.JOINED] * bool(self.captures),
             *[layout.GROUPS] * self.has_samples,
             *[layout.TOR_TABLES] * bool(self.tor),
         ]
@@ -73,7 +85,7 @@ class Inventory:
         """With those in `more` folders. A fitted version of an extracted table replaces it."""
         from flowfit.analysis.store import Tables
 
-        parts = _parts(self.extracted) | _parts([*self._derived, *more])
+        parts = _parts(self.extracted) | _parts([*self.latest_fitted, *self._derived, *more])
         parts["inputs"] += [files.table_file(folder, "inputs") for folder in self.parsed]
         return Tables(parts, self.unused)
 

@@ -39,6 +39,12 @@ CAPTURES = INTERMEDIATE / "captures"
 FITTED = INTERMEDIATE / "fitted"
 TOR_PARSED = INTERMEDIATE / "tor/parsed"
 TOR_TABLES = INTERMEDIATE / "tor/tables"
+JOINED = INTERMEDIATE / "joined"
+#: For each bundle, a digest of what other captures add to it. Its fitted folder has the one that
+#: it was fitted with, and if that is out of date, its folder in `REFITTED` stands in.
+JOINED_DIGESTS = JOINED / "digests.json"
+FITTED_DIGEST = "joined.txt"
+REFITTED = INTERMEDIATE / "refitted"
 GROUPS = INTERMEDIATE / "groups"
 SWEEPS = INTERMEDIATE / "sweeps"
 LAB = INTERMEDIATE / "lab"

@@ -25,7 +25,9 @@ _TABLE = rf"(.+/)?({'|'.join([*TABLES, *EVIDENCE_TABLES])}|member_(profiles|fits
 _PARSED = r"(parsed|shelves)/[^/]+/([^/]+\.parquet|listings\.json)"
 #: The folders that jobs empty, and what flowfit names the files in them.
 _EMPTIED = {
-    **dict.fromkeys((layout.CAPTURES, layout.FITTED, layout.GROUPS, layout.DETAILS), _TABLE),
+    **dict.fromkeys((layout.CAPTURES, layout.GROUPS, layout.DETAILS), _TABLE),
+    **dict.fromkeys((layout.FITTED, layout.REFITTED), rf"{_TABLE}|[^/]+/{layout.FITTED_DIGEST}"),
+    layout.JOINED: rf"{_TABLE}|{layout.JOINED_DIGESTS.name}",
     **dict.fromkeys((layout.SWEEPS, layout.LAB, layout.GIVEN_RUNS, layout.STUDIES), _TABLE),
     layout.TOR_TABLES.parent: rf"{_TABLE}|{_PARSED}|tables/relays/\d+\.parquet|collected/\w+\.json",
     layout.BUILT / layout.FIGURES: rf"[\w-]+\.({'|'.join(FIGURE_FORMS)})",

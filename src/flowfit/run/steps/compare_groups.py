@@ -16,7 +16,9 @@ def main() -> None:
     # The streaming engine adds numbers up in an order that changes from run to run.
     pl.Config.set_engine_affinity("in-memory")
     samples = store.frame("samples", json.loads(layout.SAMPLES.read_bytes()))
-    parts = (part for folder in Inventory.load().fitted for part in sorted(folder.glob("[0-9]*")))
+    parts = (
+        part for folder in Inventory.load().latest_fitted for part in sorted(folder.glob("[0-9]*"))
+    )
     tables = groups.compare(samples, map(_members, parts)) | {"samples": samples}
     for name, rows in tables.items():
         store.write(rows, files.table_file(layout.GROUPS, name))

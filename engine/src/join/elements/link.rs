@@ -1,0 +1,132 @@
+//! A queue that is served at a fixed rate: a link, or with a burst before that a shaper.
+//!
+//! While packets wait, they come out at that rate. A queue of that rate is then fed with what went
+//! in (Lindley's recursion), and has to give the waits that were seen.
+
+use super::{Crossing, Fate, Found, cliff};
+use crate::join::statistics::{Estimate, Z, moments, quantile, quantile_of};
+
+/// The rate is measured over spans of at least so many packets, and so many times the blur.
+const SPAN_PACKETS: usize = 8;
+const SPAN_BLURS: f64 = 30.0;
+/// Hosts stamp packets no better than this.
+const NOISE_S: f64 = 2e-5;
+const FEWEST_SPANS: usize = 4;
+/// The spans' rates may differ by this share between their quartiles.
+const STEADY: f64 = 0.1;
+/// A clock's drift and the headers' sizes leave a rate uncertain by this share.
+const RATE_ERROR: f64 = 0.002;
+/// The burst is told from so many of the first packets that waited.
+const ONSET_PACKETS: usize = 64;
+/// A link sends one packet at once, and a burst of so many shows a token bucket.
+const BURST_PACKETS: f64 = 3.0;
+/// If this share of the packets follow at one faster spacing, that is the link's and others use it.
+const SHARED: f64 = 0.15;
+
+/// A mix varies the delays by about `blur_s`.
+pub fn measure(crossings: &[Crossing], arrived: &[Crossing], blur_s: f64) -> Option<Found> {
+    let mut outgoing = arrived.to_vec();
+    outgoing.sort_by(|a, b| a.out().total_cmp(&b.out()));
+    let blur_s = blur_s + NOISE_S;
+    let has_waited = |pair: &[Crossing]| pair[1].wait >= pair[1].out() - pair[0].out() + blur_s;
+    let (rate, samples) = busy_rate(&outgoing, has_waited, blur_s)?;
+    let packet = quantile_of(arrived.iter().map(Crossing::size), 0.9)?;
+    let faster = outgoing.windows(2).filter(|pair| has_waited(pair) && pair[1].bytes > 0);
+    if is_shared(faster.map(|pair| pair[1].size() / (pair[1].out() - pair[0].out())), rate.value) {
+        return None;
+    }
+    let slack_s = blur_s + 2.0 * packet / rate.value;
+    let burst = rate.value * head_start_s(arrived, rate.value, slack_s)?;
+    let is_shaper = burst >= BURST_PACKETS * packet + blur_s * rate.value;
+    let limit = cliff::find(crossings, &backlogs_s(crossings, rate.value), slack_s);
+    Some(Found {
+        kind: if is_shaper { "shaper" } else { "link" },
+        samples,
+        rate: Some(rate),
+        burst: is_shaper.then_some(burst + packet),
+        // Half of the packet that is being sent is left on average, and is not in the buffer.
+        buffer: limit.as_ref().map(|limit| (limit.level * rate.value - packet / 2.0).max(0.0)),
+        dropped: limit.map(|limit| limit.dropped),
+        ..Found::default()
+    })
+}
+
+/// The rate at which packets came out while the next was waiting, and the packets that show it.
+fn busy_rate(
+    outgoing: &[Crossing],
+    has_waited: impl Fn(&[Crossing]) -> bool,
+    blur_s: f64,
+) -> Option<(Estimate, usize)> {
+    // Each has its bytes, its time and its packets.
+    let (mut spans, mut open) = (Vec::new(), (0.0, 0.0, 0));
+    for (at, pair) in outgoing.windows(2).enumerate() {
+        open = match has_waited(pair) {
+            true => (open.0 + pair[1].size(), open.1 + pair[1].out() - pair[0].out(), open.2 + 1),
+            false => (0.0, 0.0, 0),
+        };
+        let ends_packet = outgoing.get(at + 2).is_none_or(|next| next.fate != Fate::Merged);
+        if open.2 >= SPAN_PACKETS && open.1 >= SPAN_BLURS * blur_s && ends_packet {
+            spans.push(std::mem::take(&mut open));
+        }
+    }
+    let mut rates: Vec<f64> = spans.iter().map(|span| span.0 / span.1).collect();
+    let [low, middle, high] = [0.25, 0.5, 0.75].map(|share| quantile(&mut rates, share));
+    let middle = middle.filter(|&middle| middle > 0.0 && spans.len() >= FEWEST_SPANS)?;
+    let spread = high? - low?;
+    if spread > STEADY * middle {
+        return None;
+    }
+    // A span in which the link stood still, or sent a packet that was lost later, is left out.
+    let is_usual = |rate: f64| (rate - middle).abs() <= 3.0 * spread + RATE_ERROR * middle;
+    spans.retain(|span| is_usual(span.0 / span.1));
+    rates.retain(|&rate| is_usual(rate));
+    let rate =
+        spans.iter().map(|span| span.0).sum::<f64>() / spans.iter().map(|span| span.1).sum::<f64>();
+    let error = Z * moments(&rates).1 / rate / (rates.len() as f64).sqrt();
+    Some((Estimate::around(rate, error.hypot(RATE_ERROR)), spans.iter().map(|span| span.2).sum()))
+}
+
+/// From the rate at which each waiting packet followed the one before.
+fn is_shared(rates: impl Iterator<Item = f64>, usual: f64) -> bool {
+    let mut count = 0;
+    let is_faster = |rate: &f64| rate.is_finite() && *rate > (1.0 + STEADY) * usual;
+    let mut faster: Vec<f64> = rates.inspect(|_| count += 1).filter(is_faster).collect();
+    let Some(middle) = quantile(&mut faster, 0.5) else { return false };
+    let alike = faster.iter().filter(|&&rate| (rate / middle - 1.0).abs() <= STEADY / 5.0).count();
+    alike as f64 >= SHARED * f64::from(count)
+}
+
+/// By how much less than at a plain link the packets waited, once they began to. None if a queue of
+/// this rate does not explain their waits.
+fn head_start_s(arrived: &[Crossing], rate: f64, slack_s: f64) -> Option<f64> {
+    let (mut free_at, mut longest_s, mut leads) = (f64::NEG_INFINITY, 0f64, Vec::new());
+    // It runs a little fast, so that an error in the rate does not build up a queue.
+    let rate = rate * (1.0 + RATE_ERROR);
+    for crossing in arrived {
+        let expected_s = (free_at - crossing.time).max(0.0);
+        free_at = crossing.time + expected_s + crossing.size() / rate;
+        longest_s = longest_s.max(expected_s);
+        if crossing.wait > slack_s && leads.len() < ONSET_PACKETS {
+            leads.push(expected_s - crossing.wait);
+        }
+    }
+    let [low, lead_s, high] = [0.25, 0.5, 0.75].map(|share| quantile(&mut leads, share));
+    let lead_s = lead_s?.max(0.0);
+    let waits = arrived.iter().map(|crossing| crossing.wait).filter(|&wait| wait > slack_s);
+    let explains = high? - low? <= slack_s + STEADY * lead_s
+        && longest_s - lead_s >= quantile_of(waits, 0.5)? / 2.0;
+    explains.then_some(lead_s)
+}
+
+/// The wait that each segment had ahead of it, going by the last one before it that arrived.
+fn backlogs_s(crossings: &[Crossing], rate: f64) -> Vec<f64> {
+    let mut free_at = f64::NEG_INFINITY;
+    let backlog = |crossing: &Crossing| {
+        let backlog_s = (free_at - crossing.time).max(0.0);
+        if crossing.has_arrived() {
+            free_at = crossing.out() + crossing.size() / rate;
+        }
+        backlog_s
+    };
+    crossings.iter().map(backlog).collect()
+}

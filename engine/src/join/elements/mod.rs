@@ -1,0 +1,174 @@
+//! Measures what lies between two capture points, from when each segment went in and came out.
+//!
+//! A mix is looked for first, since its delays blur the others. Each kind is named only if its
+//! model explains the packets, so a leg with a varying or a shared link may have none.
+
+mod cliff;
+mod link;
+mod mix;
+mod policer;
+mod tick;
+
+use super::pair::{Compared, Direction};
+use super::statistics::Estimate;
+use crate::tables::LegElementRow;
+use crate::time::seconds;
+
+/// A leg with fewer segments in a lane says nothing about an element.
+const FEWEST: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fate {
+    Unknown,
+    Lost,
+    Arrived,
+    /// It arrived as a later part of a merged packet, so its time is that of another segment.
+    Merged,
+}
+
+/// One segment on its way from the one point to the other.
+#[derive(Clone, Copy, Debug)]
+pub struct Crossing {
+    /// When it went in, in seconds.
+    time: f64,
+    /// In a tally its lag, and in a route by how much that exceeds the least.
+    wait: f64,
+    /// In a tally its payload, and in a route its size as an IP packet. For an ACK, the bytes that
+    /// it acknowledges.
+    bytes: u32,
+    /// Its leg's place in the route.
+    leg: u16,
+    fate: Fate,
+}
+
+impl Crossing {
+    pub fn unknown(time: f64, bytes: u32) -> Self {
+        Self { time, wait: 0.0, bytes, leg: 0, fate: Fate::Unknown }
+    }
+
+    pub fn arrive(&mut self, lag: f64, is_head: bool) {
+        (self.wait, self.fate) = (lag, if is_head { Fate::Arrived } else { Fate::Merged });
+    }
+
+    pub fn lose(&mut self) {
+        self.fate = Fate::Lost;
+    }
+
+    fn has_arrived(&self) -> bool {
+        matches!(self.fate, Fate::Arrived | Fate::Merged)
+    }
+
+    /// When it came out, less the least delay.
+    fn out(&self) -> f64 {
+        self.time + self.wait
+    }
+
+    fn size(&self) -> f64 {
+        self.bytes.into()
+    }
+}
+
+/// An element, with sizes in the bytes of [`Crossing`] and rates in those a second.
+#[derive(Default)]
+struct Found {
+    kind: &'static str,
+    samples: usize,
+    rate: Option<Estimate>,
+    burst: Option<f64>,
+    buffer: Option<f64>,
+    /// The crossings that it dropped, by their place. None if that is not known.
+    dropped: Option<Vec<usize>>,
+    delay: Option<Estimate>,
+    /// A `timed` element's interval is known only to lie in `delay`'s range.
+    is_bounded: bool,
+}
+
+/// The elements that one direction of some legs went through together.
+pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
+    let steady = legs.iter().filter(|leg| leg.is_steady());
+    let own: Vec<(&Direction, f64)> = steady
+        .filter_map(|leg| Some((leg.directions[way].as_ref()?, leg.drift(way).unwrap_or(0.0))))
+        .collect();
+    let size = |lane: usize| own.iter().map(|leg| leg.0.tally.arrived[lane]).sum::<i64>();
+    let lane = usize::from(size(1) >= size(0).min(FEWEST as i64 * 8));
+    let Some(&(largest, drift)) = own.iter().max_by_key(|leg| leg.0.tally.arrived[lane]) else {
+        return Vec::new();
+    };
+    let own: Vec<&Direction> = own.into_iter().map(|leg| leg.0).collect();
+    let crossings = merged(&own, lane, drift);
+    let arrived: Vec<Crossing> = crossings.iter().copied().filter(Crossing::has_arrived).collect();
+    if arrived.len() < FEWEST {
+        return Vec::new();
+    }
+    let (mixing, blur_s) = mix::measure(&arrived);
+    let mut found = Vec::from_iter(mixing);
+    let queue = link::measure(&crossings, &arrived, blur_s);
+    if lane == 0 {
+        let pacing = |Found { samples, rate, .. }| Found {
+            kind: "ack_pacing",
+            samples,
+            rate,
+            ..Found::default()
+        };
+        found.extend(queue.map(pacing));
+    } else {
+        let overflowed = queue.as_ref().and_then(|queue| queue.dropped.as_deref()).unwrap_or(&[]);
+        found.extend(policer::measure(&crossings, overflowed));
+        found.extend(queue);
+    }
+    let segment = f64::from(largest.mss + largest.header_bytes);
+    let payload_share = if lane == 1 { f64::from(largest.mss) / segment } else { 1.0 };
+    let mut counts = vec![(0, 0); own.len()];
+    for crossing in &crossings {
+        counts[usize::from(crossing.leg)].0 += 1;
+        counts[usize::from(crossing.leg)].1 += usize::from(crossing.fate == Fate::Lost);
+    }
+    let mut rows = Vec::new();
+    for (at, (leg, &(sent, lost))) in own.iter().zip(&counts).enumerate() {
+        for element in found.iter().filter(|_| sent >= FEWEST) {
+            let bps = |rate: f64| 8.0 * rate * payload_share;
+            let is_own = |place: &&usize| usize::from(crossings[**place].leg) == at;
+            let dropped = element.dropped.as_ref().map(|all| all.iter().filter(is_own).count());
+            rows.push(LegElementRow {
+                upstream_flow_id: leg.known[0].flow_id,
+                downstream_flow_id: leg.known[1].flow_id,
+                kind: element.kind,
+                flows: counts.iter().filter(|count| count.0 > 0).count() as i64,
+                samples: element.samples as i64,
+                rate_bps: element.rate.map(|rate| bps(rate.value)),
+                rate_low_bps: element.rate.map(|rate| bps(rate.low)),
+                rate_high_bps: element.rate.map(|rate| bps(rate.high)),
+                ip_rate_bps: element.rate.filter(|_| lane == 1).map(|rate| 8.0 * rate.value),
+                burst_bytes: element.burst.map(|bytes| bytes * payload_share),
+                buffer_segments: element.buffer.map(|bytes| bytes / segment),
+                loss_share: dropped.filter(|_| lost > 0).map(|count| count as f64 / lost as f64),
+                delay_s: element.delay.filter(|_| !element.is_bounded).map(|delay| delay.value),
+                delay_low_s: element.delay.map(|delay| delay.low),
+                delay_high_s: element.delay.map(|delay| delay.high),
+            });
+        }
+    }
+    rows
+}
+
+/// One lane of all legs in the order in which they went in, for as long as each leg's is whole.
+fn merged(legs: &[&Direction], lane: usize, drift: f64) -> Vec<Crossing> {
+    let (start, guess) = (legs[0].tally.start, legs[0].tally.guess);
+    let (mut all, mut until) = (Vec::new(), f64::INFINITY);
+    for (leg, Direction { tally, header_bytes, .. }) in (0..).zip(legs) {
+        let (later, longer) = (seconds(tally.start - start), seconds(tally.guess - guess));
+        all.extend(tally.crossings[lane].iter().map(|own| {
+            let (time, bytes) = (own.time + later, own.bytes + header_bytes * lane as u32);
+            Crossing { time, wait: own.wait + longer - drift * time, bytes, leg, ..*own }
+        }));
+        if let Some(last) = all.last().filter(|_| !tally.is_whole(lane)) {
+            until = until.min(last.time);
+        }
+    }
+    all.retain(|crossing| crossing.time <= until && crossing.fate != Fate::Unknown);
+    all.sort_by(|a, b| a.time.total_cmp(&b.time));
+    let heads = all.iter().filter(|crossing| crossing.fate == Fate::Arrived);
+    let least = heads.map(|crossing| crossing.wait).fold(f64::INFINITY, f64::min);
+    all.iter_mut().for_each(|crossing| crossing.wait -= least);
+    all
+}
