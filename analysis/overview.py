@@ -1,20 +1,26 @@
-"""One capture's findings as `flowfit explain` shows them."""
+"""The findings of a few captures as `flowfit explain` shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 from polars import col
 
 from flowfit.analysis.findings import Findings
-from flowfit.analysis.measured import CONNECTION, FLOW
+from flowfit.analysis.joining.joined import LEG
+from flowfit.analysis.measured import CONNECTION, FLOW, connection_of
 
 Row = dict[str, Any]
 
+#: So many of a leg's lost packets are named.
+FIRST_LOST = 3
 
-def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float], list[Row], int]:
-    """Its connections by outcome, its data, the time by cause, the failures by server, and the
-    data that it missed with a whole direction."""
+
+def of_capture(
+    findings: Findings,
+) -> tuple[dict[str, int], int, dict[str, float], list[Row], int, int]:
+    """Its connections by outcome, its data, the time by cause, the failures by server, the data
+    that was missed with a whole direction, and the connections with several views."""
     copies = findings.tables["flows"].filter(~col("is_primary"))
     connections = findings.tables["connections"].join(copies, on=CONNECTION, how="anti")
     with_data = connections.filter(col("exchanges") > 0)
@@ -22,9 +28,9 @@ def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float
     has_failed = col("outcome").is_in(["refused", "unanswered"]) | (col("stalled_s") > 0)
     failures = (
         connections.filter(has_failed)
-        .group_by("server_ip", "server_port", "outcome")
+        .group_by("capture", "server_ip", "server_port", "outcome")
         .agg(col("first_frame").min(), col("duration_s", "stalled_s").max(), count=pl.len())
-        .sort("stalled_s", "count", -col("first_frame"), descending=True)
+        .sort("stalled_s", "count", -col("first_frame"), "capture", descending=True)
     )
     return (
         dict(connections.group_by("outcome").len().rows()),
@@ -32,17 +38,31 @@ def of_capture(findings: Findings) -> tuple[dict[str, int], int, dict[str, float
         dict(spent.group_by("cause").agg(col("duration_s").sum()).sort("cause").rows()),
         failures.to_dicts(),
         int(findings.tables["captures"]["unseen_bytes"].sum()),
+        copies.select(connection_of("transfer_id")).n_unique(),
     )
 
 
-def gaps(findings: Findings) -> tuple[Row, dict[str, int], list[Row]]:
-    """Its row of `captures`, its bytes by protocol, and its UDP conversations."""
+def gaps(findings: Findings) -> Iterator[tuple[Row, dict[str, int], list[Row]]]:
+    """Each capture's row, its bytes by protocol, and its UDP conversations."""
+    for path in findings.tables["captures"]["capture"]:
+        row, protocols, conversations = (
+            findings.tables[name].filter(capture=path)
+            for name in ("captures", "protocols", "conversations")
+        )
+        sizes = dict(protocols.select("protocol", "wire_bytes").rows())
+        yield row.row(0, named=True), sizes, conversations.to_dicts()
+
+
+def route(findings: Findings, transfer_id: int) -> tuple[list[Row], list[Row], list[Row]]:
+    """A transfer's rows of `flows`, and both its directions' rows of `legs` and `leg_elements`.
+    Each leg has its `first_lost_frames`."""
     tables = findings.tables
-    return (
-        tables["captures"].row(0, named=True),
-        dict(tables["protocols"].select("protocol", "wire_bytes").rows()),
-        tables["conversations"].to_dicts(),
-    )
+    views = tables["flows"].filter(transfer_id=transfer_id)
+    is_own = connection_of(LEG[0]).is_in(views[CONNECTION].implode())
+    lost = tables["leg_losses"].filter(is_own, col("kind") != "ack")
+    frames = lost.group_by(LEG).agg(first_lost_frames=col("frame").unique().sort().head(FIRST_LOST))
+    legs = tables["legs"].filter(is_own).join(frames, on=LEG, how="left", maintain_order="left")
+    return views.to_dicts(), legs.to_dicts(), tables["leg_elements"].filter(is_own).to_dicts()
 
 
 def by_time_lost(findings: Findings, flows: pl.DataFrame) -> list[int]:
@@ -54,7 +74,7 @@ def by_time_lost(findings: Findings, flows: pl.DataFrame) -> list[int]:
     )
     connections = findings.tables["connections"].join(flows, on=CONNECTION, how="semi")
     ranked = connections.join(lost, on=CONNECTION, how="left").sort(
-        -col("lost_s").fill_null(0), "first_frame"
+        -col("lost_s").fill_null(0), "first_frame", "capture"
     )
     return ranked[CONNECTION].to_list()
 

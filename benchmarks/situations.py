@@ -58,11 +58,13 @@ class Situation:
 
     def scenario(self, cured: str | None = None, **keys: object) -> Scenario:
         """With all its faults, or with one of them cured."""
+        return Scenario.of(self.keys(cured) | {"seed": self.seed} | keys, self.name)
+
+    def keys(self, cured: str | None = None) -> Keys:
         own = [each.cured if name == cured else each.present for name, each in self.faults.items()]
         has_rivals = any(each.present.rivals for each in self.faults.values())
         start_s = min(2.5, self.setting.time_s / 2) if has_rivals else 0
-        whole = _scenario(self.setting, [*self.common, *own], start_s)
-        return Scenario.of(whole | {"seed": self.seed} | keys, self.name)
+        return _scenario(self.setting, [*self.common, *own], start_s)
 
 
 def draw_all(seed: int, reach: Reach) -> Iterator[Situation]:

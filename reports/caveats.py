@@ -101,8 +101,8 @@ LOSSES = {
 BLEMISHES = {
     "duplicate_packets": ("packet recorded twice", "packets recorded twice"),
     "copied_connections": (
-        "connection recorded on both sides of a NAT or firewall",
-        "connections recorded on both sides of a NAT or firewall",
+        "connection recorded at two points",
+        "connections recorded at two points",
     ),
     "time_disorder_packets": ("record out of time order", "records out of time order"),
     "acks_before_data": ("packet behind its ACK", "packets behind their ACKs"),

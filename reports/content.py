@@ -12,7 +12,7 @@ FIGURE_FORMS = ("svg", "pdf", "csv")
 #: The names of all figures but those of sweeps and studies, which start with their own names.
 #: A run is refused if a file of the user's has such a name.
 FIGURE_NAMES = (
-    r"flow-\d+(-close-up|-exchanges)?|groups-\d+|lab-cwnd-\d+-\d+|limits|measured-predicted"
+    r"flow-\d+(-close-up|-exchanges|-path|-delays)?|groups-\d+|lab-cwnd-\d+-\d+|limits|measured-predicted"
     "|tor-(bound|downloads|frontier|relays|trend)"
 )
 

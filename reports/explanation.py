@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from flowfit.base import units
-from flowfit.reports import caveats, words
+from flowfit.reports import caveats, legs, words
 from flowfit.reports.content import listed, sentence
 from flowfit.reports.words import ALGORITHMS, CAUSES, MODELS, Row
 
@@ -26,6 +26,8 @@ _OUTCOMES = {
     "refused": "refused",
     "unanswered": "never answered",
 }
+#: What each capture is called, by its path. One that is the only one has no name.
+Labels = Mapping[str, str]
 
 
 class Overview(NamedTuple):
@@ -38,22 +40,26 @@ class Overview(NamedTuple):
     failures: Sequence[Row]
     #: Data that only its ACKs show.
     unseen_bytes: int
+    #: The connections that were captured at several points.
+    joined: int
 
 
-def of_capture(overview: Overview) -> str:
-    return _wrapped(_capture(overview))
+def of_capture(overview: Overview, labels: Labels) -> str:
+    return _wrapped(_capture(overview, labels))
 
 
-def of_gaps(capture: Row, wire_bytes: Mapping[str, int], conversations: Sequence[Row]) -> str:
+def of_gaps(
+    capture: Row, wire_bytes: Mapping[str, int], conversations: Sequence[Row], labels: Labels
+) -> str:
     """What was not analysed and what is wrong with the capture, or else nothing."""
+    name = labels[capture["capture"]]
     largest = caveats.notable(conversations, sum(wire_bytes.values()))[:MOST_CONVERSATIONS]
-    return _wrapped(
-        [
-            *caveats.not_analysed(wire_bytes),
-            *(f"  {caveats.conversation(row)}" for row in largest),
-            *caveats.faults(capture),
-        ]
-    )
+    lines = [
+        *caveats.not_analysed(wire_bytes),
+        *(f"  {caveats.conversation(row)}" for row in largest),
+        *caveats.faults(capture),
+    ]
+    return _wrapped([f"In {name}:", *(f"  {line}" for line in lines)] if name and lines else lines)
 
 
 def doubts(flow: Row, applies: Sequence[bool]) -> list[str]:
@@ -66,10 +72,10 @@ def doubts(flow: Row, applies: Sequence[bool]) -> list[str]:
     ]
 
 
-def of_connection(connection: Row, with_fits: bool) -> str:
+def of_connection(connection: Row, route: legs.Route, labels: Labels, with_fits: bool) -> str:
     """For a row of `connections` with its `time_spent` and its `flows`, the main one first. Each
     flow has its rows of the other tables under their names, and its `caveats`."""
-    return _wrapped(_connection(connection, with_fits))
+    return _wrapped(_connection(connection, route, labels[connection["capture"]], with_fits))
 
 
 def _wrapped(lines: Iterable[str]) -> str:
@@ -81,7 +87,7 @@ def _wrapped(lines: Iterable[str]) -> str:
     return "\n".join(map(fill, lines)).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _capture(overview: Overview) -> Iterator[str]:
+def _capture(overview: Overview, labels: Labels) -> Iterator[str]:
     total = sum(overview.outcomes.values())
     carried = units.size(overview.unique_bytes) if overview.unique_bytes else "no data"
     carried += " in the captured direction" * bool(overview.unseen_bytes)
@@ -92,7 +98,19 @@ def _capture(overview: Overview) -> Iterator[str]:
         if key in overview.outcomes
     ]
     yield f"{said}: {listed(counts)}." if total > 1 else f"{said}."
-    yield from (f"  {_failure(row)}" for row in overview.failures[:MOST_FAILURES])
+    if overview.joined:
+        some = (
+            "It was"
+            if total == 1
+            else f"{overview.joined:,} {'was' if overview.joined == 1 else 'were'}"
+        )
+        yield (
+            f"{some} captured at several points, and {'is' if overview.joined == 1 else 'are'}"
+            " counted once."
+        )
+    yield from (
+        f"  {_failure(row, labels[row['capture']])}" for row in overview.failures[:MOST_FAILURES]
+    )
     if more := sum(row["count"] for row in overview.failures[MOST_FAILURES:]):
         yield f"  {more:,} more failed; `flowfit analyze` lists them in its table `connections`."
     if total > 1 and (whole_s := sum(overview.times_s.values())):
@@ -100,11 +118,11 @@ def _capture(overview: Overview) -> Iterator[str]:
         yield from _breakdown(overview.times_s)
 
 
-def _failure(row: Row) -> str:
+def _failure(row: Row, name: str) -> str:
     server, count = words.endpoint(row["server_ip"], row["server_port"]), row["count"]
     some, frame = (
         units.count(count, "connection"),
-        f"{'from ' * (count > 1)}frame {row['first_frame']}",
+        f"{'from ' * (count > 1)}frame {row['first_frame']}" + f" in {name}" * bool(name),
     )
     if row["outcome"] == "refused":
         return (
@@ -127,7 +145,7 @@ def _breakdown(times_s: Mapping[str, float]) -> Iterator[str]:
             yield f"  {name:<{width}}  {time:>8}  {share:>4.0%} {bar}"
 
 
-def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
+def _connection(connection: Row, route: legs.Route, name: str, with_fits: bool) -> Iterator[str]:
     main, spent = (
         connection["flows"][0],
         sorted(connection["time_spent"], key=lambda r: -r["share"]),
@@ -136,7 +154,7 @@ def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
         words.endpoint(connection[f"{end}_ip"], connection[f"{end}_port"])
         for end in ("client", "server")
     )
-    yield f"Client {client}, server {server}"
+    yield f"Client {client}, server {server}" + f", in {name}" * bool(name and not route.legs)
     yield from (f"  {_summary(connection)}", "")
     if spent:
         yield from _breakdown({row["cause"]: row["duration_s"] for row in spent})
@@ -144,10 +162,15 @@ def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
         yield "  The capture shows too little of it to account for its time."
     for row in sorted(spent, key=lambda row: not row["is_root_cause"]):
         if row["is_root_cause"]:
-            yield from ("", f"  {words.root_cause(row)}", f"    {words.evidence(row)}")
+            yield from (
+                "",
+                f"  {words.root_cause(row, route.place(row))}",
+                f"    {words.evidence(row, name)}",
+            )
         elif row["share"] >= NOTABLE_SHARE and row["evidence"] and row["cause"] != "handshake":
-            yield f"  Also {CAUSES[row['cause']]}:"
-            yield f"    {words.evidence(row)}"
+            yield f"  Also {', '.join(filter(None, [CAUSES[row['cause']], route.place(row)]))}:"
+            yield f"    {words.evidence(row, name)}"
+    yield from _route(route)
     remedies: list[Row] = next(filter(None, (flow["remedies"] for flow in connection["flows"])), [])
     if remedies:
         yield from ("", "  What would help")
@@ -159,6 +182,22 @@ def _connection(connection: Row, with_fits: bool) -> Iterator[str]:
         yield from ("", "  Caveats", *(f"    {each}" for each in main["caveats"]))
     if with_fits:
         yield from _fits(main)
+
+
+def _route(route: legs.Route) -> Iterator[str]:
+    for leg in route.legs:
+        yield from ("", f"  From {leg.start} to {leg.end}")
+        yield f"    Data  {sentence(legs.summary(leg.out))}."
+        if leg.back:
+            yield f"    Back  {sentence(legs.summary(leg.back))}."
+        if frames := leg.out["first_lost_frames"]:
+            yield (
+                f"    The first loss{'es are frames' if len(frames) > 1 else ' is frame'}"
+                f" {listed(map(str, frames))} in {leg.start}."
+            )
+        yield from (f"    {said}" for said in legs.findings(leg))
+    if said := " ".join(route.clocks()):
+        yield from ("", f"  {said}")
 
 
 def _summary(connection: Row) -> str:

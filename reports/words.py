@@ -1,6 +1,7 @@
 """What origins, limits, models, fits and remedies are called, in the terminal and the report."""
 
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from flowfit.base import units
@@ -128,6 +129,13 @@ def of_origin(origin: str, noun: str) -> str:
     return ORIGIN_WORDS[origin] if origin == "lab" else f"{origin} {noun}"
 
 
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """Each path or URL without the folders that all share."""
+    parts = {path: path.split("/") for path in paths}
+    shared = len(os.path.commonprefix([each[:-1] for each in parts.values()]))
+    return {path: "/".join(each[shared:]) for path, each in parts.items()}
+
+
 def endpoint(address: str, port: int) -> str:
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
@@ -146,20 +154,27 @@ def ending(connection: Row) -> str:
     return hung and f"{hung}."
 
 
-def root_cause(spent: Row) -> str:
-    """Of the row of `time_spent` that is the root cause."""
+def root_cause(spent: Row, place: str = "") -> str:
+    """Of the row of `time_spent` that is the root cause, which may lie in a known `place`."""
     if spent["cause"] == "unknown":
         return "The root cause is unknown."
-    return (
-        f"Root cause: {CAUSES[spent['cause']]}. {_CONFIDENCE.get(spent['confidence'], '')}".strip()
+    cause = CAUSES[spent["cause"]] + f", {place}" * bool(place)
+    return f"Root cause: {cause}. {_CONFIDENCE.get(spent['confidence'], '')}".strip()
+
+
+def evidence(spent: Row, capture: str = "") -> str:
+    """What a row of `time_spent` says, with its frames and its doubt. Where there are several
+    captures, it names the one that has the frames."""
+    return " ".join(
+        filter(None, [spent["evidence"], see(spent["frames"], capture), spent["doubt"]])
     )
 
 
-def evidence(spent: Row) -> str:
-    """What a row of `time_spent` says, with its frames and its doubt."""
-    frames = [str(frame) for frame in spent["frames"] or []]
-    seen = frames and f"See {'frames' if len(frames) > 1 else 'frame'} {listed(frames)}."
-    return " ".join(filter(None, [spent["evidence"], seen or None, spent["doubt"]]))
+def see(frames: Sequence[int] | None, capture: str = "") -> str:
+    if not frames:
+        return ""
+    where = f" in {capture}" * bool(capture)
+    return f"See {'frames' if len(frames) > 1 else 'frame'} {listed(map(str, frames))}{where}."
 
 
 def gain(remedy: Row) -> str:

@@ -32,7 +32,7 @@ class Remedy(NamedTuple):
     value: float | None = None
 
 
-Locate = Callable[[Side], Place | None]
+Locate = Callable[[Side, Floats], Place | None]
 
 
 class Cause(NamedTuple):

@@ -9,13 +9,17 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis.diagnosis.statistics import Estimate
-from flowfit.analysis.diagnosis.tables import Floats, Ints
+from flowfit.analysis.diagnosis.tables import Floats, Intervals, Ints, Stalls
 from flowfit.analysis.joining.joined import LEG, Joined
 from flowfit.analysis.measured import FLOW
 
 #: The legs have a fault if they have this share of it, and it lies elsewhere if they have under the
 #: second.
 MOST, HARDLY_ANY = 0.5, 0.2
+#: The kinds of element that drop what overflows a queue.
+QUEUES = ("link", "shaper", "queue")
+#: The 90th percentile of the delay that each of these adds, over its `delay_s`.
+_MIXED = {"stop_and_go": 2.3, "timed": 0.9, "batching": 0.9}
 
 
 class Place(NamedTuple):
@@ -32,8 +36,10 @@ class Element(NamedTuple):
     flows: int
     samples: int
     burst_bytes: float | None
+    buffer_segments: float | None
     loss_share: float | None
     delay_s: float | None
+    #: Where only its range is known, the low end stands for it.
     rate: Estimate | None
 
 
@@ -45,9 +51,12 @@ class Leg(NamedTuple):
     #: When packets came out of it, on the flow's own clock, and by how much they had been held up.
     times_ns: Ints
     waits_s: Floats
+    #: When it lost each packet of any kind, on that clock too.
+    lost_ns: Ints
     sent_segments: int
     lost_segments: int
     reordered_segments: int
+    sent_acks: int
     lost_acks: int | None
     lost_syns: int
     lowered_windows: int
@@ -61,8 +70,36 @@ class Leg(NamedTuple):
         return self.lost_segments / max(1, self.sent_segments)
 
     @property
+    def stray_share(self) -> float:
+        """Of its losses, those that no queue or policer is known to have dropped."""
+        return max(0, 1 - sum(each.loss_share or 0 for each in self.elements.values()))
+
+    @property
     def link(self) -> Element | None:
         return self.elements.get("link") or self.elements.get("shaper")
+
+    @property
+    def mixed_s(self) -> float:
+        """The part of `wait_s` that mixes and batches explain."""
+        return sum(
+            _MIXED.get(kind, 0) * (each.delay_s or 0) for kind, each in self.elements.items()
+        )
+
+    def waits_at(self, intervals: Intervals) -> Floats:
+        """The mean wait of what came out of it in the middle of each interval."""
+        if not len(self.times_ns):
+            return np.full(len(intervals.frame), np.nan)
+        first_ns = self.times_ns[0]
+        middles_ns = (intervals.start_time_ns - first_ns) / 2 + (
+            intervals.end_time_ns - first_ns
+        ) / 2
+        return np.asarray(np.interp(middles_ns, self.times_ns - first_ns, self.waits_s))
+
+    def lost_in(self, stalls: Stalls) -> Ints:
+        """For each stall, the packets that it lost from just after the start."""
+        starts_ns, lengths_ns = stalls.start_time_ns, (1e9 * stalls.duration_s).astype(np.int64)
+        ends = (starts_ns + lengths_ns // 10, starts_ns + lengths_ns)
+        return np.asarray(np.diff(self.lost_ns.searchsorted(np.array(ends)), axis=0)[0])
 
 
 class Legs(NamedTuple):
@@ -80,6 +117,15 @@ class Legs(NamedTuple):
             (leg.link.rate, at) for at, leg in enumerate(self.data) if leg.link and leg.link.rate
         )
         return next((self.data[at] for _, at in sorted(rates)), None)
+
+    @property
+    def only_mix(self) -> bool:
+        """Whether they reach from end to end, reorder, and delay by no more than their mixes do."""
+        mixed_s, wait_s = (
+            sum(getattr(leg, name) for leg in self.data) for name in ("mixed_s", "wait_s")
+        )
+        has_mix = any("timed" in leg.elements or "stop_and_go" in leg.elements for leg in self.data)
+        return self.from_sender and self.to_receiver and has_mix and wait_s <= (1 + MOST) * mixed_s
 
     def dropping(self, kinds: Sequence[str], loss_rate: float) -> tuple[Leg, Element] | None:
         """The element of one of these kinds that has most of a flow's losses."""
@@ -113,7 +159,9 @@ def of_flows(joined: Joined, flows: pl.DataFrame) -> dict[int, Legs]:
     """For those of the flows that have any."""
     if joined.legs.is_empty():
         return {}
-    rate = pl.when(col("rate_bps").is_not_null()).then(pl.concat_list("^rate.*_bps$"))
+    rate = pl.when(col("rate_low_bps").is_not_null()).then(
+        pl.concat_list(pl.coalesce("rate_bps", "rate_low_bps"), "rate_low_bps", "rate_high_bps")
+    )
     elements = joined.leg_elements.group_by(LEG).agg(
         elements=pl.struct(*Element._fields[:-1], rate=rate)
     )
@@ -138,8 +186,11 @@ def _along(
         .with_columns(col("time_ns") + (1e9 * col("delay_mean_s")).cast(pl.Int64))
         .sort("time_ns", maintain_order=True)
         .group_by(FLOW, *LEG)
-        .agg("time_ns", waits_s=col("delay_mean_s") - col("delay_mean_s").min())
+        .agg("time_ns", waits_s=col("delay_mean_s") - col("delay_min_s").min())
     )
+    losses = joined.along(joined.leg_losses, flow_ids, is_back).drop_nulls("time_ns")
+    lost = losses.group_by(FLOW, *LEG).agg(lost_ns=col("time_ns").sort())
+    steps = steps.join(lost, on=[FLOW, *LEG], how="full", coalesce=True)
     rows = joined.along(legs, flow_ids, is_back).join(
         steps, on=[FLOW, *LEG], how="left", maintain_order="left"
     )
@@ -148,6 +199,7 @@ def _along(
             each["kind"]: Element(**each | {"rate": each["rate"] and Estimate(*each["rate"])})
             for each in row["elements"] or ()
         }
-        course = np.array(row["time_ns"] or [], np.int64), np.array(row["waits_s"] or [], float)
+        times_ns, lost_ns = (np.array(row[name] or [], np.int64) for name in ("time_ns", "lost_ns"))
+        course = times_ns, np.array(row["waits_s"] or [], float), lost_ns
         place = Place(*(row[end] for end in LEG))
-        yield row[FLOW], Leg(place, elements, *course, *(row[name] for name in Leg._fields[4:]))
+        yield row[FLOW], Leg(place, elements, *course, *(row[name] for name in Leg._fields[5:]))

@@ -1,46 +1,75 @@
 """The ways in which the causes find their leg, where a flow was captured at several points."""
 
+import numpy as np
+
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.cause import Locate
 from flowfit.analysis.diagnosis.legs import Leg, Place
 from flowfit.analysis.diagnosis.side import Side
-
-#: The mean delay of a stop-and-go mix or the interval of a timed one, times this, is its part of
-#: a leg's 90th percentile.
-_MIXED = {"stop_and_go": 2.3, "timed": 0.9}
+from flowfit.analysis.diagnosis.tables import Floats
 
 
-def of_loss(side: Side) -> Place | None:
-    return side.flow.legs.with_most(lambda leg: leg.loss_rate, side.flow.loss_rate or 0)
+def of_loss(side: Side, _: Floats) -> Place | None:
+    """With no loss of data, a sender may still have waited for ACKs that were lost."""
+    flow = side.flow
+    if flow.loss_rate or not flow.legs.acks:
+        return flow.legs.with_most(lambda leg: leg.loss_rate, flow.loss_rate or 0)
+    return of_stalls(side, _)
+
+
+def of_stray_loss(side: Side, taken_s: Floats) -> Place | None:
+    """Of the losses that no queue or policer explains, if there are any."""
+    legs = side.flow.legs
+    explained = sum(leg.loss_rate * (1 - leg.stray_share) for leg in legs.data)
+    rest = (side.flow.loss_rate or 0) - explained
+    return legs.with_most(lambda leg: leg.loss_rate * leg.stray_share, rest) or of_loss(
+        side, taken_s
+    )
 
 
 def of_dropping(*kinds: str) -> Locate:
     """The leg with such an element, or else that with the losses."""
 
-    def locate(side: Side) -> Place | None:
+    def locate(side: Side, taken_s: Floats) -> Place | None:
         found = side.flow.legs.dropping(kinds, side.flow.loss_rate or 0)
-        return found[0].place if found else of_loss(side)
+        return found[0].place if found else of_loss(side, taken_s)
 
     return locate
 
 
-def _queue_s(leg: Leg) -> float:
-    mixed_s = sum(_MIXED.get(kind, 0) * (each.delay_s or 0) for kind, each in leg.elements.items())
-    return max(0, leg.wait_s - mixed_s)
+def of_stalls(side: Side, _: Floats) -> Place | None:
+    """Where the retransmissions of the longest stall were lost, or else the ACKs for them."""
+    legs, stalls = side.flow.legs, side.flow.stalls
+    if not len(stalls.duration_s):
+        return None
+    at = stalls.duration_s.argmax()
+
+    def lost(leg: Leg) -> float:
+        return float(leg.lost_in(stalls)[at])
+
+    if found := legs.with_most(lost, 0) or legs.with_most(lost, 0, of_acks=True):
+        return found
+    return legs.with_most(lambda leg: leg.loss_rate * leg.stray_share, side.flow.loss_rate or 0)
 
 
-def of_queue(side: Side, of_acks: bool = False) -> Place | None:
+def of_queue(side: Side, taken_s: Floats, of_acks: bool = False) -> Place | None:
     """None if the flow's own capture shows no queue, since a leg's jitter would then count as
     one."""
     delay, legs = side.path.delay, side.flow.legs
-    waits_s = delay.return_s if of_acks else delay.forward_s
-    (wait_s,) = statistics.quantiles(waits_s, side.flow.busy_s, 0.9)
-    mixed_s = sum(leg.wait_s - _queue_s(leg) for leg in (legs.acks if of_acks else legs.data))
-    return legs.with_most(_queue_s, wait_s - mixed_s, of_acks) if wait_s > delay.noise_s else None
+
+    def mean_s(waits_s: Floats) -> float:
+        return statistics.share(np.nan_to_num(waits_s) @ taken_s, taken_s.sum())
+
+    def queue_s(leg: Leg) -> float:
+        return max(0, mean_s(leg.waits_at(side.flow.intervals)) - leg.mixed_s / 2)
+
+    mixed_s = sum(leg.mixed_s / 2 for leg in (legs.acks if of_acks else legs.data))
+    wait_s = mean_s(delay.return_s if of_acks else delay.forward_s) - mixed_s
+    return legs.with_most(queue_s, wait_s, of_acks) if wait_s > 0 else None
 
 
-def of_link(side: Side) -> Place | None:
+def of_link(side: Side, taken_s: Floats) -> Place | None:
     slowest = side.flow.legs.slowest
     if slowest and slowest.link and slowest.link.rate == side.path.link.rate_bps:
         return slowest.place
-    return of_queue(side)
+    return of_queue(side, taken_s) if side.path.delay.swells.any() else of_loss(side, taken_s)

@@ -37,7 +37,7 @@ def time_spent(connection: Connection, claims: Sequence[Claim], root: Claim) -> 
             if (
                 main.cause.locate
                 and main.side.flow.legs.data
-                and (place := main.cause.locate(main.side))
+                and (place := main.cause.locate(main.side, main.taken_s))
             ):
                 row |= place._asdict()
         yield row

@@ -109,7 +109,7 @@ def _choice(flows: pl.DataFrame, connections: pl.DataFrame) -> pl.DataFrame:
         col("duration_s") < LASTS * most("duration_s")
     )
     is_whole = (col("seen") >= WHOLE * most("seen")) & (col("directions") == most("directions"))
-    order = ["is_whole", "is_clear", ~lacks_syns.fill_null(False), -col("path_position")]
+    order = [col("is_whole"), col("is_clear"), ~lacks_syns.fill_null(False), -col("path_position")]
     return (
         views.with_columns(is_whole=is_whole)
         .sort(*order, "seen", "is_primary", -col("point").cast(pl.Int64), -col(CONNECTION),

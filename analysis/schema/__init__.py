@@ -9,9 +9,10 @@ from flowfit.analysis.schema.columns import CONFIG, TEXT, Column, Table
 
 __all__ = ["ENGINE_TABLES", "EVIDENCE_TABLES", "LEG_TABLES", "TABLES", "Column", "Table"]
 
+_LEGS = _engine.table_definitions(joined=True)
 _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
     *flows.DECLARED,
-    *_engine.table_definitions(joined=True),
+    *_LEGS,
     *runs.DECLARED,
     *_engine.table_definitions(truth=True),
     *tor.DECLARED,
@@ -30,7 +31,7 @@ _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
 ]
 
 ENGINE_TABLES = {name for name, _, _ in _engine.table_definitions()}
-LEG_TABLES = [name for name, _, _ in _engine.table_definitions(joined=True)]
+LEG_TABLES = [name for name, _, _ in _LEGS]
 #: Those that are written only for joining and for the diagnosis. No database has them.
 EVIDENCE_TABLES = ("intervals", "waits", "stalls", "holes", "spacings", "landmarks", "viewpoints")
 

@@ -1,6 +1,6 @@
 """The tables of models applied to flows and to groups of them."""
 
-from flowfit.analysis.schema.columns import PATH, TEXT, Declaration
+from flowfit.analysis.schema.columns import PATH, TEXT, Columns, Declaration
 
 _FLOW = ("flow_id", "BIGINT", "The flow.")
 _MEASURED = ("measured_bps", "DOUBLE", "The flow's `goodput_bps`.")
@@ -15,7 +15,7 @@ _METRIC = (
 )
 
 #: The columns that the diagnosis adds to the engine's tables.
-ADDED = {
+ADDED: dict[str, Columns] = {
     "flows": [
         ("limit_evidence", TEXT, "How `limited_by` shows, in a sentence."),
         (

@@ -19,7 +19,7 @@ from flowfit.reports.content import (
     sentence,
 )
 from flowfit.reports.flow_charts import EVENT_NAMES, History
-from flowfit.reports.sections import time_spent
+from flowfit.reports.sections import route, time_spent
 from flowfit.reports.source import Row, Source
 
 MOST_EVENTS, PRINTED_EVENTS = 200, 12
@@ -41,15 +41,16 @@ _HIDDEN_BY = {
 
 def blocks(source: Source, flow: Row) -> Iterator[Block]:
     history, name = History.read(source, flow), f"flow-{flow['rank']}"
-    subject = f"flow {flow['rank']}"
+    subject, way = f"flow {flow['rank']}", route.of(source, flow)
     chart = flow_charts.whole(history)
     title = f"Flow {flow['rank']}: {words.endpoints(flow)}"
     yield Heading(title, level=2, anchor=name, starts_page=history.has_rounds)
     yield _facts(source, flow)
-    yield from time_spent.breakdown(source, flow, subject)
+    yield from time_spent.breakdown(source, flow, way, subject)
     if said := " ".join(_diagnosis(source, flow)):
         yield Paragraph(said)
     yield from _remedies(source, flow, subject)
+    yield from route.blocks(source, flow, way, name, subject)
     yield from time_spent.waterfall(source, flow, name, subject)
     if chart:
         yield charts.figure(source.figures, name, chart, _caption(source, history, chart))

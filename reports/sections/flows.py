@@ -6,7 +6,7 @@ from flowfit.base import units
 from flowfit.reports import figures, style
 from flowfit.reports.caveats import DOUBT_COLUMN
 from flowfit.reports.content import Block, Browsing, Column, Figure, Heading, Table, numbers
-from flowfit.reports.sections import flow_page
+from flowfit.reports.sections import flow_page, route
 from flowfit.reports.source import Row, Source
 from flowfit.reports.words import CAUSES, LIMIT_NAMES, endpoints
 
@@ -30,6 +30,7 @@ def findings(source: Source) -> Iterator[str]:
         yield f"The largest flow, {endpoints(flow)} in {capture}, {flow_page.speed(flow)}"
         if flow_page.has_hung(source, flow):
             yield "Then it hung."
+    yield from route.findings(source)
     for flow_id in source.config["report"]["flow_ids"]:
         if not source.rows(f"select 1 from {source.ranked} where flow_id = ?", flow_id):
             yield f"The config asks for the page of {flow_id}, but no flow with data has that id."
@@ -40,13 +41,14 @@ def blocks(source: Source) -> Iterator[Block]:
         return
     flows = source.rows(
         f"""select *, {DOUBT_COLUMN},
+            (select min(rank) from {source.ranked} where flow_id = own.transfer_id) as primary_rank,
             capture not in (select path from digests) and capture not like 's3://%' as is_gone
-        from {source.ranked} where rank <= ? or is_drawn order by rank""",
+        from {source.ranked} own where rank <= ? or is_drawn order by rank""",
         MOST_ROWS,
     )
     pages = [flow for flow in flows if _has_page(source, flow)]
     yield Heading("Flows")
-    if total > 1:
+    if source.count(f"{source.ranked} where is_primary") > 1:
         yield _limits(source)
     yield _table(source, flows, total, {flow["rank"] for flow in pages})
     for flow in pages:
@@ -74,11 +76,17 @@ def _limits(source: Source) -> Figure:
     )
 
 
+def _view_of(flow: Row) -> str:
+    return (
+        "" if flow["is_primary"] else f", another view of flow {flow['primary_rank'] or 'unknown'}"
+    )
+
+
 def _table(source: Source, flows: list[Row], total: int, pages: set[int]) -> Table:
     return Table(
         "The flows that carried data, largest first. A flow is one direction of a connection, and"
         " has that connection's root cause. RTT is the median, and Late is the share of packets"
-        " that were reordered."
+        " that were reordered, which a capture at the sender alone does not show."
         + (" A flow whose number is a link has a page of its own." if pages else ""),
         [
             *numbers("#"),
@@ -89,7 +97,7 @@ def _table(source: Source, flows: list[Row], total: int, pages: set[int]) -> Tab
         [
             (
                 str(flow["rank"]),
-                f"{endpoints(flow)}\n{source.name_of(flow['capture'])}",
+                f"{endpoints(flow)}\n{source.name_of(flow['capture'])}" + _view_of(flow),
                 f"{LIMIT_NAMES[flow['limited_by']]}\n{CAUSES[flow['root_cause']]}",
                 *(form(flow[column]) for column, (_, form) in _NUMBERS.items()),
             )

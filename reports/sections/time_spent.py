@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from flowfit.base import units
 from flowfit.reports import style, words
 from flowfit.reports.content import Block, Column, Figure, Paragraph, Table, numbers, sentence
+from flowfit.reports.legs import Route
 from flowfit.reports.source import Row, Source
 
 #: A cause with less of the time is left out.
@@ -24,16 +25,21 @@ _PARTS = {
 }
 
 
-def breakdown(source: Source, flow: Row, subject: str) -> Iterator[Block]:
+def breakdown(source: Source, flow: Row, route: Route, subject: str) -> Iterator[Block]:
     connection = source.row("from connections where connection_id = ?", flow["connection_id"])
     rows = source.rows(
         """from time_spent where connection_id = ? and (share >= ? or is_root_cause)
         order by share desc, cause""",
         *(flow["connection_id"], LEAST_SHARE),
     )
+    capture = route.names.get(flow["flow_id"], "")
     for row in rows:
         if row["is_root_cause"] and row["cause"] == flow["root_cause"]:
-            said = [words.root_cause(row), words.evidence(row), words.ending(connection)]
+            said = [
+                words.root_cause(row, route.place(row)),
+                words.evidence(row, capture),
+                words.ending(connection),
+            ]
             yield Paragraph(" ".join(filter(None, said)))
     if len(rows) > 1:
         yield Table(

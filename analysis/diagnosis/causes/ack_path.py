@@ -7,7 +7,7 @@ import numpy as np
 from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
-from flowfit.analysis.diagnosis.legs import Place
+from flowfit.analysis.diagnosis.legs import Leg, Place
 from flowfit.analysis.diagnosis.path import delay, link
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import CAPPED, SENDING, STALLED, Floats, Wait
@@ -36,6 +36,19 @@ def _is_timed(side: Side) -> bool:
     return acks_s >= max(LEAST_WAIT * side.path.rtt_s, LEAST_WAIT_S, 2 * data_s)
 
 
+def _congested(side: Side) -> Leg | None:
+    """The leg on which ACKs waited and were lost. Its queue may never drain, and then most of the
+    wait passes for a part of the RTT."""
+    legs = side.flow.legs
+    data_s = sum(leg.wait_s for leg in legs.data)
+    least_s = max(LEAST_WAIT / 2 * side.path.rtt_s, LEAST_WAIT_S, 2 * data_s)
+    for leg in legs.acks:
+        # A link that thins each batch of ACKs drops most of them.
+        if 0 < 2 * (leg.lost_acks or 0) < leg.sent_acks and leg.wait_s - 2 * leg.mixed_s >= least_s:
+            return leg
+    return None
+
+
 def _fits_untimed(side: Side) -> bool:
     """The link stands idle for long while data is in flight, and is full in between."""
     path, flow = side.path, side.flow
@@ -57,11 +70,8 @@ def claim(side: Side) -> Floats | None:
     flow = side.flow
     # A sender that pauses also answers ACKs late.
     pauses = side.left(Wait.PAUSE, Wait.THINK, Wait.REFILL).sum() > flow.own_s.sum() / 2
-    if (
-        len(flow.busy_s) < FEW_INTERVALS / 2
-        or pauses
-        or not (_is_timed(side) or _fits_untimed(side))
-    ):
+    is_long = len(flow.busy_s) >= FEW_INTERVALS / 2
+    if pauses or not (_congested(side) or (is_long and (_is_timed(side) or _fits_untimed(side)))):
         return None
     # The sender may keep the link full all the same.
     if (
@@ -71,11 +81,19 @@ def claim(side: Side) -> Floats | None:
         return None
     side.are_losses_explained = True
     is_waiting = np.nan_to_num(side.path.delay.return_s) >= side.path.rtt_s
-    return side.take((*SENDING, *STALLED)) + side.take(CAPPED, is_waiting)
+    taken_s = side.take((*SENDING, *STALLED)) + side.take(CAPPED, is_waiting)
+    # A timer that ran out with no data lost was waiting for an ACK.
+    return taken_s + side.take([Wait.UNACKED]) if _congested(side) else taken_s
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     frames, room = side.flow.frames((*SENDING, *STALLED)), wording.room(side, taken_s)
+    if leg := _congested(side):
+        said = (
+            f"The {side.peer_role}'s ACKs often waited {units.duration(leg.wait_s)} or more in a"
+            f" queue on their way back, and {leg.lost_acks:,} of them did not arrive."
+        )
+        return Explanation(said + room, frames, "measured")
     if _is_timed(side):
         acks, data = (units.duration(max(0, each)) for each in _waits_s(side))
         said = (
@@ -106,8 +124,9 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     ]
 
 
-def locate(side: Side) -> Place | None:
-    return places.of_queue(side, of_acks=True)
+def locate(side: Side, taken_s: Floats) -> Place | None:
+    leg = _congested(side)
+    return leg.place if leg else places.of_queue(side, taken_s, of_acks=True)
 
 
 CAUSE = Cause("ack_path", "bottleneck", SENDING, claim, explain, remedies, locate)

@@ -2,8 +2,9 @@
 
 from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.causes import shallow_buffer
 from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
-from flowfit.analysis.diagnosis.legs import Place
+from flowfit.analysis.diagnosis.legs import QUEUES, Place
 from flowfit.analysis.diagnosis.path.link import COVERED
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
@@ -53,6 +54,7 @@ def claim(side: Side) -> Floats | None:
         len(flow.busy_s) < FEW_INTERVALS / 2
         or flow.share_of(side.path.link.is_full) > 1 / 2
         or not _sign(side)
+        or shallow_buffer.overflowed_link(side)
     ):
         return None
     side.are_losses_explained = True
@@ -113,8 +115,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     ]
 
 
-def locate(side: Side) -> Place | None:
-    return places.of_queue(side) or places.of_loss(side)
+def locate(side: Side, taken_s: Floats) -> Place | None:
+    return places.of_dropping(*QUEUES)(side, taken_s) or places.of_queue(side, taken_s)
 
 
 CAUSE = Cause("cross_traffic", "bottleneck", SENDING, claim, explain, remedies, locate)

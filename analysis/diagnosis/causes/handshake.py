@@ -52,7 +52,7 @@ def remedies(side: Side, _: Floats) -> list[Remedy]:
 
 
 #: A flow that is slow for its handshake has the limit of its data.
-def locate(side: Side) -> Place | None:
+def locate(side: Side, _: Floats) -> Place | None:
     legs = side.flow.legs
     return next((leg.place for leg in (*legs.data, *legs.acks) if leg.lost_syns), None)
 

@@ -93,4 +93,4 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return [Remedy("fix_mtu", "make the path's MTU known to the sender", how, saving)]
 
 
-CAUSE = Cause("mtu_black_hole", "loss", WAITS, claim, explain, remedies, places.of_loss)
+CAUSE = Cause("mtu_black_hole", "loss", WAITS, claim, explain, remedies, places.of_stalls)

@@ -24,7 +24,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         f"The {side.peer_role}'s window is not scaled, so it cannot pass 65,535 bytes. That kept"
         f" the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
-    if locate(side):
+    if side.flow.legs.rewriting("window_scale"):
         said += " A device on the path changed the window scale option in the handshake."
     elif not side.has_handshake:
         doubt = (
@@ -42,12 +42,12 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         " If the option leaves one end in its SYN and does not reach the other, a firewall"
         " strips it."
     )
-    if locate(side):
+    if side.flow.legs.rewriting("window_scale"):
         how = "Have the firewall or proxy on that leg pass TCP's window scale option unchanged."
     return receive_buffer.enlarged(side, CAUSE.name, taken_s, how)
 
 
-def locate(side: Side) -> Place | None:
+def locate(side: Side, _: Floats) -> Place | None:
     leg = side.flow.legs.rewriting("window_scale")
     return leg.place if leg else None
 

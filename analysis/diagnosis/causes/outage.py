@@ -19,6 +19,8 @@ RECOVERY_RTTS = 2
 RECOVERY_LOSS = 0.3
 #: Slow start takes about so many round trips to fill a link again.
 RESTART_RTTS = 4
+#: An outage would add more than the rest to a flow's losses.
+NEARLY_ALL = 0.98
 #: The timer has doubled, or more segments were lost than a sender's usual burst has.
 BACKED_OFF, LONGEST_BURST = 0.3, 20
 
@@ -47,6 +49,15 @@ def _outages(side: Side) -> Mask:
     return np.asarray(is_total & (loss ** (segments + timeouts) < UNLIKELY / count))
 
 
+def _is_explained(side: Side) -> bool:
+    """Whether captures on both sides of a queue or a policer show that it dropped all that was
+    lost."""
+    legs, whole = side.flow.legs, side.flow.loss_rate or 0
+    explained = sum(leg.loss_rate * (1 - leg.stray_share) for leg in legs.data)
+    acks_lost = any(leg.lost_in(side.flow.stalls).any() for leg in legs.acks if not leg.mixed_s)
+    return explained >= NEARLY_ALL * whole > 0 and not acks_lost
+
+
 def _is_in_recovery(side: Side, before: Ints) -> Mask:
     """The stalls that follow a loss. `before` has the interval before each."""
     flow, starts_ns = side.flow, side.flow.stalls.start_time_ns
@@ -61,7 +72,11 @@ def _is_in_recovery(side: Side, before: Ints) -> Mask:
 
 def claim(side: Side) -> Floats | None:
     flow = side.flow
-    if not len(flow.stalls.duration_s) or not (chosen := _outages(side)).any():
+    if (
+        not len(flow.stalls.duration_s)
+        or _is_explained(side)
+        or not (chosen := _outages(side)).any()
+    ):
         return None
     during = flow.during_stalls(chosen)
     taken_s = side.take(STALLED, during)
@@ -106,4 +121,4 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return [Remedy("remove_outages", "remove the outages", how, saving)]
 
 
-CAUSE = Cause("outage", "loss", STALLED, claim, explain, remedies, places.of_loss)
+CAUSE = Cause("outage", "loss", STALLED, claim, explain, remedies, places.of_stalls)

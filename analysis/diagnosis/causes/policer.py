@@ -6,7 +6,7 @@ from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Confidence, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import shallow_buffer
 from flowfit.analysis.diagnosis.path import link
-from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS, Bucket
+from flowfit.analysis.diagnosis.path.bucket import STRAY_STEPS, Bucket, measured
 from flowfit.analysis.diagnosis.side import Ceiling, Side
 from flowfit.analysis.diagnosis.tables import CAPPED, SENDING, STALLED, Floats
 from flowfit.base import units
@@ -34,10 +34,10 @@ QUEUED = 0.3
 
 def is_policed(side: Side) -> bool:
     path, flow = side.path, side.flow
-    if len(flow.drops.frame) < 3 or not (bucket := path.bucket):
+    if measured(flow):
+        return True
+    if len(flow.drops.frame) < 3 or path.overflow_s or not (bucket := path.bucket):
         return False
-    if bucket.is_measured or path.has_overflowed:
-        return bucket.is_measured
     if _is_far_below_the_link(side, bucket):
         return True
     if path.link.flows > 1 and flow.share_of(path.link.is_full) > 1 / 2:
@@ -105,7 +105,10 @@ def claim(side: Side) -> Floats | None:
     if not is_policed(side) or not (bucket := side.path.bucket):
         return None
     flow = side.flow
-    since_first = flow.intervals.end_time_ns >= flow.drops.time_ns[0] - round(1e9 * side.path.rtt_s)
+    first_ns = min(
+        [*flow.drops.time_ns[:1], *flow.stalls.start_time_ns[: int(bucket.is_measured)]], default=0
+    )
+    since_first = flow.intervals.end_time_ns >= first_ns - round(1e9 * side.path.rtt_s)
     side.ceilings[CAUSE.name] = Ceiling(bucket.rate_bps.value, CAUSE.limited_by)
     side.are_losses_explained = True
     # In a recovery the windows fill up too, for data that waits behind a hole.
@@ -120,7 +123,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     assert bucket
     rate, size = units.rate(bucket.rate_bps.value), units.size(round(bucket.burst_bytes.value))
     said = (
-        f"The {side.role} {wording.loss(side)}, with no queue, whenever it had run ahead of "
+        f"The {side.role} {wording.loss(side)} whenever it had run ahead of "
         f"{rate}. A token bucket of about {size} "
         f"fits those losses.{wording.room(side, taken_s)}"
     )

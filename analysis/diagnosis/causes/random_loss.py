@@ -141,5 +141,5 @@ CAUSE = Cause(
     claim,
     explain,
     remedies,
-    places.of_loss,
+    places.of_stray_loss,
 )

@@ -108,7 +108,7 @@ def _by_the_mix_model(side: Side, taken_s: Floats, in_order: savings.Saving) -> 
         )
 
 
-def locate(side: Side) -> Place | None:
+def locate(side: Side, _: Floats) -> Place | None:
     flow = side.flow
     late = max(flow.reordered_segments, flow.late_holes or 0)
     return flow.legs.with_most(

@@ -40,7 +40,7 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     return [Remedy("stop_rewriting", "stop the rewriting of the window", how, saving)]
 
 
-def locate(side: Side) -> Place | None:
+def locate(side: Side, _: Floats) -> Place | None:
     leg = _leg(side)
     return leg.place if leg else None
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import places, rtt_remedy, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
+from flowfit.analysis.diagnosis.legs import QUEUES, Element
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats
 from flowfit.base import units
@@ -17,6 +18,8 @@ SURPRISE, LATE = 2.5, 0.75
 SHORTEST_QUEUE = 4
 #: A short queue holds no more than a TSO burst or two.
 LONGEST_QUEUE = 64
+#: A queue that holds this share of a round trip keeps a link nearly full under any sender.
+SHALLOW = 0.5
 
 
 def _queue_segments(side: Side) -> float:
@@ -40,14 +43,29 @@ def _is_late(side: Side) -> bool:
     return bool(ranks.mean() >= max(LATE, 0.5 + SURPRISE / math.sqrt(12 * len(ranks))))
 
 
+def overflowed_link(side: Side) -> Element | None:
+    """The link that dropped most of what was lost, if captures on both sides of it show that the
+    flow's own packets had filled a queue that is shorter than its pipe."""
+    found = side.flow.legs.dropping(("link", "shaper"), side.flow.loss_rate or 0)
+    return found[1] if found and (found[1].delay_s or 0) < SHALLOW * side.path.rtt_s else None
+
+
 def claim(side: Side) -> Floats | None:
-    if len(side.flow.drops.frame) < 2 or not (_is_late(side) or is_at_one_place(side)):
+    is_inferred = len(side.flow.drops.frame) >= 2 and (_is_late(side) or is_at_one_place(side))
+    if not (is_inferred or overflowed_link(side)):
         return None
     side.are_losses_explained = True
     return side.take((*SENDING, *STALLED), side.path.latest_reduction >= 0)
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
+    if link := overflowed_link(side):
+        said = (
+            f"The {side.role} {wording.loss(side)} when its bursts overflowed a queue of"
+            f" {link.buffer_segments:.0f} segments, while it averaged only"
+            f" {units.rate(side.rate_in(taken_s))}.{wording.room(side, taken_s)}"
+        )
+        return Explanation(said, wording.first_drops(side), "measured")
     said = (
         f"The {side.role} {wording.loss(side)}, nearly always at the end of a burst of over"
         f" {_queue_segments(side):.0f} segments, while it averaged only"
@@ -85,5 +103,5 @@ CAUSE = Cause(
     claim,
     explain,
     remedies,
-    places.of_dropping("link", "shaper"),
+    places.of_dropping(*QUEUES),
 )

@@ -10,6 +10,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.flow import Flow
+from flowfit.analysis.diagnosis.legs import QUEUES
 from flowfit.analysis.diagnosis.path import bucket, delay, link, spacing
 from flowfit.analysis.diagnosis.path.neighbours import Neighbours
 from flowfit.analysis.diagnosis.tables import Floats, Ints, Mask
@@ -88,14 +89,16 @@ class Path:
         return reductions.lost[~reductions.is_spurious & (reductions.lost > 0)]
 
     @property
-    def has_overflowed(self) -> bool:
-        """Whether captures on both sides of a queue show that it dropped most of what was lost."""
-        return bool(self.flow.legs.dropping(("link", "shaper"), self.flow.loss_rate or 0))
+    def overflow_s(self) -> float | None:
+        """The length of a queue that dropped most of what was lost, by captures on both sides of
+        it."""
+        found = self.flow.legs.dropping(QUEUES, self.flow.loss_rate or 0)
+        return found[1].delay_s if found else None
 
     @cached_property
     def drops_met_a_queue(self) -> bool | None:
         """Whether the losses came when the queue was at its longest. None if that does not show."""
-        if self.has_overflowed:
+        if (self.overflow_s or 0) >= LEAST_QUEUE * self.rtt_s > 0:
             return True
         waits_s = self.at_episodes(self.delay.at_drops_s)
         if not np.isfinite(waits_s).any():

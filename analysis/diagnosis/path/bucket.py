@@ -43,11 +43,10 @@ class Bucket(NamedTuple):
 
 
 def measured(flow: Flow) -> Bucket | None:
-    if not (found := flow.legs.dropping(["policer"], flow.loss_rate or 0)):
+    found = flow.legs.dropping(["policer"], flow.loss_rate or 0)
+    if not (found and (rate := found[1].rate) and (size := found[1].burst_bytes)):
         return None
-    rate, size, drops = found[1].rate, found[1].burst_bytes, found[1].samples
-    assert rate
-    assert size is not None
+    drops = found[1].samples
     error = flow.segment_bytes + STEP_ERROR * size
     burst = Estimate(size, max(0, size - error), size + error)
     return Bucket(rate, burst, drops, drops, 0, 0, is_measured=True)

@@ -55,7 +55,10 @@ def of(flow: Flow, rtt_s: float, fastest_bps: float) -> Delay:
     scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.flowing_s)
     noise_s = min(BATCH_S, 2.5 * scatter_s) if scatter_s > LEAST_BATCH_S else 0
     is_forward = ~(return_s > 2 * forward_s + noise_s)
-    least_s = max(noise_s, statistics.share(FEWEST_QUEUED * 8 * flow.segment_bytes, fastest_bps))
+    mixed_s = sum(leg.mixed_s for leg in flow.legs.data)
+    least_s = max(
+        noise_s, mixed_s, statistics.share(FEWEST_QUEUED * 8 * flow.segment_bytes, fastest_bps)
+    )
     swells, stands = (
         is_forward & (standing_s >= max(share * (rtt_s or math.inf), least_s))
         for share in (SWELLS, STANDS)
@@ -75,12 +78,10 @@ def _at_sender(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats
 
 def _on_legs(flow: Flow) -> Floats | None:
     """The ACKs' wait in each interval, if they were captured all the way from the receiver."""
-    legs, ends_ns = flow.legs, flow.intervals.end_time_ns
+    legs = flow.legs
     if not (legs.to_receiver and legs.acks and all(len(leg.times_ns) > 1 for leg in legs.acks)):
         return None
-    middles_ns = (flow.intervals.start_time_ns - ends_ns[0]) / 2 + (ends_ns - ends_ns[0]) / 2
-    waits_s = [np.interp(middles_ns, leg.times_ns - ends_ns[0], leg.waits_s) for leg in legs.acks]
-    return np.asarray(np.sum(waits_s, axis=0))
+    return np.asarray(np.sum([leg.waits_at(flow.intervals) for leg in legs.acks], axis=0))
 
 
 def _elsewhere(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats]:

@@ -77,7 +77,10 @@ def _with_measured(flow: Flow, inferred: Link, loads: Floats) -> Link:
     """Captures on both sides of a link show its rate. A slower one may lie elsewhere."""
     slowest = flow.legs.slowest
     if not (slowest and slowest.link and (rate := slowest.link.rate)):
-        return inferred
+        # A mix spaces and delays packets much as a link does, but it is all that the legs show.
+        return (
+            Link(None, "legs", inferred.is_full & False, False) if flow.legs.only_mix else inferred
+        )
     is_slower = inferred.rate_bps and inferred.rate_bps.value < FULL * rate.value
     if is_slower and inferred.method == "plateau" and slowest.link.flows <= inferred.flows:
         return inferred

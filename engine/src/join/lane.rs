@@ -27,6 +27,8 @@ pub struct Sent {
     pub awaited: u64,
     /// Its bytes had not passed before.
     pub is_first: bool,
+    /// It was taken to have arrived, although that may have been another transmission of its bytes.
+    pub is_guessed: bool,
     /// For a packet with no payload, the bytes that it acknowledges for the first time.
     pub acked: u32,
 }
@@ -122,7 +124,12 @@ impl Lane {
 
     /// Note the arrival of some of a packet's segments, and return it as it was before.
     #[inline(always)]
-    pub fn arrive(&mut self, place: Place, segments: impl Fn(&Sent) -> (u64, bool)) -> Sent {
+    pub fn arrive(
+        &mut self,
+        place: Place,
+        is_guess: bool,
+        segments: impl Fn(&Sent) -> (u64, bool),
+    ) -> Sent {
         let sent = match place {
             Place::InOrder(at) => &mut self.in_order[at],
             Place::Stray(start, order) => {
@@ -131,6 +138,7 @@ impl Lane {
         };
         let (before, (bits, reaches_end)) = (*sent, segments(sent));
         sent.awaited &= !bits;
+        sent.is_guessed |= is_guess;
         if let Place::InOrder(at) = place {
             self.next = self.next.max(at + usize::from(reaches_end));
         }

@@ -21,6 +21,8 @@ const LOOKAHEAD: Nanos = 20 * MILLISECOND;
 const MOST_AHEAD: usize = 1 << 19;
 /// With no IP id, a capture's second record of a packet is one that follows within this time.
 const COPY_GAP: Nanos = MILLISECOND;
+/// A delay below the least so far is as unlikely as a change in it of so many times as much.
+const TOO_SOON: Nanos = 8;
 const SEGMENTS_A_PART: u32 = u64::BITS;
 
 /// Some or all of a downstream packet, and the upstream one that it came from.
@@ -33,6 +35,14 @@ pub struct Passage<'a> {
     pub again: u64,
     /// It has the arrival's first bytes. The time of a merged packet may be that of its first part.
     pub is_head: bool,
+    /// It cannot have been another transmission of the same bytes, so its delay is certain.
+    pub is_sure: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Origin {
+    place: Place,
+    is_sure: bool,
 }
 
 pub trait Listener {
@@ -90,6 +100,7 @@ struct Matcher<'a, L> {
     passed: Ranges,
     arrived: AllRanges,
     highest_ack: Option<Offset>,
+    least_lag: Option<Nanos>,
 }
 
 /// `earliest` is the upstream time before which no packet can be in the downstream capture.
@@ -100,7 +111,7 @@ pub fn run<'a>(
     listener: &'a mut impl Listener,
 ) -> io::Result<Unmatched> {
     let (lanes, bases, likeness, passed, arrived) = Default::default();
-    let highest_ack = None;
+    let (highest_ack, least_lag) = (None, None);
     let mut matcher = Matcher {
         setting,
         upstream,
@@ -111,6 +122,7 @@ pub fn run<'a>(
         passed,
         arrived,
         highest_ack,
+        least_lag,
     };
     while matcher.upstream.next_until(earliest)?.is_some() {}
     let mut latest = earliest;
@@ -179,7 +191,17 @@ impl<L: Listener> Matcher<'_, L> {
         while left > 0 {
             let (len, order) = (left.min(SEGMENTS_A_PART * mss), self.lanes[lane].segments);
             let awaited = bits(0, segments(len, mss));
-            let sent = Sent { packet: part, start, len, mss, order, awaited, is_first, acked };
+            let sent = Sent {
+                packet: part,
+                start,
+                len,
+                mss,
+                order,
+                awaited,
+                is_first,
+                is_guessed: false,
+                acked,
+            };
             self.listener.on_sent(&sent);
             self.lanes[lane].push(sent);
             part.ip_id = part.ip_id.wrapping_add(SEGMENTS_A_PART as u16);
@@ -211,7 +233,7 @@ impl<L: Listener> Matcher<'_, L> {
         let mut at = start;
         while at < end {
             let is_head = at == start;
-            let Some(place) = self.origin(arrival, lane, start, at)? else {
+            let Some(Origin { place, is_sure }) = self.origin(arrival, lane, start, at)? else {
                 let next = self.lanes[lane].next_start(at).map_or(end, |next| next.min(end));
                 self.listener.on_stranger(arrival, (next - at) * lane as i64, is_head);
                 at = next;
@@ -222,12 +244,23 @@ impl<L: Listener> Matcher<'_, L> {
                 let count = |offset: Offset| segments((offset - sent.start) as u32, sent.mss);
                 (bits(count(at), count(end.min(sent.end()))), end >= sent.end())
             };
-            let sent = self.lanes[lane].arrive(place, covered);
+            let sent = self.lanes[lane].arrive(place, !is_sure, covered);
             let all = covered(&sent).0;
             let (new, again) = (all & sent.awaited, all & !sent.awaited);
-            self.listener.on_passage(&Passage { sent: &sent, arrival, new, again, is_head });
+            self.listener.on_passage(&Passage {
+                sent: &sent,
+                arrival,
+                new,
+                again,
+                is_head,
+                is_sure,
+            });
             if is_head && new != 0 {
                 self.setting.lag = arrival.time - sent.packet.time;
+                if is_sure {
+                    let lag = self.setting.lag;
+                    self.least_lag = Some(self.least_lag.map_or(lag, |least| least.min(lag)));
+                }
             }
             at = sent.end();
         }
@@ -243,7 +276,7 @@ impl<L: Listener> Matcher<'_, L> {
         lane: usize,
         start: Offset,
         at: Offset,
-    ) -> io::Result<Option<Place>> {
+    ) -> io::Result<Option<Origin>> {
         if let Some((place, due, has_rivals)) = self.lanes[lane].due()
             && due.covers(at)
             && could_be(due, arrival)
@@ -256,7 +289,7 @@ impl<L: Listener> Matcher<'_, L> {
                 if at == start {
                     self.likeness.note(comparison, &due.packet, arrival);
                 }
-                return Ok(Some(place));
+                return Ok(Some(Origin { place, is_sure: true }));
             }
         }
         self.search(arrival, lane, start, at)
@@ -269,7 +302,7 @@ impl<L: Listener> Matcher<'_, L> {
         lane: usize,
         start: Offset,
         at: Offset,
-    ) -> io::Result<Option<Place>> {
+    ) -> io::Result<Option<Origin>> {
         let mut best = self.likeliest(arrival, lane, start, at);
         let is_plain = best.is_some_and(|(_, sent, comparison)| {
             self.likeness.misfit(comparison) == 0 && is_awaited(&sent, at)
@@ -277,33 +310,58 @@ impl<L: Listener> Matcher<'_, L> {
         if !is_plain && self.take_in(arrival.time - self.setting.lag + HORIZON, MOST_AHEAD)? {
             best = self.likeliest(arrival, lane, start, at);
         }
-        let Some((place, sent, comparison)) = best else { return Ok(None) };
+        let Some((origin, sent, comparison)) = best else { return Ok(None) };
+        // If this very one was thought to have come already, that was another.
+        if sent.is_guessed && !is_awaited(&sent, at) {
+            let mut others = self.lanes[lane].covering(at);
+            let other = others.find(|(_, other)| {
+                could_be(other, arrival)
+                    && is_awaited(other, at)
+                    && other.packet.time <= arrival.time - self.least_lag.unwrap_or(0)
+            });
+            if let Some((place, _)) = other {
+                return Ok(Some(Origin { place, is_sure: false }));
+            }
+        }
         // A merged packet has the header of only one of its parts.
         if at > start {
-            return Ok(Some(place));
+            return Ok(Some(origin));
         }
         let is_other = self.likeness.rules_out(comparison);
         self.likeness.note(comparison, &sent.packet, arrival);
-        Ok((!is_other).then_some(place))
+        Ok((!is_other).then_some(origin))
     }
 
-    /// Where the headers leave it open, it is the one that makes the delay change least.
+    /// Where the headers leave it open, it is the one that makes the delay change least, and that
+    /// does not make it shorter than it has ever been.
     fn likeliest(
         &self,
         arrival: &Packet,
         lane: usize,
         start: Offset,
         at: Offset,
-    ) -> Option<(Place, Sent, Comparison)> {
-        let sent_at = arrival.time - self.setting.lag;
-        let candidates = self.lanes[lane].covering(at).filter(|(_, sent)| could_be(sent, arrival));
-        let compared = candidates
-            .map(|(place, sent)| (place, sent, self.likeness.compare(sent, arrival, start)));
-        let best = compared.min_by_key(|&(_, sent, comparison)| {
-            let misfit = self.likeness.misfit(comparison);
-            (misfit, !is_awaited(sent, at), (sent.packet.time - sent_at).abs())
-        });
-        best.map(|(place, sent, comparison)| (place, *sent, comparison))
+    ) -> Option<(Origin, Sent, Comparison)> {
+        let (mut best, mut least, mut alike, mut all) =
+            (None, (true, u8::MAX, true, Nanos::MAX), 0, 0);
+        for (place, sent) in
+            self.lanes[lane].covering(at).filter(|(_, sent)| could_be(sent, arrival))
+        {
+            let comparison = self.likeness.compare(sent, arrival, start);
+            let (misfit, has_come) = (self.likeness.misfit(comparison), !is_awaited(sent, at));
+            let lag = arrival.time - sent.packet.time;
+            let too_soon = self.least_lag.map_or(0, |least| (least - lag).max(0));
+            let change =
+                (lag - self.setting.lag).abs().saturating_add(TOO_SOON.saturating_mul(too_soon));
+            let cost = (has_come && at > start, misfit, has_come, change);
+            alike = if misfit < least.1 { 1 } else { alike + usize::from(misfit == least.1) };
+            all += 1;
+            if cost < least {
+                (best, least) = (Some((place, sent, comparison)), cost);
+            }
+        }
+        best.map(|(place, sent, comparison)| {
+            (Origin { place, is_sure: alike == 1 && (at == start || all == 1) }, *sent, comparison)
+        })
     }
 }
 

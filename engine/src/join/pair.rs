@@ -103,7 +103,7 @@ impl<'a> Compared<'a> {
         let [out, back] = [0, 1].map(|way| {
             let steps = compared.directions[way].iter().flat_map(|own| &own.tally.steps);
             let mut points: Vec<Point> =
-                steps.filter_map(|step| step.least).map(|p| compared.as_offset(way, p)).collect();
+                steps.filter_map(|step| step.least()).map(|p| compared.as_offset(way, p)).collect();
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             points
         });
@@ -182,7 +182,7 @@ impl<'a> Compared<'a> {
             return Relation::Unrelated;
         }
         let is_level = |own: &Direction| {
-            let lags = || own.tally.steps.iter().flat_map(|s| [s.least, s.most]).flatten();
+            let lags = || own.tally.steps.iter().flat_map(|s| [s.least(), s.most]).flatten();
             let first = lags().next().map_or(0.0, |point| point.1);
             lags().all(|point| (point.1 - first).abs() <= ROUNDING_S)
                 && own.flows[0].ttl == own.flows[1].ttl
@@ -224,7 +224,7 @@ fn direction<'a>(
     let lag_of = |point: Option<Point>| lag + from_seconds(point.map_or(0.0, |point| point.1));
     let from = match flows[1].syn {
         Some(_) => Nanos::MIN,
-        None => first.min(began - lag_of(tally.steps.iter().find_map(|step| step.least))),
+        None => first.min(began - lag_of(tally.steps.iter().find_map(|step| step.least()))),
     };
     let until = last.max(ended - lag_of(tally.steps.iter().rev().find_map(|step| step.most)));
     let fates = fates::decide(unmatched, from..=until, reply.acked, &mut tally);

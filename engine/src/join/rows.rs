@@ -40,7 +40,7 @@ impl Rows {
                     downstream_flow_id,
                     time_ns: step.first_time?,
                     packets: step.arrived,
-                    delay_min_s: step.least.and_then(delay_s),
+                    delay_min_s: step.least().and_then(delay_s),
                     delay_mean_s: mean.and_then(delay_s),
                     delay_max_s: step.most.and_then(delay_s),
                     lost_segments: step.lost,

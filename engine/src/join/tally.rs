@@ -24,11 +24,17 @@ pub struct Step {
     pub reordered: i64,
     pub duplicated: i64,
     pub marked: i64,
-    /// The time and the lag of the quickest.
-    pub least: Option<(f64, f64)>,
+    /// The time and the lag of the quickest in each lane, and of the slowest.
+    pub least_in: [Option<(f64, f64)>; 2],
     pub most: Option<(f64, f64)>,
     pub lag_sum: f64,
     pub time_sum: f64,
+}
+
+impl Step {
+    pub fn least(&self) -> Option<(f64, f64)> {
+        self.least_in.into_iter().flatten().min_by(|a, b| a.1.total_cmp(&b.1))
+    }
 }
 
 /// Something that happened in each lane: without a payload and with one.
@@ -126,7 +132,7 @@ impl Listener for Tally {
     }
 
     #[inline(always)]
-    fn on_passage(&mut self, &Passage { sent, arrival, new, again, is_head }: &Passage) {
+    fn on_passage(&mut self, &Passage { sent, arrival, new, again, is_head, is_sure }: &Passage) {
         let (own, lane) = (&sent.packet, usize::from(arrival.payload() > 0));
         let (time, count) = (seconds(own.time - self.start), i64::from(new.count_ones()));
         let lag = seconds(arrival.time - own.time - self.guess);
@@ -161,8 +167,8 @@ impl Listener for Tally {
             step.most = Some((time, lag));
         }
         if is_head {
-            if step.least.is_none_or(|(_, least)| lag < least) {
-                step.least = Some((time, lag));
+            if is_sure && step.least_in[lane].is_none_or(|(_, least)| lag < least) {
+                step.least_in[lane] = Some((time, lag));
             }
             self.compare_headers(own, arrival);
         }

@@ -130,14 +130,16 @@ table! {
         upstream_flow_id: i64,
         /// See `upstream_flow_id`.
         downstream_flow_id: i64,
-        /// `link`, `shaper`, `policer`, `ack_pacing`, `stop_and_go` (a mix with an exponential
-        /// delay), `timed` (a mix or link that sends in batches), or any other `reordering`.
+        /// `link`, `shaper`, any other `queue` that overflowed, `policer`, `ack_pacing`,
+        /// `batching`, `timed` (a mix that shuffles batches), `stop_and_go` (a mix with an
+        /// exponential delay), or any other `reordering`.
         kind: &'static str,
         /// The flows that were measured together.
         flows: i64,
         /// The packets on which the estimate rests.
         samples: i64,
-        /// Its rate in payload. For `ack_pacing`, that of the data which the ACKs acknowledge.
+        /// Its rate in payload. For `ack_pacing`, that of the data which the ACKs acknowledge. NULL
+        /// if only its range is known.
         rate_bps: Option<f64>,
         /// Low end of the rate's 95% interval.
         rate_low_bps: Option<f64>,
@@ -151,8 +153,9 @@ table! {
         buffer_segments: Option<f64>,
         /// The share of the leg's lost segments that it dropped.
         loss_share: Option<f64>,
-        /// A `stop_and_go` mix's mean delay, a `timed` one's interval, or the mean time by which
-        /// other `reordering` made packets late.
+        /// The interval of a `timed` mix or of `batching`, a `stop_and_go` mix's mean delay, the
+        /// mean time by which other `reordering` made packets late, or the wait at which a queue
+        /// overflowed. NULL if only its range is known.
         delay_s: Option<f64>,
         /// Low end of that one's 95% interval.
         delay_low_s: Option<f64>,

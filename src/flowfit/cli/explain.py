@@ -1,4 +1,4 @@
-"""`flowfit explain`: why the connections of one capture are slow, and what would help."""
+"""`flowfit explain`: why the connections in some captures are slow, and what would help."""
 
 import json
 from pathlib import Path
@@ -13,12 +13,19 @@ if TYPE_CHECKING:
     import polars as pl
 
     from flowfit.analysis.findings import Findings
+    from flowfit.reports.legs import Route
 
 MOST_SHOWN = 5
 
 
 @click.command(short_help="Say why a capture's connections are slow, and what would help.")
-@click.argument("capture", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument(
+    "captures",
+    metavar="CAPTURE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+)
 @click.option(
     "--flow",
     "chosen",
@@ -42,11 +49,12 @@ MOST_SHOWN = 5
     help="How to print it.",
 )
 def explain(
-    capture: Path, chosen: str | None, fits: bool, scenario: Path | None, form: str
+    captures: tuple[Path, ...], chosen: str | None, fits: bool, scenario: Path | None, form: str
 ) -> None:
     """Say where the time of a capture's connections went, and what would make them faster.
 
-    CAPTURE may be an archive, or a file in one, as in traces.zip/client.pcap.
+    CAPTURE may be an archive, or a file in one, as in traces.zip/client.pcap. Given captures of one
+    transfer from several points, it also says between which two each fault lies.
     """
     from flowfit.analysis import overview
     from flowfit.analysis.findings import examine_capture
@@ -54,23 +62,26 @@ def explain(
 
     if scenario and scenario.exists():
         raise UsageError(f"{files.as_text(scenario)} exists; choose a new file for the scenario")
-    findings, name = examine_capture(capture), files.as_text(capture)
+    findings, name = examine_capture(captures), ", ".join(map(files.as_text, captures))
     flows = _choose(findings.profiles, chosen, name)
     has_none = flows.is_empty() and (
         form == "json" or scenario or findings.tables["connections"].is_empty()
     )
-    gaps = explanation.of_gaps(*overview.gaps(findings))
+    labels = _labels(findings)
+    gaps = "\n".join(
+        filter(None, (explanation.of_gaps(*each, labels) for each in overview.gaps(findings)))
+    )
     if gaps and (has_none or form == "json"):
         click.echo(gaps, err=True)
     if has_none:
-        raise UsageError(f"{name}: no TCP flow in it carries data")
+        raise UsageError(f"{name}: no TCP flow in {'them' if captures[1:] else 'it'} carries data")
     more = (
         _print_json(findings, flows, chosen)
         if form == "json"
         else _print_text(findings, flows, gaps, chosen, fits)
     )
-    if findings.damage:
-        click.echo(f"partial: {name}: {findings.damage}", err=True)
+    for path, damage in findings.damage.items():
+        click.echo(f"partial: {path if captures[1:] else name}: {damage}", err=True)
     if more > 0:
         click.echo(f"\nand {more:,} more; choose with --flow, or use `flowfit analyze`", err=True)
     if scenario:
@@ -103,6 +114,21 @@ def _flow(findings: "Findings", flow_id: int) -> dict[str, Any]:
     return flow | {"caveats": explanation.doubts(flow, applies)}
 
 
+def _route(findings: "Findings", flow: dict[str, Any]) -> "Route":
+    from flowfit.analysis import overview
+    from flowfit.reports.legs import Route
+
+    return Route.of(*overview.route(findings, flow["transfer_id"]))
+
+
+def _labels(findings: "Findings") -> dict[str, str]:
+    """What each capture is called, which is nothing if it is the only one."""
+    from flowfit.reports import words
+
+    names = words.short_names(findings.tables["captures"]["capture"])
+    return names if len(names) > 1 else dict.fromkeys(names, "")
+
+
 def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None) -> int:
     """Returns how many flows were left out."""
     import polars as pl
@@ -117,6 +143,11 @@ def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None)
         .head(MOST_SHOWN)
         .rows()
     ]
+    for flow in shown:
+        legs = _route(findings, flow).legs
+        flow["legs"] = [
+            {"from": leg.start, "to": leg.end, **leg.out, "back": leg.back} for leg in legs
+        ]
     click.echo(json.dumps(shown, indent=2, ensure_ascii=False))
     return len(flows) - len(shown)
 
@@ -128,9 +159,21 @@ def _print_text(
     from flowfit.analysis import overview
     from flowfit.reports import explanation, words
 
-    parts = [f"This is a {words.of_origin(findings.origin, 'capture')}."] if findings.origin else []
+    labels, origins = _labels(findings), findings.tables["inputs"].drop_nulls("origin")
+    marks = (
+        f"{labels[path] or 'This'} is a {words.of_origin(origin, 'capture')}."
+        for path, origin in origins.select("path", "origin").rows()
+    )
+    if len(origins) == len(labels) > 1 and origins["origin"].n_unique() == 1:
+        parts = [f"These are {words.of_origin(origins['origin'][0], 'capture')}s."]
+    else:
+        parts = list(filter(None, ["\n".join(marks)]))
     if chosen is None:
-        parts.append(explanation.of_capture(explanation.Overview(*overview.of_capture(findings))))
+        parts.append(
+            explanation.of_capture(explanation.Overview(*overview.of_capture(findings)), labels)
+        )
+    if len(labels) > 1 and findings.tables["flows"]["is_primary"].all():
+        parts.append("No connection is in more than one of these captures.")
     parts += filter(None, [gaps])
     ranked = overview.by_time_lost(findings, flows)
     for connection_id in ranked[:MOST_SHOWN]:
@@ -138,7 +181,8 @@ def _print_text(
             _flow(findings, each) for each in flows.filter(connection_id=connection_id)["flow_id"]
         ]
         connection = overview.of_connection(findings, connection_id) | {"flows": own}
-        parts.append(explanation.of_connection(connection, fits))
+        route = _route(findings, own[0])
+        parts.append(explanation.of_connection(connection, route, labels, fits))
     click.echo("\n\n".join(parts))
     return len(ranked) - MOST_SHOWN
 

@@ -15,6 +15,8 @@ pub struct Cliff {
     pub level: f64,
     /// The crossings that were lost at it, by their place.
     pub dropped: Vec<usize>,
+    /// Its statistic G, by which two explanations of the same losses compare.
+    pub evidence: f64,
 }
 
 /// `levels` has one for each crossing, known to within `slack`.
@@ -37,7 +39,7 @@ pub fn find(crossings: &[Crossing], levels: &[f64], slack: f64) -> Option<Cliff>
             best = (statistic, count, above);
         }
     }
-    let (_, count, above) = best;
+    let (evidence, count, above) = best;
     let level = quantile_of(lost[..count].iter().map(|&at| levels[at]), 0.5)?;
     let margin = slack + SHARPNESS * level;
     let beyond =
@@ -46,7 +48,7 @@ pub fn find(crossings: &[Crossing], levels: &[f64], slack: f64) -> Option<Cliff>
     // Early drops, as by RED, spread far below the highest level.
     let is_sharp = 20 * beyond <= count + above && 4 * at_limit >= 3 * count;
     lost.truncate(at_limit);
-    is_sharp.then_some(Cliff { level, dropped: lost })
+    is_sharp.then_some(Cliff { level, dropped: lost, evidence })
 }
 
 /// The logarithm of the binomial's, at its most likely chance.

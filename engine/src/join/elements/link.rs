@@ -1,21 +1,20 @@
-//! A queue that is served at a fixed rate: a link, or with a burst before that a shaper.
+//! A queue. If it is served at a fixed rate it is a link's, or with a burst before that a shaper's.
 //!
 //! While packets wait, they come out at that rate. A queue of that rate is then fed with what went
 //! in (Lindley's recursion), and has to give the waits that were seen.
 
-use super::{Crossing, Fate, Found, cliff};
+use super::cliff::{self, Cliff};
+use super::{Crossing, Fate, Found, NOISE_S, RATE_ERROR};
 use crate::join::statistics::{Estimate, Z, moments, quantile, quantile_of};
 
 /// The rate is measured over spans of at least so many packets, and so many times the blur.
 const SPAN_PACKETS: usize = 8;
 const SPAN_BLURS: f64 = 30.0;
-/// Hosts stamp packets no better than this.
-const NOISE_S: f64 = 2e-5;
+/// A span is made of runs of at least so many times the blur.
+const RUN_BLURS: f64 = 8.0;
 const FEWEST_SPANS: usize = 4;
 /// The spans' rates may differ by this share between their quartiles.
 const STEADY: f64 = 0.1;
-/// A clock's drift and the headers' sizes leave a rate uncertain by this share.
-const RATE_ERROR: f64 = 0.002;
 /// The burst is told from so many of the first packets that waited.
 const ONSET_PACKETS: usize = 64;
 /// A link sends one packet at once, and a burst of so many shows a token bucket.
@@ -23,30 +22,44 @@ const BURST_PACKETS: f64 = 3.0;
 /// If this share of the packets follow at one faster spacing, that is the link's and others use it.
 const SHARED: f64 = 0.15;
 
-/// A mix varies the delays by about `blur_s`.
-pub fn measure(crossings: &[Crossing], arrived: &[Crossing], blur_s: f64) -> Option<Found> {
+/// The queue, and the evidence that it overflowed. A mix varies the delays by about `blur_s`.
+pub fn measure(crossings: &[Crossing], arrived: &[Crossing], blur_s: f64) -> Option<(Found, f64)> {
+    let blur_s = blur_s + NOISE_S;
+    let packet = quantile_of(arrived.iter().map(Crossing::size), 0.9)?;
+    let served = steady(arrived, packet, blur_s);
+    let rate = served.as_ref().and_then(|found| found.rate).map(|rate| rate.value);
+    let sending_s = rate.map_or(0.0, |rate| packet / rate);
+    let limit = cliff::find(crossings, &backlogs_s(crossings, sending_s), blur_s + 2.0 * sending_s);
+    let Some(Cliff { level, dropped, evidence }) = limit.filter(|limit| limit.level > 2.0 * blur_s)
+    else {
+        return served.map(|found| (found, 0.0));
+    };
+    let found = Found {
+        // Half of the packet that is being sent is left on average, and is not in the buffer.
+        buffer: rate.map(|rate| (level * rate - packet / 2.0).max(0.0)),
+        delay: Some(Estimate::around(level, (blur_s + sending_s) / level)),
+        ..served.unwrap_or(Found { kind: "queue", samples: dropped.len(), ..Found::default() })
+    };
+    Some((Found { dropped: Some(dropped), ..found }, evidence))
+}
+
+/// The link or the shaper, if one of a fixed rate explains the waits.
+fn steady(arrived: &[Crossing], packet: f64, blur_s: f64) -> Option<Found> {
     let mut outgoing = arrived.to_vec();
     outgoing.sort_by(|a, b| a.out().total_cmp(&b.out()));
-    let blur_s = blur_s + NOISE_S;
     let has_waited = |pair: &[Crossing]| pair[1].wait >= pair[1].out() - pair[0].out() + blur_s;
     let (rate, samples) = busy_rate(&outgoing, has_waited, blur_s)?;
-    let packet = quantile_of(arrived.iter().map(Crossing::size), 0.9)?;
-    let faster = outgoing.windows(2).filter(|pair| has_waited(pair) && pair[1].bytes > 0);
-    if is_shared(faster.map(|pair| pair[1].size() / (pair[1].out() - pair[0].out())), rate.value) {
+    let busy = outgoing.windows(2).filter(|pair| has_waited(pair) && pair[1].bytes > 0);
+    if is_shared(busy.map(|pair| pair[1].size() / (pair[1].out() - pair[0].out())), rate.value) {
         return None;
     }
-    let slack_s = blur_s + 2.0 * packet / rate.value;
-    let burst = rate.value * head_start_s(arrived, rate.value, slack_s)?;
+    let burst = rate.value * head_start_s(arrived, rate.value, blur_s + 2.0 * packet / rate.value)?;
     let is_shaper = burst >= BURST_PACKETS * packet + blur_s * rate.value;
-    let limit = cliff::find(crossings, &backlogs_s(crossings, rate.value), slack_s);
     Some(Found {
         kind: if is_shaper { "shaper" } else { "link" },
         samples,
         rate: Some(rate),
         burst: is_shaper.then_some(burst + packet),
-        // Half of the packet that is being sent is left on average, and is not in the buffer.
-        buffer: limit.as_ref().map(|limit| (limit.level * rate.value - packet / 2.0).max(0.0)),
-        dropped: limit.map(|limit| limit.dropped),
         ..Found::default()
     })
 }
@@ -57,16 +70,20 @@ fn busy_rate(
     has_waited: impl Fn(&[Crossing]) -> bool,
     blur_s: f64,
 ) -> Option<(Estimate, usize)> {
-    // Each has its bytes, its time and its packets.
-    let (mut spans, mut open) = (Vec::new(), (0.0, 0.0, 0));
+    // Each has its bytes, its time and its packets. Short runs of waiting packets are pooled.
+    let (mut spans, mut open, mut run) = (Vec::new(), (0.0, 0.0, 0), (0.0, 0.0, 0));
     for (at, pair) in outgoing.windows(2).enumerate() {
-        open = match has_waited(pair) {
-            true => (open.0 + pair[1].size(), open.1 + pair[1].out() - pair[0].out(), open.2 + 1),
+        run = match has_waited(pair) {
+            true => (run.0 + pair[1].size(), run.1 + pair[1].out() - pair[0].out(), run.2 + 1),
             false => (0.0, 0.0, 0),
         };
         let ends_packet = outgoing.get(at + 2).is_none_or(|next| next.fate != Fate::Merged);
-        if open.2 >= SPAN_PACKETS && open.1 >= SPAN_BLURS * blur_s && ends_packet {
-            spans.push(std::mem::take(&mut open));
+        if run.1 >= RUN_BLURS * blur_s && ends_packet {
+            let (bytes, time_s, packets) = std::mem::take(&mut run);
+            open = (open.0 + bytes, open.1 + time_s, open.2 + packets);
+            if open.2 >= SPAN_PACKETS && open.1 >= SPAN_BLURS * blur_s {
+                spans.push(std::mem::take(&mut open));
+            }
         }
     }
     let mut rates: Vec<f64> = spans.iter().map(|span| span.0 / span.1).collect();
@@ -119,12 +136,12 @@ fn head_start_s(arrived: &[Crossing], rate: f64, slack_s: f64) -> Option<f64> {
 }
 
 /// The wait that each segment had ahead of it, going by the last one before it that arrived.
-fn backlogs_s(crossings: &[Crossing], rate: f64) -> Vec<f64> {
+fn backlogs_s(crossings: &[Crossing], sending_s: f64) -> Vec<f64> {
     let mut free_at = f64::NEG_INFINITY;
     let backlog = |crossing: &Crossing| {
         let backlog_s = (free_at - crossing.time).max(0.0);
         if crossing.has_arrived() {
-            free_at = crossing.out() + crossing.size() / rate;
+            free_at = crossing.out() + sending_s;
         }
         backlog_s
     };

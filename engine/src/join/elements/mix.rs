@@ -18,33 +18,39 @@ const QUEUED: f64 = 0.25;
 /// The order of the packets is compared until so many pairs have changed places.
 const MOST_INVERSIONS: usize = 1 << 22;
 
-/// The element, and by how much the delays vary without any queue.
-pub fn measure(arrived: &[Crossing]) -> (Option<Found>, f64) {
+/// The elements, and by how much the delays vary without any queue. This share of the segments were
+/// `reordered` within their own flows.
+pub fn measure(arrived: &[Crossing], reordered: f64) -> (Vec<Found>, f64) {
     let heads: Vec<Crossing> =
         arrived.iter().copied().filter(|own| own.fate == Fate::Arrived).collect();
     let merging = arrived.windows(2).filter(|pair| pair[1].fate == Fate::Merged);
-    let merging_s =
-        quantile_of(merging.map(|pair| pair[1].time - pair[0].time), 0.9).unwrap_or(0.0);
-    let lateness = lateness(&heads);
-    let is_reordered = lateness.len() >= FEWEST_LATE;
-    if let Some(timed) = tick::measure(&heads, is_reordered) {
-        let blur_s = timed.delay.map_or(0.0, |interval| interval.high);
-        return (Some(timed), blur_s);
+    let merging_s = quantile_of(merging.map(|pair| pair[1].time - pair[0].time), 0.9);
+    let is_reordered = reordered * arrived.len() as f64 >= FEWEST_LATE as f64;
+    let mut found =
+        Vec::from_iter(tick::from_times(&heads, if is_reordered { reordered } else { 0.0 }));
+    if is_reordered && found.iter().all(|clock| clock.kind != "timed") {
+        found.extend(tick::from_order(&heads).or_else(|| untimed(&heads)));
     }
-    if !is_reordered {
-        return (None, merging_s);
-    }
+    let blur_s = |each: &Found| {
+        let times = match each.kind {
+            "stop_and_go" | "reordering" => LONGEST_MEANS,
+            _ => 1.0,
+        };
+        each.delay.map_or(0.0, |delay| times * delay.value)
+    };
+    let blur_s = found.iter().map(blur_s).sum::<f64>() + merging_s.unwrap_or(0.0);
+    (found, blur_s)
+}
+
+fn untimed(heads: &[Crossing]) -> Option<Found> {
+    let lateness = Some(lateness(heads)).filter(|all| all.len() >= FEWEST_LATE)?;
     let (mean, deviation) = moments(&lateness);
     let error = Z / (lateness.len() as f64).sqrt();
-    let (kind, samples, delay) = match stop_and_go(&heads, mean, deviation, error) {
+    let (kind, samples, delay) = match stop_and_go(heads, mean, deviation, error) {
         Some((samples, delay)) => ("stop_and_go", samples.unwrap_or(lateness.len()), delay),
         None => ("reordering", lateness.len(), Estimate::around(mean, error * deviation / mean)),
     };
-    let found = Found { kind, samples, delay: Some(delay), ..Found::default() };
-    (
-        Some(found),
-        if kind == "stop_and_go" { LONGEST_MEANS * delay.value } else { mean + 2.0 * deviation },
-    )
+    Some(Found { kind, samples, delay: Some(delay), ..Found::default() })
 }
 
 /// For each packet that was overtaken, how long after the first to do so it came out.

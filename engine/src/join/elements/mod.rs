@@ -1,7 +1,7 @@
 //! Measures what lies between two capture points, from when each segment went in and came out.
 //!
 //! A mix is looked for first, since its delays blur the others. Each kind is named only if its
-//! model explains the packets, so a leg with a varying or a shared link may have none.
+//! model explains the packets, so a link that varies or is shared gets no rate.
 
 mod cliff;
 mod link;
@@ -16,6 +16,10 @@ use crate::time::seconds;
 
 /// A leg with fewer segments in a lane says nothing about an element.
 const FEWEST: usize = 16;
+/// Hosts stamp packets no better than this.
+const NOISE_S: f64 = 2e-5;
+/// A clock's drift and the headers' sizes leave a rate uncertain by this share.
+const RATE_ERROR: f64 = 0.002;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {
@@ -79,7 +83,7 @@ struct Found {
     /// The crossings that it dropped, by their place. None if that is not known.
     dropped: Option<Vec<usize>>,
     delay: Option<Estimate>,
-    /// A `timed` element's interval is known only to lie in `delay`'s range.
+    /// Its rate or its delay is known only to lie in the range.
     is_bounded: bool,
 }
 
@@ -94,15 +98,17 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
     let Some(&(largest, drift)) = own.iter().max_by_key(|leg| leg.0.tally.arrived[lane]) else {
         return Vec::new();
     };
+    let size = size(lane);
     let own: Vec<&Direction> = own.into_iter().map(|leg| leg.0).collect();
     let crossings = merged(&own, lane, drift);
     let arrived: Vec<Crossing> = crossings.iter().copied().filter(Crossing::has_arrived).collect();
     if arrived.len() < FEWEST {
         return Vec::new();
     }
-    let (mixing, blur_s) = mix::measure(&arrived);
-    let mut found = Vec::from_iter(mixing);
-    let queue = link::measure(&crossings, &arrived, blur_s);
+    let reordered = own.iter().flat_map(|leg| &leg.tally.steps).map(|step| step.reordered as usize);
+    let (mut found, blur_s) =
+        mix::measure(&arrived, (reordered.sum::<usize>() * lane) as f64 / size.max(1) as f64);
+    let (mut queue, evidence) = link::measure(&crossings, &arrived, blur_s).unzip();
     if lane == 0 {
         let pacing = |Found { samples, rate, .. }| Found {
             kind: "ack_pacing",
@@ -110,11 +116,15 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
             rate,
             ..Found::default()
         };
-        found.extend(queue.map(pacing));
+        found.extend(queue.filter(|queue| queue.rate.is_some()).map(pacing));
     } else {
-        let overflowed = queue.as_ref().and_then(|queue| queue.dropped.as_deref()).unwrap_or(&[]);
-        found.extend(policer::measure(&crossings, overflowed));
-        found.extend(queue);
+        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0));
+        if policer.is_some() {
+            // Its drops come in bursts, in which any link on the leg has its longest queue.
+            let link = queue.filter(|queue| queue.rate.is_some());
+            queue = link.map(|link| Found { buffer: None, dropped: None, delay: None, ..link });
+        }
+        found.extend(policer.into_iter().chain(queue));
     }
     let segment = f64::from(largest.mss + largest.header_bytes);
     let payload_share = if lane == 1 { f64::from(largest.mss) / segment } else { 1.0 };
@@ -127,6 +137,8 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
     for (at, (leg, &(sent, lost))) in own.iter().zip(&counts).enumerate() {
         for element in found.iter().filter(|_| sent >= FEWEST) {
             let bps = |rate: f64| 8.0 * rate * payload_share;
+            let value =
+                |estimate: Option<Estimate>| Some(estimate?.value).filter(|_| !element.is_bounded);
             let is_own = |place: &&usize| usize::from(crossings[**place].leg) == at;
             let dropped = element.dropped.as_ref().map(|all| all.iter().filter(is_own).count());
             rows.push(LegElementRow {
@@ -135,14 +147,14 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
                 kind: element.kind,
                 flows: counts.iter().filter(|count| count.0 > 0).count() as i64,
                 samples: element.samples as i64,
-                rate_bps: element.rate.map(|rate| bps(rate.value)),
+                rate_bps: value(element.rate).map(bps),
                 rate_low_bps: element.rate.map(|rate| bps(rate.low)),
                 rate_high_bps: element.rate.map(|rate| bps(rate.high)),
-                ip_rate_bps: element.rate.filter(|_| lane == 1).map(|rate| 8.0 * rate.value),
+                ip_rate_bps: value(element.rate).filter(|_| lane == 1).map(|rate| 8.0 * rate),
                 burst_bytes: element.burst.map(|bytes| bytes * payload_share),
                 buffer_segments: element.buffer.map(|bytes| bytes / segment),
                 loss_share: dropped.filter(|_| lost > 0).map(|count| count as f64 / lost as f64),
-                delay_s: element.delay.filter(|_| !element.is_bounded).map(|delay| delay.value),
+                delay_s: value(element.delay),
                 delay_low_s: element.delay.map(|delay| delay.low),
                 delay_high_s: element.delay.map(|delay| delay.high),
             });
@@ -154,21 +166,27 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
 /// One lane of all legs in the order in which they went in, for as long as each leg's is whole.
 fn merged(legs: &[&Direction], lane: usize, drift: f64) -> Vec<Crossing> {
     let (start, guess) = (legs[0].tally.start, legs[0].tally.guess);
-    let (mut all, mut until) = (Vec::new(), f64::INFINITY);
+    let (mut all, mut until, mut least) = (Vec::new(), f64::INFINITY, f64::INFINITY);
     for (leg, Direction { tally, header_bytes, .. }) in (0..).zip(legs) {
         let (later, longer) = (seconds(tally.start - start), seconds(tally.guess - guess));
         all.extend(tally.crossings[lane].iter().map(|own| {
             let (time, bytes) = (own.time + later, own.bytes + header_bytes * lane as u32);
             Crossing { time, wait: own.wait + longer - drift * time, bytes, leg, ..*own }
         }));
+        let quickest = tally
+            .steps
+            .iter()
+            .filter_map(|step| step.least_in[lane])
+            .map(|(time, lag)| lag + longer - drift * (time + later));
+        least = quickest.fold(least, f64::min);
         if let Some(last) = all.last().filter(|_| !tally.is_whole(lane)) {
             until = until.min(last.time);
         }
     }
-    all.retain(|crossing| crossing.time <= until && crossing.fate != Fate::Unknown);
+    all.retain(|crossing| {
+        least.is_finite() && crossing.time <= until && crossing.fate != Fate::Unknown
+    });
     all.sort_by(|a, b| a.time.total_cmp(&b.time));
-    let heads = all.iter().filter(|crossing| crossing.fate == Fate::Arrived);
-    let least = heads.map(|crossing| crossing.wait).fold(f64::INFINITY, f64::min);
     all.iter_mut().for_each(|crossing| crossing.wait -= least);
     all
 }

@@ -3,7 +3,9 @@
 //! For any rate, the packets that got through give the bucket's deficit at each moment. At the true
 //! rate, every drop is at a higher deficit than any packet got through at, and that is the burst.
 
-use super::{Crossing, Fate, Found, cliff};
+use super::cliff::{self, Cliff};
+use super::{Crossing, Fate, Found, RATE_ERROR};
+use crate::join::clock::JITTER_S;
 use crate::join::statistics::{Estimate, quantile, quantile_of};
 
 const FEWEST_DROPS: usize = 8;
@@ -15,19 +17,42 @@ const COARSE_RATES: i32 = 14;
 /// A rate with a larger misfit is not worth refining.
 const HOPELESS: f64 = 0.6;
 const FINEST_STEP: f64 = 2e-4;
-/// Rates whose misfit is no more than this above the best fit as well.
-const AS_GOOD: f64 = 0.005;
-/// As in `link`.
-const RATE_ERROR: f64 = 0.002;
+/// Rates whose misfit is no more than this above the best fit as well. If they span more than this
+/// factor, the rate is known only to lie among them.
+const AS_GOOD: f64 = 0.002;
+const WIDEST: f64 = 1.5;
+/// A smaller burst cannot be told from a link that is busy.
+const BURST_PACKETS: f64 = 2.5;
+/// Any one episode of loss fits some bucket. So many bursts must pass between the first and last.
+const PASSED_BURSTS: f64 = 2.0;
+/// A burst comes out at least this much faster than the rate. Out of a queue it would not.
+const OUTRUNS: f64 = 1.2;
 
-/// `overflowed` are the places of those that a queue is known to have dropped.
-pub fn measure(crossings: &[Crossing], overflowed: &[usize]) -> Option<Found> {
-    let lost = crossings.iter().filter(|crossing| crossing.fate == Fate::Lost).count();
-    if lost < FEWEST_DROPS || 2 * overflowed.len() > lost {
+/// In a queue, the wait rises with the deficit by the time that the rate needs to make it up. A
+/// link beside a policer may give this share of that, or the second if the rate is known to within
+/// the third.
+const RISE: f64 = 0.2;
+const SHARP_RISE: f64 = 0.6;
+const SHARP: f64 = 1.05;
+/// Unless it is, the evidence for a policer must exceed that for a queue by so much.
+const BETTER: f64 = 10.0;
+
+fn is_sharp(rate: Estimate) -> bool {
+    rate.high <= SHARP * rate.low
+}
+
+/// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`].
+pub fn measure(crossings: &[Crossing], rival: f64) -> Option<Found> {
+    if crossings.iter().filter(|crossing| crossing.fate == Fate::Lost).count() < FEWEST_DROPS {
         return None;
     }
     // A queue or a mix may lie before it, and then the times at which they came out count.
-    measure_at(crossings, false).or_else(|| measure_at(crossings, true))
+    let outgoing = offers(crossings, true);
+    let has_waits = crossings.iter().any(|own| own.has_arrived() && own.wait > JITTER_S / 10.0);
+    let ways = [Some(&offers(crossings, false)), has_waits.then_some(&outgoing)];
+    let fits = ways.into_iter().flatten().filter_map(|offers| fit(crossings, offers, &outgoing));
+    let (evidence, found) = fits.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
+    (evidence >= rival + if is_sharp(found.rate?) { -1.0 } else { BETTER }).then_some(found)
 }
 
 /// A segment at the policer.
@@ -39,72 +64,60 @@ struct Offer {
     place: usize,
 }
 
-fn measure_at(crossings: &[Crossing], is_last: bool) -> Option<Found> {
-    let offers = offers(crossings, is_last)?;
+/// If it `is_last` in the leg, a lost packet is taken to have come as early as it can have.
+fn offers(crossings: &[Crossing], is_last: bool) -> Vec<Offer> {
+    let mut latest = f64::NEG_INFINITY;
+    let offer = |(place, own): (usize, &Crossing)| {
+        let has_passed = own.has_arrived();
+        latest = if has_passed { own.out() } else { latest.max(own.time) };
+        Offer {
+            time: if is_last { latest } else { own.time },
+            bytes: own.size(),
+            has_passed,
+            place,
+        }
+    };
+    let mut offers: Vec<Offer> = crossings.iter().enumerate().map(offer).collect();
+    offers.sort_by(|a, b| a.time.total_cmp(&b.time));
+    offers
+}
+
+fn fit(crossings: &[Crossing], offers: &[Offer], outgoing: &[Offer]) -> Option<(f64, Found)> {
     let first_drop = offers.iter().position(|offer| !offer.has_passed)?;
     let searched = &offers[first_drop.saturating_sub(SEARCHED / 2)..];
     let rate = search(&searched[..SEARCHED.min(searched.len())])?;
     let mut deficits = vec![0.0; offers.len()];
-    each_deficit(&offers, rate.value, |offer, deficit| deficits[offer.place] = deficit);
+    each_deficit(offers, rate.value, |offer, deficit| deficits[offer.place] = deficit);
     let packet = quantile_of(offers.iter().map(|offer| offer.bytes), 0.9)?;
-    let limit = cliff::find(crossings, &deficits, packet)
-        .filter(|limit| limit.dropped.len() >= FEWEST_DROPS)?;
-    // A queue, too, drops at a level, but its packets wait longer the fuller it is.
-    let wait_near = |share: f64| {
-        let is_near = |deficit: f64| {
-            (deficit - packet - share * (limit.level - packet)).abs()
-                <= (limit.level - packet) / 4.0
-        };
-        let near = crossings
-            .iter()
-            .zip(&deficits)
-            .filter(|(own, deficit)| own.has_arrived() && is_near(**deficit));
-        quantile_of(near.map(|(own, _)| own.wait), 0.25)
+    let Cliff { level, dropped, evidence } = cliff::find(crossings, &deficits, packet)?;
+    let burst = level - packet / 2.0;
+    let between = &crossings[*dropped.iter().min()?..*dropped.iter().max()?];
+    let passed: f64 = between.iter().filter(|own| own.has_arrived()).map(Crossing::size).sum();
+    let mut ahead = 0f64;
+    each_deficit(outgoing, OUTRUNS * rate.value, |offer, deficit| {
+        ahead = ahead.max(if offer.has_passed { deficit } else { 0.0 });
+    });
+    let wait_near = |deficit: f64| {
+        let all = crossings.iter().zip(&deficits).filter(|(own, _)| own.has_arrived());
+        let near = all.filter(|(_, own)| (**own - deficit).abs() <= burst / 4.0);
+        quantile_of(near.map(|(own, _)| own.wait), 0.5).unwrap_or(0.0)
     };
-    let rise_s = wait_near(1.0).zip(wait_near(0.0)).map_or(0.0, |(full, empty)| full - empty);
-    (rise_s < (limit.level - packet) / rate.value / 2.0).then(|| Found {
+    let rise = (wait_near(burst) - wait_near(packet)) * rate.high / (0.75 * burst);
+    let is_policer = rise < if is_sharp(rate) { SHARP_RISE } else { RISE }
+        && dropped.len() >= FEWEST_DROPS
+        && burst >= BURST_PACKETS * packet
+        && passed >= PASSED_BURSTS * burst
+        && ahead >= (burst / 4.0).max(2.0 * packet);
+    let found = Found {
         kind: "policer",
-        samples: limit.dropped.len(),
+        samples: dropped.len(),
         rate: Some(rate),
-        burst: Some(limit.level - packet / 2.0),
-        dropped: Some(limit.dropped),
+        is_bounded: rate.high > WIDEST * rate.low,
+        burst: Some(burst),
+        dropped: Some(dropped),
         ..Found::default()
-    })
-}
-
-/// If it `is_last` in the leg, a lost packet is taken to have waited as long as its neighbours.
-/// None if that would change nothing.
-fn offers(crossings: &[Crossing], is_last: bool) -> Option<Vec<Offer>> {
-    let offer = |(place, own): (usize, &Crossing)| Offer {
-        time: own.time,
-        bytes: own.size(),
-        has_passed: own.has_arrived(),
-        place,
     };
-    let mut offers: Vec<Offer> = crossings.iter().enumerate().map(offer).collect();
-    if is_last {
-        let passed = || crossings.iter().enumerate().filter(|(_, own)| own.has_arrived());
-        passed().find(|(_, own)| own.wait > crate::join::clock::JITTER_S)?;
-        offers
-            .iter_mut()
-            .zip(crossings)
-            .filter(|(offer, _)| offer.has_passed)
-            .for_each(|(offer, own)| offer.time = own.out());
-        for ((from, before), (to, after)) in passed().zip(passed().skip(1)) {
-            for (at, offer) in (1..).zip(&mut offers[from + 1..to]) {
-                let share = f64::from(at) / (to - from) as f64;
-                let queued = before.out() + share * (after.out() - before.out());
-                offer.time = queued.clamp(
-                    offer.time,
-                    offer.time
-                        + before.wait.max(after.wait).max(0.0)
-                        + (before.out() - offer.time).max(0.0),
-                );
-            }
-        }
-        offers.sort_by(|a, b| a.time.total_cmp(&b.time));
-    }
-    Some(offers)
+    is_policer.then_some((evidence, found))
 }
 
 /// The deficit that each segment would leave if it got through.
@@ -133,7 +146,7 @@ fn misfit(offers: &[Offer], rate: f64) -> f64 {
     let short = drops.iter().map(|deficit| (1.0 - deficit / top).max(0.0)).sum::<f64>();
     let (usual, mut over) = (quantile(&mut drops, 0.5).unwrap_or(0.0), 0);
     each_deficit(offers, rate, |offer, deficit| {
-        over += usize::from(offer.has_passed && deficit >= usual)
+        over += usize::from(offer.has_passed && deficit >= usual);
     });
     short / drops.len() as f64 + over as f64 / (offers.len() - drops.len()) as f64
 }
@@ -159,23 +172,22 @@ fn search(offers: &[Offer]) -> Option<Estimate> {
     let tried = |rate: f64| (misfit(offers, rate), rate);
     let best_of = |best: (f64, f64), next: (f64, f64)| if next.0 < best.0 { next } else { best };
     let mut best = rates.map(tried).reduce(best_of).filter(|best| best.0 < HOPELESS)?;
-    let steps = || {
-        std::iter::successors(Some((COARSE_STEP - 1.0) / 2.0), |step| {
-            (*step > FINEST_STEP).then_some(step / 2.0)
-        })
+    let steps = |first: f64| {
+        std::iter::successors(Some(first), |step| (*step > FINEST_STEP).then_some(step / 2.0))
     };
-    for step in steps() {
-        best = [best.1 * (1.0 + step), best.1 / (1.0 + step)]
-            .map(tried)
-            .into_iter()
-            .fold(best, best_of);
+    for step in steps(COARSE_STEP.ln() / 2.0) {
+        best = [step, -step].map(|step| tried(best.1 * step.exp())).into_iter().fold(best, best_of);
     }
-    let reach = |sign: f64| {
-        steps().fold(best.1, |rate, step| {
-            let next = rate * (1.0 + step).powf(sign);
-            if misfit(offers, next) <= best.0 + AS_GOOD { next } else { rate }
+    // The furthest rate on one side whose misfit is within a margin of the best.
+    let reach = |sign: f64, margin: f64| {
+        steps(2.0).fold(best.1, |rate, step| {
+            let next = rate * (sign * step).exp();
+            if misfit(offers, next) <= best.0 + margin { next } else { rate }
         })
     };
-    let (low, high) = (reach(-1.0), reach(1.0));
-    Some(Estimate { value: best.1, low: low * (1.0 - RATE_ERROR), high: high * (1.0 + RATE_ERROR) })
+    Some(Estimate {
+        value: if best.0 > 0.0 { best.1 } else { (reach(-1.0, 0.0) * reach(1.0, 0.0)).sqrt() },
+        low: reach(-1.0, AS_GOOD) * (1.0 - RATE_ERROR),
+        high: reach(1.0, AS_GOOD) * (1.0 + RATE_ERROR),
+    })
 }
