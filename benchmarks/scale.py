@@ -1,18 +1,23 @@
 """The time and memory of huge captures, and of very many small ones.
 
-    uv run python benchmarks/scale.py [streams] [workflow] [files]
+    uv run python benchmarks/scale.py [streams] [workflow] [files] [joining]
 
-It needs GNU time and 9 GB of disk. The traffic is synthetic. With no argument, all three parts run.
+It needs GNU time and 9 GB of disk. The traffic is synthetic. With no argument, all parts run.
 """
 
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 import synthetic_traffic as traffic
 from speed import Cost, measure
+
+from flowfit.run import layout
+from flowfit.run.inventory import Inventory
 
 FLOWFIT = (sys.executable, "-m", "flowfit")
 STREAMS = [
@@ -28,6 +33,7 @@ STREAMS = [
     ("holes", 10**7),
 ]
 WORKFLOWS = [("long", 10**7), ("long", 10**8), ("short", 9 * 10**6), ("syns", 10**6)]
+JOINED = [("long", 10**7), ("transfers", 10**7), ("medium", 10**7), ("short", 9 * 10**6)]
 FILES = 10_000
 
 
@@ -78,8 +84,42 @@ def files(scratch: Path) -> None:
         print(f"| {title} | {cells(cost)} |", flush=True)
 
 
+def joining(scratch: Path) -> None:
+    """Each step alone, after a run has planned them. The second capture is the first as a receiver
+    would see it, by a clock that is an hour ahead."""
+    titles = (
+        "| Shape | Packets each | Legs | Extraction | Joining | Ratio | In CPU time | Peak memory |"
+    )
+    print(titles + "\n|" + "---|" * 8)
+    for shape, count in JOINED:
+        (folder := scratch / shape).mkdir()
+        for name, more in (("near", []), ("far", ["far"])):
+            with (folder / f"{name}.pcap").open("wb") as file:
+                subprocess.run([*generator(shape, count), *more], stdout=file, check=True)
+        results = scratch / f"{shape} results"
+        measure(*FLOWFIT, "analyze", folder, "--no-report", "-o", results)
+        step = (sys.executable, "-m", "flowfit.run.steps", results, scratch / "log")
+        keys = list(Inventory.load(results).captures)
+        runs = [
+            ([measure(*step, "extract_capture", key, "False", "False") for key in keys],
+             measure(*step, "join_captures", "False"))
+            for _ in range(3)
+        ]  # fmt: skip
+        wall_s, cpu_s = (
+            median(sum(cost[at] for cost in each) for each, _ in runs) for at in (0, 1)
+        )
+        own = Cost(*map(median, zip(*(cost for _, cost in runs), strict=True)))
+        legs = len(pl.read_parquet(results / layout.JOINED / "legs.parquet"))
+        times = (
+            f"{wall_s:.1f} s | {own.wall_s:.1f} s | {own.wall_s / wall_s:.2f} |"
+            f" {own.cpu_s / cpu_s:.2f}"
+        )
+        print(f"| {shape} | {count:,} | {legs:,} | {times} | {own.peak_mb:,.0f} MB |", flush=True)
+        shutil.rmtree(folder)
+
+
 if __name__ == "__main__":
-    for part in (streams, workflow, files):
+    for part in (streams, workflow, files, joining):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))

@@ -139,7 +139,7 @@ class Case(NamedTuple):
     leg: int | None
     #: The relative error of a mix's delay or a policer's rate, which is 1 if it was not found.
     error: float | None
-    #: The kinds of mix and policer that were found, but are not on the path.
+    #: The kinds of element that were found, but are not on the path.
     invented: set[str]
 
 
@@ -172,7 +172,7 @@ def judged(folder: Path, label: Row) -> Case:
         )
         found = (e[column] for e in elements if e["kind"] == kind and leg_of(e) == label["leg"])
         error = min((abs(each / value - 1) for each in found if each), default=1)
-    invented = {each["kind"] for each in elements} & set(MEASURED) - {kind}
+    invented = {each["kind"] for each in elements} & {*MEASURED, "shaper", "ack_pacing"} - {kind}
     return Case(label, root, leg_of(root), error, invented)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from flowfit.base import units
+from flowfit.reports import words
 from flowfit.reports.content import listed, sentence
 from flowfit.reports.words import Row
 

@@ -1,7 +1,7 @@
 """What origins, limits, models, fits and remedies are called, in the terminal and the report."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from flowfit.base import units
@@ -132,7 +132,8 @@ def of_origin(origin: str, noun: str) -> str:
 def short_names(paths: Iterable[str]) -> dict[str, str]:
     """Each path or URL without the folders that all share."""
     parts = {path: path.split("/") for path in paths}
-    shared = len(os.path.commonprefix([each[:-1] for each in parts.values()]))
+    levels = zip(*(each[:-1] for each in parts.values()), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     return {path: "/".join(each[shared:]) for path, each in parts.items()}
 
 

@@ -123,6 +123,12 @@ def lossy(end="sender", p=0.02, **flow):
         return Simulated(frames, pl.read_parquet(f"{scratch}/transfers.parquet").row(0, named=True))
 
 
+def translated(frame):
+    """As beyond a NAT in front of the sender."""
+    end = "src" if frame.from_sender else "dst"
+    return frame.set(**{end: 0xCB007101, f"{end}_port": 61000})
+
+
 def by_time(*lists):
     return sorted((frame for frames in lists for frame in frames), key=lambda frame: frame.time_ns)
 

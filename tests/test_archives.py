@@ -293,7 +293,9 @@ def test_a_run_labels_draws_and_hashes_an_archive_s_captures(tmp_path):
         return [tuple(row.values()) for row in query(results, f"{sql} order by all")]
 
     assert rows("select capture, value from samples") == [(a, "after"), (a, "home"), (b, "home")]
-    assert rows("select distinct capture from segments join flows using (flow_id)") == [(a,), (b,)]
+    assert rows("select distinct capture from segments join flows using (flow_id)") == [(a,)]
+    # The second is a copy of the first, which only reading both again can show.
+    assert rows("select distinct capture, is_primary from flows") == [(a, True), (b, False)]
     assert rows("from digests") == [(name, hashlib.sha256(content).hexdigest()) for name in (a, b)]
     assert "b.pcapng.gz" in (results / "report.html").read_text()
 

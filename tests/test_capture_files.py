@@ -52,7 +52,8 @@ SAVED = {
 def results(folder, content):
     seen = Extracted(folder, content)
     assert seen.one("inputs")["status"] == "ok"
-    return [seen.rows(table) for table in ("flows", "rounds", "events")]
+    flows = [flow | {"interface": None} for flow in seen.rows("flows")]
+    return [flows, seen.rows("rounds"), seen.rows("events")]
 
 
 @pytest.mark.parametrize("name", SAVED)

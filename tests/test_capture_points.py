@@ -12,7 +12,7 @@ import pytest
 from dialogues import CLIENT, SERVER, Dialogue
 from dialogues import examined as examined_dialogues
 from product import Extracted, call, flowfit, query
-from recorded import by_time, lossy, offloaded, pcapng
+from recorded import by_time, lossy, offloaded, pcapng, translated
 from traces import ACK, SYN
 
 from flowfit.analysis import findings
@@ -44,11 +44,6 @@ def assert_is_true(flow, run, end="sender"):
 def beyond(frames, change, **place):
     """Each frame again on the device's other side, which the sender's packets reach second."""
     return [change(f).later(40_000 if f.from_sender else -40_000, **place) for f in frames]
-
-
-def translated(frame):
-    end = "src" if frame.from_sender else "dst"
-    return frame.set(**{end: 0xCB007101, f"{end}_port": 61000})
 
 
 DEVICES = {
@@ -122,7 +117,7 @@ def test_totals_count_both_sides_of_a_nat_once(tmp_path):
     capture = saved(tmp_path, by_time(frames, beyond(frames, translated, interface=1)))
     said = " ".join(call("explain", capture).stdout.split())
     assert "1 TCP connection carried 2.00 MB" in said
-    assert "1 connection recorded on both sides of a NAT or firewall" in said
+    assert "1 connection recorded at two points" in said
     assert said.count("Root cause") == 1
     flowfit("analyze", capture, "-o", tmp_path / "results", "--no-report")
     for view in ("limit_totals", "host_pairs"):

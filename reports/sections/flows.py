@@ -76,10 +76,11 @@ def _limits(source: Source) -> Figure:
     )
 
 
-def _view_of(flow: Row) -> str:
-    return (
-        "" if flow["is_primary"] else f", another view of flow {flow['primary_rank'] or 'unknown'}"
-    )
+def _limit(flow: Row) -> str:
+    """A transfer has one diagnosis, which is that of its primary view."""
+    if not flow["is_primary"] and flow["primary_rank"]:
+        return f"as flow {flow['primary_rank']}\nthe same transfer"
+    return f"{LIMIT_NAMES[flow['limited_by']]}\n{CAUSES[flow['root_cause']]}"
 
 
 def _table(source: Source, flows: list[Row], total: int, pages: set[int]) -> Table:
@@ -97,8 +98,8 @@ def _table(source: Source, flows: list[Row], total: int, pages: set[int]) -> Tab
         [
             (
                 str(flow["rank"]),
-                f"{endpoints(flow)}\n{source.name_of(flow['capture'])}" + _view_of(flow),
-                f"{LIMIT_NAMES[flow['limited_by']]}\n{CAUSES[flow['root_cause']]}",
+                f"{endpoints(flow)}\n{source.name_of(flow['capture'])}",
+                _limit(flow),
                 *(form(flow[column]) for column, (_, form) in _NUMBERS.items()),
             )
             for flow in flows

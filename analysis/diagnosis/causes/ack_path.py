@@ -74,9 +74,9 @@ def claim(side: Side) -> Floats | None:
     if pauses or not (_congested(side) or (is_long and (_is_timed(side) or _fits_untimed(side)))):
         return None
     # The sender may keep the link full all the same.
-    if (
-        flow.share_of(side.path.link.is_full) > link.FULL
-        and side.path.spacing.evenness > link.VERY_EVEN
+    is_paced = any("ack_pacing" in leg.elements for leg in flow.legs.acks)
+    if flow.share_of(side.path.link.is_full) > link.FULL and (
+        is_paced or side.path.spacing.evenness > link.VERY_EVEN
     ):
         return None
     side.are_losses_explained = True

@@ -7,11 +7,14 @@ use std::ops::RangeInclusive;
 
 use super::lane::Sent;
 use super::matching::Unmatched;
+use super::store::Flow;
 use super::tally::Tally;
 use crate::segment::SYN;
-use crate::seq::{Offset, Seq};
 use crate::tables::LegLossRow;
-use crate::time::Nanos;
+use crate::time::{MILLISECOND, Nanos};
+
+/// Half of the shortest retransmission timeout of Linux.
+const SILENCE: Nanos = 100 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Fates {
@@ -23,32 +26,39 @@ pub struct Fates {
     pub lost_syns: i64,
 }
 
-/// `covered` is the upstream time whose packets the downstream capture would show. `acked` is as in
-/// the flow of the other direction, at the upstream point.
+/// `covered` is the upstream time whose packets the downstream capture would show. `reply` is the
+/// flow of the other direction, at the upstream point.
 pub fn decide(
     unmatched: Unmatched,
     covered: RangeInclusive<Nanos>,
-    acked: Option<(Seq, Offset)>,
+    reply: &Flow,
     tally: &mut Tally,
 ) -> Fates {
     let Unmatched { data, acks, mut arrived, base, .. } = unmatched;
     let top = arrived.top().unwrap_or(0);
     // With no ACKs to tell, a sender that went on for long has had them.
-    let told =
-        acked.zip(base).map(|((first, reach), base)| (first + reach as u32).offset(base, top));
+    let told = reply
+        .acked
+        .zip(base)
+        .map(|((first, reach), base)| (first + reach as u32).offset(base, top));
     let acked = told.unwrap_or(top);
-    // A file does not say when its capture stopped. If the ACKs end where it does and the sender
-    // tries again, it was the path that stopped.
-    let is_retry = |sent: &Sent| sent.packet.time > *covered.end() && !sent.is_first;
+    // A file does not say when its capture stopped. If the ACKs end where it does, and the sender
+    // tries again later, it was the path that stopped.
+    let silent_from = reply.span.map_or(Nanos::MIN, |span| span.1).max(*covered.end());
+    let is_retry = |sent: &Sent| sent.packet.time - silent_from > SILENCE && !sent.is_first;
     let has_hung = told.is_some_and(|acked| acked <= top) && data.iter().any(is_retry);
-    let covered = *covered.start()..=if has_hung { Nanos::MAX } else { *covered.end() };
+    let is_covered = |sent: &Sent| has_hung || covered.contains(&sent.packet.time);
     let mut fates = Fates::default();
-    let is_covered = |sent: &&Sent| covered.contains(&sent.packet.time);
     // Of several copies that are all missing, the last is the one that arrived.
-    for sent in data.iter().rev().filter(is_covered) {
+    for sent in data.iter().rev().filter(|sent| sent.packet.time >= *covered.start()) {
         for segment in (0..u64::BITS).rev().filter(|segment| sent.awaited >> segment & 1 == 1) {
             let start = sent.start + i64::from(segment * sent.mss);
-            if start < acked && arrived.around(start).is_none() {
+            let has_copy = arrived.around(start).is_some();
+            let was_resent = has_copy && sent.is_first;
+            if !(is_covered(sent) || was_resent) {
+                continue;
+            }
+            if start < acked && !has_copy {
                 arrived.insert(start..sent.end().min(start + i64::from(sent.mss)));
                 fates.missed_segments += 1;
             } else {
@@ -57,7 +67,7 @@ pub fn decide(
         }
     }
     fates.losses.reverse();
-    for sent in acks.iter().filter(is_covered) {
+    for sent in acks.iter().filter(|sent| is_covered(sent)) {
         let is_syn = sent.packet.has(SYN);
         *(if is_syn { &mut fates.lost_syns } else { &mut fates.lost_acks }) += 1;
         fates.losses.push(row(sent, if is_syn { "syn" } else { "ack" }));

@@ -30,7 +30,7 @@ use crate::tables::parquet::{GROUP_ROWS, Writer};
 use crate::tables::{LegDelayRow, LegElementRow, LegLossRow, LegRow};
 use pair::Compared;
 pub use pair::{Known, Pair, Relation};
-use rows::Rows;
+pub use rows::Rows;
 pub use store::{Capture, View, read};
 
 /// The elements are measured on about so many of a route's first segments.
@@ -55,8 +55,8 @@ pub fn measure(
         loop {
             let next = waiting.lock().expect("no thread panics").next();
             let Some((route, found)) = next else { return Ok(()) };
-            let mut rows = Rows::default();
-            *found = measure_route(route, views, &mut rows)?;
+            let rows;
+            (*found, rows) = compare(route, views)?;
             output.lock().expect("no thread panics").add(rows)?;
         }
     };
@@ -68,12 +68,9 @@ pub fn measure(
     Ok(relations)
 }
 
-fn measure_route(
-    route: &Route,
-    views: &HashMap<i64, View>,
-    rows: &mut Rows,
-) -> io::Result<Vec<Relation>> {
-    let (mut relations, mut legs) = (Vec::new(), Vec::new());
+/// What each pair of a route is, and the rows of its legs.
+pub fn compare(route: &Route, views: &HashMap<i64, View>) -> io::Result<(Vec<Relation>, Rows)> {
+    let (mut relations, mut legs, mut rows) = (Vec::new(), Vec::new(), Rows::default());
     for pair in route {
         let [Some(first), Some(second)] = pair.flows[0].map(|own| views.get(&own.connection_id()))
         else {
@@ -89,7 +86,7 @@ fn measure_route(
         legs.iter().for_each(|compared| rows.add_leg(compared, way));
         rows.elements.extend(elements::of(&legs, way));
     }
-    Ok(relations)
+    Ok((relations, rows))
 }
 
 struct Output {

@@ -218,7 +218,7 @@ fn direction<'a>(
     let mut tally = Tally::new(span, lag, flows[0].packets.min(flows[1].packets), mss, kept);
     let runs = [0, 1].map(|at| views[at].runs(known[at].side()));
     let unmatched = matching::run(runs, setting, seen.0 - lag - HORIZON, &mut tally)?;
-    let (likeness, Some((first, last))) = (unmatched.likeness, tally.span) else { return Ok(None) };
+    let (likeness, Some((first, _))) = (unmatched.likeness, tally.span) else { return Ok(None) };
     // A capture that has a direction's SYN has all of its start.
     let (began, ended) = known[1].capture_span;
     let lag_of = |point: Option<Point>| lag + from_seconds(point.map_or(0.0, |point| point.1));
@@ -226,8 +226,11 @@ fn direction<'a>(
         Some(_) => Nanos::MIN,
         None => first.min(began - lag_of(tally.steps.iter().find_map(|step| step.least()))),
     };
-    let until = last.max(ended - lag_of(tally.steps.iter().rev().find_map(|step| step.most)));
-    let fates = fates::decide(unmatched, from..=until, reply.acked, &mut tally);
+    // What was still on its way at the end may have waited even longer than any packet before.
+    let lags = || tally.steps.iter().flat_map(|step| [step.least(), step.most]).flatten();
+    let by_lag = |a: &Point, b: &Point| a.1.total_cmp(&b.1);
+    let (least, most) = (lag_of(lags().min_by(by_lag)), lag_of(lags().max_by(by_lag)));
+    let fates = fates::decide(unmatched, from..=ended - most - (most - least), reply, &mut tally);
     let has_stamps = likeness.stamps.share().is_some();
     let header_bytes = if views[0].is_v6 { 60 } else { 40 } + STAMP_BYTES * u32::from(has_stamps);
     Ok(Some(Direction { known, flows, mss, header_bytes, tally, fates, likeness }))

@@ -1,5 +1,7 @@
 //! Builds captures byte by byte, and runs the engine on them in memory.
 
+pub mod rough;
+
 use flowfit_engine::extract::{Control, Keep, analyze};
 use flowfit_engine::tables::Rows;
 use proptest::test_runner::{Config, RngSeed};

@@ -12,6 +12,8 @@ const SPAN_PACKETS: usize = 8;
 const SPAN_BLURS: f64 = 30.0;
 /// A span is made of runs of at least so many times the blur.
 const RUN_BLURS: f64 = 8.0;
+/// A receiver may hold the first packet of each busy period this long, in case it can merge more.
+const EDGE_S: f64 = 1e-4;
 const FEWEST_SPANS: usize = 4;
 /// The spans' rates may differ by this share between their quartiles.
 const STEADY: f64 = 0.1;
@@ -22,22 +24,34 @@ const BURST_PACKETS: f64 = 3.0;
 /// If this share of the packets follow at one faster spacing, that is the link's and others use it.
 const SHARED: f64 = 0.15;
 
-/// The queue, and the evidence that it overflowed. A mix varies the delays by about `blur_s`.
-pub fn measure(crossings: &[Crossing], arrived: &[Crossing], blur_s: f64) -> Option<(Found, f64)> {
+/// The queue, and the evidence that it overflowed. A mix varies the delays by about `blur_s`, and
+/// all the segments waited `standing_s` longer than their waits say.
+pub fn measure(
+    crossings: &[Crossing],
+    arrived: &[Crossing],
+    blur_s: f64,
+    standing_s: f64,
+) -> Option<(Found, f64)> {
     let blur_s = blur_s + NOISE_S;
     let packet = quantile_of(arrived.iter().map(Crossing::size), 0.9)?;
-    let served = steady(arrived, packet, blur_s);
+    let mut served = steady(arrived, packet, blur_s);
     let rate = served.as_ref().and_then(|found| found.rate).map(|rate| rate.value);
     let sending_s = rate.map_or(0.0, |rate| packet / rate);
     let limit = cliff::find(crossings, &backlogs_s(crossings, sending_s), blur_s + 2.0 * sending_s);
-    let Some(Cliff { level, dropped, evidence }) = limit.filter(|limit| limit.level > 2.0 * blur_s)
-    else {
+    let limit = limit.filter(|limit| limit.level > 2.0 * blur_s);
+    if let Some(Found { rate: Some(rate), .. }) = &mut served {
+        // It may also have sent what was lost for another reason.
+        let sent = crossings.len() - limit.as_ref().map_or(0, |limit| limit.dropped.len());
+        rate.high *= sent as f64 / arrived.len() as f64;
+    }
+    let Some(Cliff { level, dropped, evidence }) = limit else {
         return served.map(|found| (found, 0.0));
     };
+    let wait_s = level + if served.is_some() { 0.0 } else { standing_s };
     let found = Found {
         // Half of the packet that is being sent is left on average, and is not in the buffer.
         buffer: rate.map(|rate| (level * rate - packet / 2.0).max(0.0)),
-        delay: Some(Estimate::around(level, (blur_s + sending_s) / level)),
+        delay: Some(Estimate::around(wait_s, (blur_s + sending_s) / wait_s)),
         ..served.unwrap_or(Found { kind: "queue", samples: dropped.len(), ..Found::default() })
     };
     Some((Found { dropped: Some(dropped), ..found }, evidence))
@@ -72,14 +86,18 @@ fn busy_rate(
 ) -> Option<(Estimate, usize)> {
     // Each has its bytes, its time and its packets. Short runs of waiting packets are pooled.
     let (mut spans, mut open, mut run) = (Vec::new(), (0.0, 0.0, 0), (0.0, 0.0, 0));
+    let (mut busy_periods, mut busy_s, mut goes_on) = (0, 0.0, false);
     for (at, pair) in outgoing.windows(2).enumerate() {
         run = match has_waited(pair) {
             true => (run.0 + pair[1].size(), run.1 + pair[1].out() - pair[0].out(), run.2 + 1),
             false => (0.0, 0.0, 0),
         };
+        goes_on &= has_waited(pair);
         let ends_packet = outgoing.get(at + 2).is_none_or(|next| next.fate != Fate::Merged);
         if run.1 >= RUN_BLURS * blur_s && ends_packet {
             let (bytes, time_s, packets) = std::mem::take(&mut run);
+            busy_periods += usize::from(!goes_on);
+            (goes_on, busy_s) = (true, busy_s + time_s);
             open = (open.0 + bytes, open.1 + time_s, open.2 + packets);
             if open.2 >= SPAN_PACKETS && open.1 >= SPAN_BLURS * blur_s {
                 spans.push(std::mem::take(&mut open));
@@ -99,8 +117,9 @@ fn busy_rate(
     rates.retain(|&rate| is_usual(rate));
     let rate =
         spans.iter().map(|span| span.0).sum::<f64>() / spans.iter().map(|span| span.1).sum::<f64>();
-    let error = Z * moments(&rates).1 / rate / (rates.len() as f64).sqrt();
-    Some((Estimate::around(rate, error.hypot(RATE_ERROR)), spans.iter().map(|span| span.2).sum()))
+    let scatter = Z * moments(&rates).1 / rate / (rates.len() as f64).sqrt();
+    let error = scatter.hypot(RATE_ERROR) + EDGE_S * busy_periods as f64 / busy_s;
+    Some((Estimate::around(rate, error), spans.iter().map(|span| span.2).sum()))
 }
 
 /// From the rate at which each waiting packet followed the one before.

@@ -6,6 +6,7 @@
 mod cliff;
 mod link;
 mod mix;
+mod pacing;
 mod policer;
 mod tick;
 
@@ -100,7 +101,7 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
     };
     let size = size(lane);
     let own: Vec<&Direction> = own.into_iter().map(|leg| leg.0).collect();
-    let crossings = merged(&own, lane, drift);
+    let (crossings, standing_s) = merged(&own, lane, drift);
     let arrived: Vec<Crossing> = crossings.iter().copied().filter(Crossing::has_arrived).collect();
     if arrived.len() < FEWEST {
         return Vec::new();
@@ -108,17 +109,11 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
     let reordered = own.iter().flat_map(|leg| &leg.tally.steps).map(|step| step.reordered as usize);
     let (mut found, blur_s) =
         mix::measure(&arrived, (reordered.sum::<usize>() * lane) as f64 / size.max(1) as f64);
-    let (mut queue, evidence) = link::measure(&crossings, &arrived, blur_s).unzip();
     if lane == 0 {
-        let pacing = |Found { samples, rate, .. }| Found {
-            kind: "ack_pacing",
-            samples,
-            rate,
-            ..Found::default()
-        };
-        found.extend(queue.filter(|queue| queue.rate.is_some()).map(pacing));
+        found.extend(pacing::measure(&crossings, blur_s));
     } else {
-        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0));
+        let (mut queue, evidence) = link::measure(&crossings, &arrived, blur_s, standing_s).unzip();
+        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0), blur_s);
         if policer.is_some() {
             // Its drops come in bursts, in which any link on the leg has its longest queue.
             let link = queue.filter(|queue| queue.rate.is_some());
@@ -164,21 +159,23 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
 }
 
 /// One lane of all legs in the order in which they went in, for as long as each leg's is whole.
-fn merged(legs: &[&Direction], lane: usize, drift: f64) -> Vec<Crossing> {
+/// With it, how much longer its quickest took than the quickest of either lane.
+fn merged(legs: &[&Direction], lane: usize, drift: f64) -> (Vec<Crossing>, f64) {
     let (start, guess) = (legs[0].tally.start, legs[0].tally.guess);
     let (mut all, mut until, mut least) = (Vec::new(), f64::INFINITY, f64::INFINITY);
+    let mut least_of_all = least;
     for (leg, Direction { tally, header_bytes, .. }) in (0..).zip(legs) {
         let (later, longer) = (seconds(tally.start - start), seconds(tally.guess - guess));
         all.extend(tally.crossings[lane].iter().map(|own| {
             let (time, bytes) = (own.time + later, own.bytes + header_bytes * lane as u32);
             Crossing { time, wait: own.wait + longer - drift * time, bytes, leg, ..*own }
         }));
-        let quickest = tally
-            .steps
-            .iter()
-            .filter_map(|step| step.least_in[lane])
-            .map(|(time, lag)| lag + longer - drift * (time + later));
-        least = quickest.fold(least, f64::min);
+        let quickest = |lane: usize| {
+            let points = tally.steps.iter().filter_map(move |step| step.least_in[lane]);
+            points.map(|(time, lag)| lag + longer - drift * (time + later))
+        };
+        least = quickest(lane).fold(least, f64::min);
+        least_of_all = quickest(0).chain(quickest(1)).fold(least_of_all, f64::min);
         if let Some(last) = all.last().filter(|_| !tally.is_whole(lane)) {
             until = until.min(last.time);
         }
@@ -188,5 +185,5 @@ fn merged(legs: &[&Direction], lane: usize, drift: f64) -> Vec<Crossing> {
     });
     all.sort_by(|a, b| a.time.total_cmp(&b.time));
     all.iter_mut().for_each(|crossing| crossing.wait -= least);
-    all
+    (all, least - least_of_all)
 }

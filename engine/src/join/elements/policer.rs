@@ -41,8 +41,9 @@ fn is_sharp(rate: Estimate) -> bool {
     rate.high <= SHARP * rate.low
 }
 
-/// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`].
-pub fn measure(crossings: &[Crossing], rival: f64) -> Option<Found> {
+/// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`]. A mix varies
+/// the delays by about `blur_s`, which could hide a short one.
+pub fn measure(crossings: &[Crossing], rival: f64, blur_s: f64) -> Option<Found> {
     if crossings.iter().filter(|crossing| crossing.fate == Fate::Lost).count() < FEWEST_DROPS {
         return None;
     }
@@ -50,7 +51,8 @@ pub fn measure(crossings: &[Crossing], rival: f64) -> Option<Found> {
     let outgoing = offers(crossings, true);
     let has_waits = crossings.iter().any(|own| own.has_arrived() && own.wait > JITTER_S / 10.0);
     let ways = [Some(&offers(crossings, false)), has_waits.then_some(&outgoing)];
-    let fits = ways.into_iter().flatten().filter_map(|offers| fit(crossings, offers, &outgoing));
+    let fits =
+        ways.into_iter().flatten().filter_map(|offers| fit(crossings, offers, &outgoing, blur_s));
     let (evidence, found) = fits.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
     (evidence >= rival + if is_sharp(found.rate?) { -1.0 } else { BETTER }).then_some(found)
 }
@@ -82,7 +84,12 @@ fn offers(crossings: &[Crossing], is_last: bool) -> Vec<Offer> {
     offers
 }
 
-fn fit(crossings: &[Crossing], offers: &[Offer], outgoing: &[Offer]) -> Option<(f64, Found)> {
+fn fit(
+    crossings: &[Crossing],
+    offers: &[Offer],
+    outgoing: &[Offer],
+    blur_s: f64,
+) -> Option<(f64, Found)> {
     let first_drop = offers.iter().position(|offer| !offer.has_passed)?;
     let searched = &offers[first_drop.saturating_sub(SEARCHED / 2)..];
     let rate = search(&searched[..SEARCHED.min(searched.len())])?;
@@ -102,8 +109,12 @@ fn fit(crossings: &[Crossing], offers: &[Offer], outgoing: &[Offer]) -> Option<(
         let near = all.filter(|(_, own)| (**own - deficit).abs() <= burst / 4.0);
         quantile_of(near.map(|(own, _)| own.wait), 0.5).unwrap_or(0.0)
     };
-    let rise = (wait_near(burst) - wait_near(packet)) * rate.high / (0.75 * burst);
-    let is_policer = rise < if is_sharp(rate) { SHARP_RISE } else { RISE }
+    let (rise_s, refill_s) = (wait_near(burst) - wait_near(packet), 0.75 * burst / rate.high);
+    let has_no_queue = match is_sharp(rate) {
+        true => rise_s < SHARP_RISE * refill_s,
+        false => rise_s + blur_s < RISE * refill_s,
+    };
+    let is_policer = has_no_queue
         && dropped.len() >= FEWEST_DROPS
         && burst >= BURST_PACKETS * packet
         && passed >= PASSED_BURSTS * burst

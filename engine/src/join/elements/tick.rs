@@ -51,7 +51,9 @@ fn of_batches(outgoing: &[Crossing], apart_s: f64, reordered: f64) -> Option<Fou
     // A full link sends one packet at each tick of its own.
     let packets: usize = batches.iter().map(|batch| batch.len()).sum();
     let is_sparse = 2 * packets < 3 * batches.len();
-    if is_sparse && long_s? > clock.period_s || apart_s > clock.period_s {
+    let is_unbroken =
+        starts[starts.len() - 1] - starts[0] < 2.0 * clock.period_s * starts.len() as f64;
+    if is_sparse && (is_unbroken || long_s? > clock.period_s) || apart_s > clock.period_s {
         return None;
     }
     // With one batch a round trip, the interval may be any part of this that covers the holds.
