@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from flowfit.analysis import joining
-from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import FLOW
 from flowfit.base import files
 from flowfit.base.errors import NoUsableInputError, UsageError
@@ -35,7 +35,7 @@ class Extracted:
 
     def joined(self) -> Joined:
         folder = self.folder / "joined"
-        joining.join(self.files_of, [[[capture]] for capture in self.captures], folder)
+        joining.join([self.folder], [[[capture]] for capture in self.captures], folder)
         return Joined.read(
             folder, pl.read_parquet(self.file_of("flows"), columns=[FLOW], glob=False)[FLOW]
         )

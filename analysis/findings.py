@@ -9,7 +9,7 @@ from polars import col
 
 from flowfit.analysis import BULK_MIN_BYTES, diagnosis, extraction, fitting, store
 from flowfit.analysis.diagnosis import multipath
-from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import FLOW, Measured
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis.findings import Findings
-from flowfit.analysis.joining.joined import LEG
+from flowfit.analysis.joined import LEG
 from flowfit.analysis.measured import CONNECTION, FLOW, connection_of
 
 Row = dict[str, Any]

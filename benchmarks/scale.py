@@ -71,7 +71,6 @@ def files(scratch: Path) -> None:
     """Each is a speed test of 1 MB with one loss, so all of the models are fitted to it."""
     (folder := scratch / "tests").mkdir()
     tests = [traffic.closed(traffic.flights(50, 20, lost)) for lost in range(1, 40)]
-    contents = [traffic.FILE_HEADER + traffic.encode(packets) for packets in tests]
     print(
         f"{len(tests[0]):,} packets a file\n\n| | Clock | CPU time | Largest process |\n|"
         + "---|" * 4
@@ -79,14 +78,15 @@ def files(scratch: Path) -> None:
     steps = {f"{FILES:,} captures": range(FILES), "One more": [FILES], "No change": []}
     for title, numbers in steps.items():
         for number in numbers:
-            (folder / f"test{number}.pcap").write_bytes(contents[number % len(contents)])
+            (packets := tests[number % len(tests)])["client"] = number
+            content = traffic.FILE_HEADER + traffic.encode(packets)
+            (folder / f"test{number}.pcap").write_bytes(content)
         cost = measure(*FLOWFIT, "analyze", folder, "--no-report", "-o", scratch / "results")
         print(f"| {title} | {cells(cost)} |", flush=True)
 
 
 def joining(scratch: Path) -> None:
-    """Each step alone, after a run has planned them. The second capture is the first as a receiver
-    would see it, by a clock that is an hour ahead."""
+    """Each step alone, after a run has planned them. Both captures have every connection."""
     titles = (
         "| Shape | Packets each | Legs | Extraction | Joining | Ratio | In CPU time | Peak memory |"
     )

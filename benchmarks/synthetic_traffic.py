@@ -1,6 +1,7 @@
 """Synthetic captures of any length, made a block at a time: `python synthetic_traffic.py SHAPE N`.
 
-N is about how many packets go to standard output.
+N is about how many packets go to standard output. With `far` after it, they are those of a second
+capture point.
 """
 
 import struct
@@ -28,6 +29,7 @@ FIELDS = (
     "sack",
     "sack_end",
     "scattered",
+    "is_lost",
 )
 PACKET = np.dtype([(name, "i8") for name in FIELDS])
 RECORD = np.dtype([("pcap", "<u4", 4), ("ip", ">u4", 5), ("tcp", ">u4", 12)])
@@ -42,9 +44,15 @@ def encode(packets: Packets) -> bytes:
     ip[0], ip[1], ip[2] = 0x45000044 + packets["length"], 0x4000, 0x3C060000
     ip[3], ip[4] = np.where(is_reply, server, client), np.where(is_reply, client, server)
     tcp[0] = np.where(is_reply, 443 << 16 | 40000, 40000 << 16 | 443)
-    tcp[1], tcp[2], tcp[3] = packets["seq"], packets["ack"], 0xC000FFFF | packets["flags"] << 16
+    # Each client's numbers start elsewhere, by Knuth's multiplicative hash.
+    own, peer = ((packets["client"] + 1) * factor for factor in (2654435761, 2246822519))
+    tcp[1] = packets["seq"] + np.where(is_reply, peer, own)
+    tcp[2] = packets["ack"] + np.where(is_reply, own, peer)
+    tcp[3] = 0xC000FFFF | packets["flags"] << 16
     has_sack = np.flatnonzero(packets["sack_end"])
     sacks = packets[has_sack]
+    sacks["sack"] += own[has_sack]
+    sacks["sack_end"] += own[has_sack]
     tcp[5, has_sack] = np.where(sacks["scattered"], 0x0101051A, 0x0101050A)
     tcp[6, has_sack], tcp[7, has_sack] = sacks["sack"], sacks["sack_end"]
     for word, below in ((8, 2), (9, 1), (10, 4), (11, 3)):
@@ -76,6 +84,7 @@ def flights(window: int, rounds: int, lost: int | None) -> Packets:
         sent = [lost] * (number == 1 and lost is not None) + list(segments)
         for place, segment in enumerate(s for s in sent if s is not None):
             rows.append({"us": start + 10 * place, "seq": segment * MSS, "length": MSS})
+            rows[-1]["is_lost"] = (number, segment) == (0, lost)
             reply = {"us": start + 10 * place + RTT_US, "is_reply": 1}
             if number == 0 and lost is not None and segment > lost:
                 sack = {"sack": (lost + 1) * MSS, "sack_end": (segment + 1) * MSS}
@@ -140,6 +149,13 @@ def holes(count: int) -> Iterator[Packets]:
         yield block
 
 
+def far(packets: Packets) -> Packets:
+    """A millisecond nearer the server and beyond the losses, by a clock that is an hour ahead."""
+    kept = packets[packets["is_lost"] == 0]
+    kept["us"] += 3600 * 10**6 + np.where(kept["is_reply"], -1000, 1000)
+    return kept[kept["us"].argsort(kind="stable")]
+
+
 SHAPES: dict[str, Callable[[int], Iterator[Packets]]] = {
     "transfers": lambda count: crowd(closed(flights(50, 10, lost=20)), count, 1000),
     "long": long_flow,
@@ -152,4 +168,4 @@ SHAPES: dict[str, Callable[[int], Iterator[Packets]]] = {
 if __name__ == "__main__":
     sys.stdout.buffer.write(FILE_HEADER)
     for packets in SHAPES[sys.argv[1]](int(float(sys.argv[2]))):
-        sys.stdout.buffer.write(encode(packets))
+        sys.stdout.buffer.write(encode(far(packets) if "far" in sys.argv else packets))

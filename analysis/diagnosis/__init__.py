@@ -22,7 +22,7 @@ from flowfit.analysis.diagnosis.path import Path
 from flowfit.analysis.diagnosis.path.neighbours import SMALLEST_BYTES, Neighbours
 from flowfit.analysis.diagnosis.path.queues import Queues
 from flowfit.analysis.diagnosis.side import Connection, Side
-from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 
 _VERDICTS = {

@@ -10,7 +10,7 @@ from polars import col
 
 from flowfit.analysis.diagnosis.statistics import Estimate
 from flowfit.analysis.diagnosis.tables import Floats, Intervals, Ints, Stalls
-from flowfit.analysis.joining.joined import LEG, Joined
+from flowfit.analysis.joined import LEG, Joined
 from flowfit.analysis.measured import FLOW
 
 #: The legs have a fault if they have this share of it, and it lies elsewhere if they have under the
@@ -20,6 +20,7 @@ MOST, HARDLY_ANY = 0.5, 0.2
 QUEUES = ("link", "shaper", "queue")
 #: The 90th percentile of the delay that each of these adds, over its `delay_s`.
 _MIXED = {"stop_and_go": 2.3, "timed": 0.9, "batching": 0.9}
+_SAME_RATE = 0.1
 
 
 class Place(NamedTuple):
@@ -117,6 +118,23 @@ class Legs(NamedTuple):
             (leg.link.rate, at) for at, leg in enumerate(self.data) if leg.link and leg.link.rate
         )
         return next((self.data[at] for _, at in sorted(rates)), None)
+
+    @property
+    def gateway(self) -> Leg | None:
+        """The leg on which the ACKs are paced to the slowest link's rate, so that they wait in
+        place of the data."""
+        link = self.slowest and self.slowest.link
+        for leg in self.acks:
+            pacer = leg.elements.get("ack_pacing")
+            if (
+                link
+                and link.rate
+                and pacer
+                and pacer.rate
+                and abs(pacer.rate.value / link.rate.value - 1) <= _SAME_RATE
+            ):
+                return leg
+        return None
 
     @property
     def only_mix(self) -> bool:

@@ -8,7 +8,7 @@ from polars import col
 from flowfit.analysis.diagnosis import legs, tables
 from flowfit.analysis.diagnosis.flow import Flow
 from flowfit.analysis.diagnosis.tables import WAIT_COLUMNS, ByFlow, Wait
-from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 
 

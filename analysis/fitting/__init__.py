@@ -21,7 +21,7 @@ from flowfit.analysis.fitting import (
     sender,
     transfer,
 )
-from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import FLOW, Measured
 
 

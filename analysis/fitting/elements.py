@@ -5,7 +5,7 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis.fitting import intervals
-from flowfit.analysis.joining.joined import LEG, Joined
+from flowfit.analysis.joined import LEG, Joined
 from flowfit.analysis.measured import FLOW
 
 #: A sender learns of a loss within so many round trips, if it had begun to recover from another.

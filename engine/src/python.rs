@@ -173,7 +173,7 @@ mod _engine {
     #[pymodule_export]
     use crate::directory::python::{line_ends_before, sort_consensus_lines};
     #[pymodule_export]
-    use crate::join::python::Views;
+    use crate::join::python::Join;
     #[cfg(target_os = "linux")]
     #[pymodule_export]
     use crate::lab::python::run_lab;

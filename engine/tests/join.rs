@@ -5,10 +5,10 @@ mod common;
 use std::io::Write;
 
 use common::rough::{MSS, rough_transfer, step};
-use common::{Packet, capture_of, run, seeded};
+use common::{Packet, capture_of, seeded};
 use flowfit_engine::capture::location::Location;
-use flowfit_engine::extract::Reading;
-use flowfit_engine::join::{self, Capture, Known, Pair, Relation, Rows};
+use flowfit_engine::extract::{Control, Keep, Reading, analyze};
+use flowfit_engine::join::{self, Capture, Known, Pair, Relation, Rows, Store};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -17,21 +17,21 @@ const GAP_US: u64 = 100;
 
 /// The client's direction of the first connection in each, which is given to have a lag and shifts.
 fn compare(points: [&[Packet]; 2], lag_us: i64, shifts: [u32; 2]) -> (Relation, Rows) {
-    let mut views = foldhash::HashMap::default();
+    let mut stores = Vec::new();
     let known = [0, 1].map(|at| {
         let (content, mut file) = (capture_of(points[at]), tempfile::NamedTempFile::new().unwrap());
         file.write_all(&content).unwrap();
-        let rows = run(&content);
+        let (name, mut rows) = (format!("point {at}"), Default::default());
+        analyze(&name, &content[..], &mut rows, &mut Keep { packets: false }, &Control::default())
+            .unwrap();
         let first = rows.flows.iter().min_by_key(|flow| (flow.src_port, flow.first_time_ns))?;
         let files = vec![Location::File(file.path().to_owned())];
-        let connection_ids = [first.connection_id].into_iter().collect();
-        let capture =
-            Capture { name: "test".into(), files, reading: Reading::default(), connection_ids };
-        // Both captures have one name, and so their connections have one id.
-        let (id, row) = (2 * at as i64, &rows.captures[0]);
-        views.extend(join::read(&[capture]).unwrap().into_values().map(|view| (id, view)));
+        let connection_ids = vec![first.connection_id];
+        let capture = Capture { name, files, reading: Reading::default(), connection_ids };
+        let row = &rows.captures[0];
+        stores.push(Store::read(&[capture]).unwrap());
         Some(Known {
-            flow_id: id + first.flow_id % 2,
+            flow_id: first.flow_id,
             mss: Some(MSS),
             window_scale: Some(14),
             has_copies: first.duplicate_packets > 0,
@@ -42,8 +42,8 @@ fn compare(points: [&[Packet]; 2], lag_us: i64, shifts: [u32; 2]) -> (Relation, 
     let back = |own: Known| Known { flow_id: own.flow_id ^ 1, ..own };
     let (flows, lags) = ([[up, down], [back(down), back(up)]], [1000 * lag_us, -1000 * lag_us]);
     let pair = Pair { flows, lags, shifts, is_translated: [false; 2] };
-    let (relations, rows) = join::compare(&vec![pair], &views).unwrap();
-    (relations[0], rows)
+    let mut rows = Rows::default();
+    (join::compare(&[pair], &stores, &mut rows).unwrap()[0], rows)
 }
 
 /// What the path does to a segment: nothing, lose it, or hold it for so many others.

@@ -74,10 +74,8 @@ def claim(side: Side) -> Floats | None:
     if pauses or not (_congested(side) or (is_long and (_is_timed(side) or _fits_untimed(side)))):
         return None
     # The sender may keep the link full all the same.
-    is_paced = any("ack_pacing" in leg.elements for leg in flow.legs.acks)
-    if flow.share_of(side.path.link.is_full) > link.FULL and (
-        is_paced or side.path.spacing.evenness > link.VERY_EVEN
-    ):
+    is_full = flow.share_of(side.path.link.is_full) > link.FULL
+    if flow.legs.gateway or (is_full and side.path.spacing.evenness > link.VERY_EVEN):
         return None
     side.are_losses_explained = True
     is_waiting = np.nan_to_num(side.path.delay.return_s) >= side.path.rtt_s

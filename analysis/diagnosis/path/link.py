@@ -7,7 +7,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.flow import Flow
-from flowfit.analysis.diagnosis.path.delay import Delay
+from flowfit.analysis.diagnosis.path.delay import STANDS, Delay
 from flowfit.analysis.diagnosis.path.neighbours import Neighbours
 from flowfit.analysis.diagnosis.path.spacing import ALIKE, Spacing
 from flowfit.analysis.diagnosis.statistics import Estimate
@@ -85,6 +85,8 @@ def _with_measured(flow: Flow, inferred: Link, loads: Floats) -> Link:
     if is_slower and inferred.method == "plateau" and slowest.link.flows <= inferred.flows:
         return inferred
     is_full = inferred.is_full | (loads >= FULL * rate.value)
+    if gateway := flow.legs.gateway:
+        is_full |= gateway.waits_at(flow.intervals) >= STANDS * (flow.rtt_min_s or math.inf)
     method = "plateau" if is_full.sum() >= FEW and flow.share_of(is_full) >= BRIEFLY else "legs"
     return Link(rate, method, is_full, True, inferred.flows)
 

@@ -16,6 +16,8 @@ const DRIFT_ERROR: f64 = 3e-5;
 const FEWEST_POINTS: usize = 4;
 /// Timestamps are no better than this.
 const RESOLUTION_S: f64 = 1e-6;
+/// Rounding to microseconds lets the times of a capture and its copy differ by this much.
+pub const ROUNDING_S: f64 = 2e-6;
 /// Busy hosts stamp packets this much too late.
 pub const JITTER_S: f64 = 1e-3;
 

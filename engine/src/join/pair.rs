@@ -2,11 +2,11 @@
 
 use std::io;
 
-use super::clock::{Clock, JITTER_S, Point};
+use super::clock::{Clock, JITTER_S, Point, ROUNDING_S};
 use super::fates::{self, Fates};
 use super::likeness::{Agreement, Likeness};
 use super::matching::{self, HORIZON, Setting};
-use super::store::{Flow, View};
+use super::store::{Flow, Recorded};
 use super::tally::Tally;
 use crate::tcp::ETHERNET_SEGMENT;
 use crate::time::{Nanos, SECOND, from_seconds, seconds};
@@ -19,8 +19,6 @@ const NEARLY_ALL: f64 = 0.9;
 const TELLING_SEGMENTS: i64 = 8;
 /// The timestamps option with its padding.
 const STAMP_BYTES: u32 = 12;
-/// Rounding to microseconds lets the lags of a capture and its copy differ by this much.
-const ROUNDING_S: f64 = 2e-6;
 
 /// A flow, as the extraction and the search for transfers know it.
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +87,7 @@ pub struct Compared<'a> {
 
 impl<'a> Compared<'a> {
     /// `views` are the first direction's. So many segments of each are `kept` for the elements.
-    pub fn of(pair: &'a Pair, views: [&'a View; 2], kept: usize) -> io::Result<Self> {
+    pub fn of(pair: &'a Pair, views: [&'a Recorded; 2], kept: usize) -> io::Result<Self> {
         let [seq, ack] = pair.shifts;
         let back = [ack.wrapping_neg(), seq.wrapping_neg()];
         let directions = [
@@ -200,7 +198,7 @@ impl<'a> Compared<'a> {
 
 fn direction<'a>(
     known: [Known; 2],
-    views: [&'a View; 2],
+    views: [&'a Recorded; 2],
     lag: Nanos,
     shifts: [u32; 2],
     kept: usize,
@@ -209,8 +207,8 @@ fn direction<'a>(
     let (Some(sent), Some(seen)) = (flows[0].span, flows[1].span) else { return Ok(None) };
     let mss = known[0].mss.or(known[1].mss).unwrap_or(ETHERNET_SEGMENT).max(1);
     let reply = &views[0].flows[1 - known[0].side()];
-    let agreed_mss = flows[0].syn.as_deref().zip(reply.syn.as_deref()).map_or(0, |(own, other)| {
-        let has_stamps = own.timestamps.is_some() && other.timestamps.is_some();
+    let agreed_mss = flows[0].syn.zip(reply.syn).map_or(0, |(own, other)| {
+        let has_stamps = own.has_stamps && other.has_stamps;
         u32::from(own.mss.min(other.mss)).saturating_sub(STAMP_BYTES * u32::from(has_stamps))
     });
     let setting = Setting { lag, shifts, mss, agreed_mss, has_copies: known[0].has_copies };

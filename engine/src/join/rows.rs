@@ -2,8 +2,8 @@
 
 use super::pair::{Compared, Direction};
 use super::statistics::{quantile, quantile_of};
+use super::store::Options;
 use super::tally::{STEP_PACKETS, Step};
-use crate::segment::Segment;
 use crate::tables::{LegDelayRow, LegElementRow, LegLossRow, LegRow};
 
 /// A header field counts as rewritten if it differs in this share of the packets. In fewer, the
@@ -70,7 +70,7 @@ fn leg(compared: &Compared, way: usize, own: &Direction) -> LegRow {
     let misses =
         fates.missed_segments + back.map_or(0, |back| back.tally.stranger_segments.iter().sum());
     let [upstream_mss, downstream_mss] =
-        flows.map(|flow| flow.syn.as_ref().map(|syn| i64::from(syn.mss)).filter(|&mss| mss > 0));
+        flows.map(|flow| flow.syn.map(|syn| i64::from(syn.mss)).filter(|&mss| mss > 0));
     let lowered = quantile_of(tally.lowered_to.iter().map(|&window| window.into()), 0.5);
     let is_lowered = is_common(tally.lowered_windows, own);
     LegRow {
@@ -111,10 +111,10 @@ fn is_common(packets: i64, own: &Direction) -> bool {
 
 fn rewritten(compared: &Compared, way: usize, own: &Direction) -> Option<String> {
     let Direction { flows, tally, likeness, .. } = own;
-    let syns = flows[0].syn.as_deref().zip(flows[1].syn.as_deref());
-    let differ = |option: fn(&Segment) -> u16| {
+    let syns = flows[0].syn.zip(flows[1].syn);
+    let differ = |option: fn(Options) -> u16| {
         syns.is_some_and(|(sent, seen)| {
-            !sent.options_cut && !seen.options_cut && option(sent) != option(seen)
+            !sent.are_cut && !seen.are_cut && option(sent) != option(seen)
         })
     };
     let changes = [
@@ -123,10 +123,10 @@ fn rewritten(compared: &Compared, way: usize, own: &Direction) -> Option<String>
         ("sequence_numbers", compared.pair.shifts[way] != 0),
         ("mss", differ(|syn| syn.mss)),
         ("window_scale", differ(|syn| syn.window_scale.map_or(u16::MAX, u16::from))),
-        ("sack", differ(|syn| syn.sack_permitted.into())),
+        ("sack", differ(|syn| syn.has_sack.into())),
         (
             "timestamps",
-            differ(|syn| syn.timestamps.is_some().into())
+            differ(|syn| syn.has_stamps.into())
                 || likeness.stamp_shift != 0 && likeness.stamps.same > likeness.stamps.other,
         ),
         ("windows", is_common(tally.changed_windows, own)),

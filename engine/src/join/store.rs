@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::packet::Packet;
 use crate::capture::location::{Location, Opener};
@@ -26,7 +26,18 @@ pub struct Capture {
     pub name: String,
     pub files: Vec<Location>,
     pub reading: Reading,
-    pub connection_ids: HashSet<i64>,
+    pub connection_ids: Vec<i64>,
+}
+
+/// Those of a SYN.
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub mss: u16,
+    pub window_scale: Option<u8>,
+    pub has_sack: bool,
+    pub has_stamps: bool,
+    /// The snap length hid some.
+    pub are_cut: bool,
 }
 
 /// One direction of a connection at one capture point.
@@ -37,7 +48,7 @@ pub struct Flow {
     pub packets: usize,
     pub span: Option<(Nanos, Nanos)>,
     /// Its last SYN, which is the one that was answered.
-    pub syn: Option<Box<Segment>>,
+    pub syn: Option<Options>,
     /// The TTL of the last packet in its first run.
     pub ttl: u8,
     /// Its first acknowledgement number, and how far the later ones went beyond that.
@@ -45,13 +56,13 @@ pub struct Flow {
 }
 
 /// A connection at one capture point.
-pub struct View {
+pub struct Recorded {
     file: Arc<File>,
     pub flows: [Flow; 2],
     pub is_v6: bool,
 }
 
-impl View {
+impl Recorded {
     /// The packets that one side sent.
     pub fn runs(&self, side: usize) -> Runs<'_> {
         Runs { file: &self.file, left: &self.flows[side].runs, packets: Vec::new(), at: 0 }
@@ -82,36 +93,55 @@ impl Runs<'_> {
     }
 }
 
-/// The wanted connections of some captures, by their ids. Archives are read in one pass if their
-/// members come in order.
-pub fn read(captures: &[Capture]) -> io::Result<HashMap<i64, View>> {
-    let file = Arc::new(tempfile::tempfile()?);
-    let mut writer =
-        Writer { file: BufWriter::with_capacity(BUFFER_BYTES, &file), written: 0, run: Vec::new() };
-    let (mut views, mut mendings) = (HashMap::default(), HashMap::<i64, Mending>::default());
-    let (mut opener, mut outcome) = (Opener::new(io::empty(), &|_| Ok(())), Ok(()));
-    for Capture { name, files, reading, connection_ids } in captures {
-        read_again(name, files, *reading, &mut opener, |batch: &Batch| {
-            let id = batch.identity.connection_id;
-            if !connection_ids.contains(&id) || outcome.is_err() {
-                return;
-            }
-            let view = views.entry(id).or_insert_with(|| View {
-                file: Arc::clone(&file),
-                flows: Default::default(),
-                is_v6: batch.identity.endpoints.is_v6,
-            });
-            outcome = match batch.needs_mending {
-                true => {
-                    let mended =
-                        mendings.entry(id).or_default().pass(&batch.segments, batch.is_last);
-                    writer.add(view, &mended, false)
-                }
-                false => writer.add(view, &batch.segments, batch.is_sorted),
-            };
-        })?;
+/// The wanted connections of some captures.
+pub struct Store {
+    /// In order, and what was read of each.
+    ids: Vec<i64>,
+    recorded: Vec<Recorded>,
+}
+
+impl Store {
+    /// Archives are read in one pass if their members come in order.
+    pub fn read(captures: &[Capture]) -> io::Result<Self> {
+        let mut ids: Vec<i64> =
+            captures.iter().flat_map(|own| own.connection_ids.iter().copied()).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let file = Arc::new(tempfile::tempfile()?);
+        let nothing =
+            |_| Recorded { file: Arc::clone(&file), flows: Default::default(), is_v6: false };
+        let mut recorded: Vec<Recorded> = ids.iter().map(nothing).collect();
+        let mut writer = Writer {
+            file: BufWriter::with_capacity(BUFFER_BYTES, &file),
+            written: 0,
+            run: Vec::new(),
+        };
+        let mut mendings = HashMap::<usize, Mending>::default();
+        let (mut opener, mut outcome) = (Opener::new(io::empty(), &|_| Ok(())), Ok(()));
+        for Capture { name, files, reading, .. } in captures {
+            read_again(name, files, *reading, &mut opener, |batch: &Batch| {
+                let (Ok(at), Ok(())) = (ids.binary_search(&batch.identity.connection_id), &outcome)
+                else {
+                    return;
+                };
+                let view = &mut recorded[at];
+                view.is_v6 = batch.identity.endpoints.is_v6;
+                outcome = match batch.needs_mending {
+                    true => {
+                        let mended =
+                            mendings.entry(at).or_default().pass(&batch.segments, batch.is_last);
+                        writer.add(view, &mended, false)
+                    }
+                    false => writer.add(view, &batch.segments, batch.is_sorted),
+                };
+            })?;
+        }
+        outcome.and_then(|()| writer.file.flush()).map(|()| Self { ids, recorded })
     }
-    outcome.and_then(|()| writer.file.flush()).map(|()| views)
+
+    pub fn get(&self, connection_id: i64) -> Option<&Recorded> {
+        Some(&self.recorded[self.ids.binary_search(&connection_id).ok()?])
+    }
 }
 
 struct Writer<'a> {
@@ -121,7 +151,12 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn add(&mut self, view: &mut View, segments: &[Segment], is_sorted: bool) -> io::Result<()> {
+    fn add(
+        &mut self,
+        view: &mut Recorded,
+        segments: &[Segment],
+        is_sorted: bool,
+    ) -> io::Result<()> {
         for (side, flow) in view.flows.iter_mut().enumerate() {
             self.run.clear();
             for segment in segments.iter().filter(|segment| segment.side() == side) {
@@ -135,6 +170,8 @@ impl Writer<'_> {
             let (start, end) = flow.span.unwrap_or((first.time, last.time));
             flow.span = Some((start.min(first.time), end.max(last.time)));
             flow.packets += self.run.len();
+            // Most flows have one run.
+            flow.runs.reserve_exact(usize::from(flow.runs.is_empty()));
             flow.runs.push((self.written, self.run.len()));
             self.file.write_all(cast_slice(&self.run))?;
             self.written += size_of_val(&self.run[..]) as u64;
@@ -147,7 +184,13 @@ impl Flow {
     #[inline(always)]
     fn note(&mut self, segment: &Segment) {
         if segment.has(SYN) {
-            self.syn = Some(Box::new(*segment));
+            self.syn = Some(Options {
+                mss: segment.mss,
+                window_scale: segment.window_scale,
+                has_sack: segment.sack_permitted,
+                has_stamps: segment.timestamps.is_some(),
+                are_cut: segment.options_cut,
+            });
         }
         if self.runs.is_empty() {
             self.ttl = segment.ttl;

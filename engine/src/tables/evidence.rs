@@ -191,3 +191,32 @@ table! {
         hop: i64,
     }
 }
+
+table! {
+    /// One row for each flow of a transfer that has several views. Those columns that `flows` has
+    /// too replace its values, unless they are NULL.
+    ViewpointRow in "viewpoints" {
+        /// The flow.
+        flow_id: i64,
+        /// As in `flows`.
+        transfer_id: i64,
+        /// As in `flows`.
+        is_primary: bool,
+        /// As in `flows`.
+        path_position: Option<i64>,
+        /// As in `flows`.
+        path_reorder_ratio: Option<f64>,
+        /// As in `flows`.
+        lost_segments: Option<i64>,
+        /// As in `flows`.
+        loss_rate: Option<f64>,
+        /// How far its clock is ahead of that of this direction's first point.
+        clock_ns: Option<i64>,
+        /// It has the whole transfer, and the legs have all of its losses.
+        is_spanned: bool,
+        /// The first point is at the sender.
+        from_sender: bool,
+        /// The last point is at the receiver.
+        to_receiver: bool,
+    }
+}

@@ -12,7 +12,9 @@ mod traffic;
 mod truth;
 
 pub use connections::{ConnectionRow, ExchangeRow};
-pub use evidence::{HoleRow, IntervalRow, LandmarkRow, SpacingRow, StallRow, WaitRow};
+pub use evidence::{
+    HoleRow, IntervalRow, LandmarkRow, SpacingRow, StallRow, ViewpointRow, WaitRow,
+};
 pub use files::{CaptureRow, InputRow, PacketRow};
 pub use flows::{DensityRow, EventRow, FlowRow, LossRow, ReductionRow, RoundRow};
 pub use kernel::InfoRow;

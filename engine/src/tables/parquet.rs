@@ -1,4 +1,5 @@
-//! Writes rows to a Parquet file, which appears under its name only when it is complete.
+//! Writes rows to a Parquet file, which appears under its name only when it is complete, and
+//! reads its columns back.
 
 use std::fs::File;
 use std::io;
@@ -7,10 +8,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
-use parquet::data_type::DataType;
+use parquet::column::reader::get_typed_column_reader;
+use parquet::data_type::{DataType, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::Type;
 
@@ -106,5 +108,44 @@ impl<C: Cell> Cells<C> {
         let levels = C::NULLABLE.then_some(&self.levels[..]);
         column.typed::<C::Stored>().write_batch(&self.values, levels, None)?;
         column.close()
+    }
+}
+
+/// Reads the columns of one row group of a file that a [`Writer`] made.
+pub struct Columns<'a>(Box<dyn RowGroupReader + 'a>);
+
+/// Visit each row group of a table in a folder.
+pub fn read<R: Row>(
+    folder: &Path,
+    mut visit: impl FnMut(&Columns) -> io::Result<()>,
+) -> io::Result<()> {
+    let reader =
+        SerializedFileReader::new(File::open(folder.join(format!("{}.parquet", R::TABLE.name)))?)?;
+    (0..reader.num_row_groups()).try_for_each(|at| visit(&Columns(reader.get_row_group(at)?)))
+}
+
+impl Columns<'_> {
+    pub fn get<T: DataType>(&self, name: &str) -> io::Result<Vec<Option<T::T>>> {
+        let about = self.0.metadata();
+        let at = about.columns().iter().position(|column| column.column_descr().name() == name);
+        let reader = self
+            .0
+            .get_column_reader(at.ok_or_else(|| io::Error::other(format!("no column {name}")))?)?;
+        let (mut values, mut levels) = (Vec::new(), Vec::new());
+        let mut reader = get_typed_column_reader::<T>(reader);
+        reader.read_records(about.num_rows() as usize, Some(&mut levels), None, &mut values)?;
+        if levels.is_empty() {
+            return Ok(values.into_iter().map(Some).collect());
+        }
+        let mut values = values.into_iter();
+        Ok(levels.iter().map(|&level| (level > 0).then(|| values.next()).flatten()).collect())
+    }
+
+    pub fn integers<const N: usize>(&self, names: [&str; N]) -> io::Result<[Vec<Option<i64>>; N]> {
+        let mut columns = [const { Vec::new() }; N];
+        for (column, name) in columns.iter_mut().zip(names) {
+            *column = self.get::<Int64Type>(name)?;
+        }
+        Ok(columns)
     }
 }

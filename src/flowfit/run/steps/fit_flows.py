@@ -7,7 +7,7 @@ import polars as pl
 
 from flowfit.analysis import findings, store
 from flowfit.analysis.fitting.groups import Members
-from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import FLOW, Measured
 from flowfit.base import files
 from flowfit.run import layout

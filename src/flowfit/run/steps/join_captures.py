@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from flowfit.analysis import joining
-from flowfit.analysis.joining.joined import Joined
+from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import FLOW
 from flowfit.base import files
 from flowfit.run import bundles, layout
@@ -15,7 +15,7 @@ from flowfit.run.inventory import Inventory
 def main(rotated: str) -> None:
     keys = list(Inventory.load().captures)
     joining.join(
-        lambda table: [files.table_file(layout.CAPTURES / key, table) for key in keys],
+        [layout.CAPTURES / key for key in keys],
         [bundles.load(layout.manifest(key)).series for key in keys],
         layout.JOINED,
         rotated == "True",

@@ -14,16 +14,14 @@ from flowfit.base import files
 LEG = ["upstream_flow_id", "downstream_flow_id"]
 _VIEWPOINTS = {
     **dict.fromkeys([FLOW, "transfer_id", "path_position", "clock_ns", "lost_segments"], pl.Int64),
-    **dict.fromkeys(
-        ["is_whole", "is_spanned", "is_primary", "from_sender", "to_receiver"], pl.Boolean
-    ),
+    **dict.fromkeys(["is_spanned", "is_primary", "from_sender", "to_receiver"], pl.Boolean),
     **dict.fromkeys(["loss_rate", "path_reorder_ratio"], pl.Float64),
 }
 
 
 @dataclass(frozen=True)
 class Joined:
-    #: As `transfers.viewpoints` gives them.
+    #: engine/src/tables/evidence.rs describes this one.
     viewpoints: pl.DataFrame
     legs: pl.DataFrame
     leg_delays: pl.DataFrame
@@ -49,7 +47,13 @@ class Joined:
             return cls.of_nothing()
         viewpoints = every.filter(transfer.is_in(own.implode()))
         is_wanted = col(LEG[0]).is_in(viewpoints[FLOW].implode())
-        return cls(viewpoints, *(scan(name).filter(is_wanted).collect() for name in LEG_TABLES))
+        return cls(
+            viewpoints,
+            *(
+                scan(name).filter(is_wanted).sort(LEG, maintain_order=True).collect()
+                for name in LEG_TABLES
+            ),
+        )
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -71,7 +75,7 @@ class Joined:
             path_position=pl.lit(None, pl.Int64),
             path_reorder_ratio=at_point,
         )
-        known = self.viewpoints.drop("clock_ns", "is_whole", "from_sender", "to_receiver")
+        known = self.viewpoints.drop("clock_ns", "from_sender", "to_receiver")
         return own.update(known, on=FLOW, maintain_order="left") if len(known) else own
 
     def along(
