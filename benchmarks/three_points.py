@@ -139,6 +139,8 @@ class Case(NamedTuple):
     leg: int | None
     #: The relative error of a mix's delay or a policer's rate, which is 1 if it was not found.
     error: float | None
+    #: Only a range was found for it, and that holds the truth.
+    is_bounded: bool
     #: The kinds of element that were found, but are not on the path.
     invented: set[str]
 
@@ -163,17 +165,23 @@ def judged(folder: Path, label: Row) -> Case:
     own = flows.filter("is_primary", src_port=truth["transfers"][0]["src_port"])
     flow = own.sort("unique_bytes").row(-1, named=True)
     roots = tables["time_spent"].filter("is_root_cause", connection_id=flow["connection_id"])
-    root, kind, error = roots.row(0, named=True), label["fault"], None
+    root, kind, error, is_bounded = roots.row(0, named=True), label["fault"], None, False
     elements = tables["leg_elements"].to_dicts()
     if kind in MEASURED:
         key, column = MEASURED[kind]
         (value,) = _values(
             truth["scenario"]["forward"], "policer" if kind == "policer" else "mix", key
         )
-        found = (e[column] for e in elements if e["kind"] == kind and leg_of(e) == label["leg"])
-        error = min((abs(each / value - 1) for each in found if each), default=1)
+        found = [e for e in elements if e["kind"] == kind and leg_of(e) == label["leg"]]
+        error = min((abs(each[column] / value - 1) for each in found if each[column]), default=1)
+        name, unit = column.removeprefix("ip_").split("_")
+        # The ends of a rate's range leave the headers out, which are up to a twentieth.
+        is_bounded = error == 1 and any(
+            each[f"{name}_low_{unit}"] <= value <= 1.05 * each[f"{name}_high_{unit}"]
+            for each in found
+        )
     invented = {each["kind"] for each in elements} & {*MEASURED, "shaper", "ack_pacing"} - {kind}
-    return Case(label, root, leg_of(root), error, invented)
+    return Case(label, root, leg_of(root), error, is_bounded, invented)
 
 
 def _values(elements: Sequence[Keys], name: str, key: str) -> Iterator[float]:
@@ -200,7 +208,7 @@ def report(cases: Sequence[Case]) -> None:
                     kind,
                     len(errors),
                     within,
-                    errors.count(1),
+                    sum(case.is_bounded for case in by_fault[kind]),
                     f"{found[len(found) // 2]:.2%}",
                     f"{found[-1]:.2%}",
                     invented,
@@ -211,7 +219,7 @@ def report(cases: Sequence[Case]) -> None:
             "Element",
             "Runs",
             "Within 3%",
-            "Not found",
+            "Only a true range",
             "Median error",
             "Largest",
             "Found where absent",
@@ -219,7 +227,11 @@ def report(cases: Sequence[Case]) -> None:
         rows,
     )
     for case in cases:
-        if case.leg != case.label["leg"] or (case.error or 0) > TOLERANCE or case.invented:
+        if (
+            case.leg != case.label["leg"]
+            or ((case.error or 0) > TOLERANCE and not case.is_bounded)
+            or case.invented
+        ):
             print(case.label["name"], case.label["folder"], case.root["cause"], *case[2:])
 
 

@@ -10,11 +10,11 @@ from flowfit.analysis.diagnosis.tables import Floats
 
 
 def of_loss(side: Side, _: Floats) -> Place | None:
-    """With no loss of data, a sender may still have waited for ACKs that were lost."""
-    flow = side.flow
-    if flow.loss_rate or not flow.legs.acks:
-        return flow.legs.with_most(lambda leg: leg.loss_rate, flow.loss_rate or 0)
-    return of_stalls(side, _)
+    """With no loss of its own data, a sender may have waited for answers that were lost."""
+    legs, whole = side.flow.legs, side.flow.loss_rate or 0
+    return legs.with_most(lambda leg: leg.loss_rate, whole) or (
+        None if whole else legs.with_most(lambda leg: len(leg.lost_ns), 0, of_acks=True)
+    )
 
 
 def of_stray_loss(side: Side, taken_s: Floats) -> Place | None:
@@ -38,7 +38,7 @@ def of_dropping(*kinds: str) -> Locate:
 
 
 def of_stalls(side: Side, _: Floats) -> Place | None:
-    """Where the retransmissions of the longest stall were lost, or else the ACKs for them."""
+    """Where the retransmissions of the longest stall were lost, or the ACKs for them."""
     legs, stalls = side.flow.legs, side.flow.stalls
     if not len(stalls.duration_s):
         return None
@@ -47,8 +47,8 @@ def of_stalls(side: Side, _: Floats) -> Place | None:
     def lost(leg: Leg) -> float:
         return float(leg.lost_in(stalls)[at])
 
-    if found := legs.with_most(lost, 0) or legs.with_most(lost, 0, of_acks=True):
-        return found
+    if lost(worst := max((*legs.data, *legs.acks), key=lost)):
+        return worst.place
     return legs.with_most(lambda leg: leg.loss_rate * leg.stray_share, side.flow.loss_rate or 0)
 
 

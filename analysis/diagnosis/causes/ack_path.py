@@ -43,8 +43,9 @@ def _congested(side: Side) -> Leg | None:
     data_s = sum(leg.wait_s for leg in legs.data)
     least_s = max(LEAST_WAIT / 2 * side.path.rtt_s, LEAST_WAIT_S, 2 * data_s)
     for leg in legs.acks:
-        # A link that thins each batch of ACKs drops most of them.
-        if 0 < 2 * (leg.lost_acks or 0) < leg.sent_acks and leg.wait_s - 2 * leg.mixed_s >= least_s:
+        # A link that thins each batch of ACKs drops most of them, but its batches are short.
+        is_thinned = 2 * (leg.lost_acks or 0) >= leg.sent_acks and leg.wait_s < side.path.rtt_s / 2
+        if leg.lost_acks and not is_thinned and leg.wait_s - 2 * leg.mixed_s >= least_s:
             return leg
     return None
 

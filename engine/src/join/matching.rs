@@ -283,8 +283,13 @@ impl<L: Listener> Matcher<'_, L> {
             && is_awaited(due, at)
         {
             let comparison = self.likeness.compare(due, arrival, start);
+            // Repeated SYNs and duplicate ACKs follow each other in order, and are their own
+            // rivals.
+            let is_alone = !has_rivals
+                && (lane == 1
+                    || (arrival.time - due.packet.time - self.setting.lag).abs() <= LOOKAHEAD);
             if self.likeness.misfit(comparison) == 0
-                && (!has_rivals || self.likeness.proves(comparison))
+                && (is_alone || self.likeness.proves(comparison))
             {
                 if at == start {
                     self.likeness.note(comparison, &due.packet, arrival);

@@ -31,10 +31,10 @@ impl Landmarks {
             let below = u64::MAX / if place < early { ONE_IN_EARLY } else { ONE_IN };
             let (numbers, header) = (numbers(segment), header(segment));
             let opened = &mut self.opened[segment.side()];
-            let is_chosen = scattered(numbers).min(scattered(header)) < below || *opened < OPENING;
-            if is_chosen && !segment.has(RST) {
+            let is_telling = segment.ip_id != 0 || segment.timestamps.is_some();
+            let is_chosen = scattered(numbers) < below || is_telling && scattered(header) < below;
+            if (is_chosen || *opened < OPENING) && !segment.has(RST) {
                 *opened = OPENING.min(*opened + 1);
-                let is_telling = segment.ip_id != 0 || segment.timestamps.is_some();
                 rows.push(LandmarkRow {
                     flow_id: identity.flow_id(segment.side()),
                     time_ns: segment.time,

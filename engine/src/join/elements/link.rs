@@ -64,7 +64,10 @@ fn steady(arrived: &[Crossing], packet: f64, blur_s: f64) -> Option<Found> {
     let has_waited = |pair: &[Crossing]| pair[1].wait >= pair[1].out() - pair[0].out() + blur_s;
     let (rate, samples) = busy_rate(&outgoing, has_waited, blur_s)?;
     let busy = outgoing.windows(2).filter(|pair| has_waited(pair) && pair[1].bytes > 0);
-    if is_shared(busy.map(|pair| pair[1].size() / (pair[1].out() - pair[0].out())), rate.value) {
+    if is_shared(
+        busy.map(|pair| pair[1].size() / (pair[1].out() - pair[0].out())).collect(),
+        rate.value,
+    ) {
         return None;
     }
     let burst = rate.value * head_start_s(arrived, rate.value, blur_s + 2.0 * packet / rate.value)?;
@@ -122,14 +125,22 @@ fn busy_rate(
     Some((Estimate::around(rate, error), spans.iter().map(|span| span.2).sum()))
 }
 
-/// From the rate at which each waiting packet followed the one before.
-fn is_shared(rates: impl Iterator<Item = f64>, usual: f64) -> bool {
-    let mut count = 0;
+/// From the rate at which each waiting packet followed the one before. Where others use the link,
+/// whole packets of theirs fit between.
+fn is_shared(rates: Vec<f64>, usual: f64) -> bool {
     let is_faster = |rate: &f64| rate.is_finite() && *rate > (1.0 + STEADY) * usual;
-    let mut faster: Vec<f64> = rates.inspect(|_| count += 1).filter(is_faster).collect();
-    let Some(middle) = quantile(&mut faster, 0.5) else { return false };
-    let alike = faster.iter().filter(|&&rate| (rate / middle - 1.0).abs() <= STEADY / 5.0).count();
-    alike as f64 >= SHARED * f64::from(count)
+    let Some(link) = quantile_of(rates.iter().copied().filter(is_faster), 0.5) else {
+        return false;
+    };
+    let slots = || {
+        rates
+            .iter()
+            .map(|rate| link / rate)
+            .filter(|slots| (slots - slots.round()).abs() <= STEADY / 2.0)
+    };
+    let share = |count: usize| count as f64 / rates.len() as f64;
+    let alone = slots().filter(|slots| slots.round() == 1.0).count();
+    share(alone) >= SHARED && share(slots().count() - alone) >= (1.0 - share(alone)) / 2.0
 }
 
 /// By how much less than at a plain link the packets waited, once they began to. None if a queue of
@@ -155,7 +166,7 @@ fn head_start_s(arrived: &[Crossing], rate: f64, slack_s: f64) -> Option<f64> {
 }
 
 /// The wait that each segment had ahead of it, going by the last one before it that arrived.
-fn backlogs_s(crossings: &[Crossing], sending_s: f64) -> Vec<f64> {
+pub fn backlogs_s(crossings: &[Crossing], sending_s: f64) -> Vec<f64> {
     let mut free_at = f64::NEG_INFINITY;
     let backlog = |crossing: &Crossing| {
         let backlog_s = (free_at - crossing.time).max(0.0);

@@ -11,6 +11,8 @@ use crate::join::statistics::{Estimate, Z, moments, quantile, quantile_of};
 const FEWEST_LATE: usize = 20;
 /// Hardly any exponential delay exceeds so many times its mean.
 const LONGEST_MEANS: f64 = 4.0;
+/// One in a hundred exceeds so many.
+const TAIL_MEANS: f64 = 4.6;
 /// An exponential's deviation equals its mean. That of a uniform jitter's lateness is 0.71 of it.
 const EXPONENTIAL_WITHIN: f64 = 0.12;
 /// If this share of the packets come out at the least spacing, a queue lies behind the mix.
@@ -43,10 +45,10 @@ pub fn measure(arrived: &[Crossing], reordered: f64) -> (Vec<Found>, f64) {
 }
 
 fn untimed(heads: &[Crossing]) -> Option<Found> {
-    let lateness = Some(lateness(heads)).filter(|all| all.len() >= FEWEST_LATE)?;
+    let mut lateness = Some(lateness(heads)).filter(|all| all.len() >= FEWEST_LATE)?;
     let (mean, deviation) = moments(&lateness);
     let error = Z / (lateness.len() as f64).sqrt();
-    let (kind, samples, delay) = match stop_and_go(heads, mean, deviation, error) {
+    let (kind, samples, delay) = match stop_and_go(heads, &mut lateness, error) {
         Some((samples, delay)) => ("stop_and_go", samples.unwrap_or(lateness.len()), delay),
         None => ("reordering", lateness.len(), Estimate::around(mean, error * deviation / mean)),
     };
@@ -66,18 +68,20 @@ fn lateness(heads: &[Crossing]) -> Vec<f64> {
     heads.iter().rev().filter_map(late).collect()
 }
 
-/// Its mean delay, from the mean and the deviation of the lateness, whose mean is known to within
-/// the share `error`. With it, the number of packets if it rests on more than the late ones.
+/// Its mean delay, if the `lateness` is a mix's. That one's mean is known to within the share
+/// `error`. With it, the number of packets if it rests on more than the late ones.
 fn stop_and_go(
     heads: &[Crossing],
-    mean: f64,
-    deviation: f64,
+    lateness: &mut [f64],
     error: f64,
 ) -> Option<(Option<usize>, Estimate)> {
-    let is_queued = is_queued_after(heads);
+    let (is_queued, (mean, deviation)) = (is_queued_after(heads), moments(lateness));
     // A queue behind the mix keeps the order, but not the times.
     let tolerance = EXPONENTIAL_WITHIN * if is_queued { 2.0 } else { 1.0 } + error;
-    if (deviation / mean - 1.0).abs() > tolerance {
+    let is_exponential = (deviation / mean - 1.0).abs() <= tolerance
+        && quantile(lateness, 0.99)? >= (1.0 - tolerance - error) * TAIL_MEANS * mean;
+    // It delays every packet, and not only some.
+    if !is_exponential || quantile_of(heads.iter().map(|own| own.wait), 0.5)? < mean / 3.0 {
         return None;
     }
     let rough = match is_queued {

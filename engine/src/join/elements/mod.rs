@@ -110,10 +110,12 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
     let (mut found, blur_s) =
         mix::measure(&arrived, (reordered.sum::<usize>() * lane) as f64 / size.max(1) as f64);
     if lane == 0 {
-        found.extend(pacing::measure(&crossings, blur_s));
+        let is_whole = own.iter().all(|leg| leg.fates.lost_acks == 0);
+        found.extend(pacing::measure(&arrived, blur_s).filter(|_| is_whole));
     } else {
         let (mut queue, evidence) = link::measure(&crossings, &arrived, blur_s, standing_s).unzip();
-        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0), blur_s);
+        let rate = queue.as_ref().and_then(|queue| queue.rate).map(|rate| rate.value);
+        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0), rate);
         if policer.is_some() {
             // Its drops come in bursts, in which any link on the leg has its longest queue.
             let link = queue.filter(|queue| queue.rate.is_some());

@@ -3,7 +3,7 @@
 //!
 //! ACKs that wait behind other traffic come out in clumps, and some are dropped.
 
-use super::{Crossing, Fate, Found, NOISE_S, RATE_ERROR};
+use super::{Crossing, Found, NOISE_S, RATE_ERROR};
 use crate::join::statistics::{Estimate, quantile};
 
 const FEWEST_HELD: usize = 64;
@@ -16,9 +16,6 @@ const OFTEN: f64 = 0.4;
 
 /// `acks` are in the order in which they went in. A mix varies their delays by about `blur_s`.
 pub fn measure(acks: &[Crossing], blur_s: f64) -> Option<Found> {
-    if acks.iter().any(|ack| ack.fate == Fate::Lost) {
-        return None;
-    }
     let mut outgoing: Vec<&Crossing> = acks.iter().filter(|ack| ack.bytes > 0).collect();
     outgoing.sort_by(|a, b| a.out().total_cmp(&b.out()));
     let held = outgoing.windows(2).filter_map(|pair| {
@@ -27,10 +24,12 @@ pub fn measure(acks: &[Crossing], blur_s: f64) -> Option<Found> {
     });
     let mut rates: Vec<f64> = held.collect();
     let top = quantile(&mut rates, 0.9)?;
-    let held = rates.len();
+    let (held, mean) =
+        (rates.len(), rates.len() as f64 / rates.iter().map(|rate| rate.recip()).sum::<f64>());
     rates.retain(|rate| (rate / top - 1.0).abs() <= EVEN);
-    let is_paced =
-        held >= FEWEST_HELD.max(outgoing.len() / 2) && rates.len() as f64 >= OFTEN * held as f64;
+    let is_paced = held >= FEWEST_HELD.max(outgoing.len() / 2)
+        && rates.len() as f64 >= OFTEN * held as f64
+        && mean >= top / 2.0;
     let [low, usual, high] = [0.25, 0.5, 0.75].map(|share| quantile(&mut rates, share));
     let rate = Estimate {
         value: usual?,

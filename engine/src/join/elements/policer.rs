@@ -4,7 +4,7 @@
 //! rate, every drop is at a higher deficit than any packet got through at, and that is the burst.
 
 use super::cliff::{self, Cliff};
-use super::{Crossing, Fate, Found, RATE_ERROR};
+use super::{Crossing, Fate, Found, NOISE_S, RATE_ERROR, link};
 use crate::join::clock::JITTER_S;
 use crate::join::statistics::{Estimate, quantile, quantile_of};
 
@@ -27,23 +27,22 @@ const BURST_PACKETS: f64 = 2.5;
 const PASSED_BURSTS: f64 = 2.0;
 /// A burst comes out at least this much faster than the rate. Out of a queue it would not.
 const OUTRUNS: f64 = 1.2;
-
+/// A policer lets a packet through as soon as it can. No more than this share of its drops may seem
+/// to come later than that.
+const OVERDUE: f64 = 0.25;
 /// In a queue, the wait rises with the deficit by the time that the rate needs to make it up. A
-/// link beside a policer may give this share of that, or the second if the rate is known to within
-/// the third.
-const RISE: f64 = 0.2;
-const SHARP_RISE: f64 = 0.6;
+/// link beside a policer may give this share of that.
+const RISE: f64 = 0.6;
+/// A short queue, too, lets a burst through and drops the rest. So a policer must drop a tenth of
+/// its packets when any queue is under this share of its length, or else fit exactly: with no more
+/// than this misfit, at rates within this factor.
+const DRAINED: f64 = 0.15;
+const EXACT: f64 = 0.01;
 const SHARP: f64 = 1.05;
-/// Unless it is, the evidence for a policer must exceed that for a queue by so much.
-const BETTER: f64 = 10.0;
 
-fn is_sharp(rate: Estimate) -> bool {
-    rate.high <= SHARP * rate.low
-}
-
-/// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`]. A mix varies
-/// the delays by about `blur_s`, which could hide a short one.
-pub fn measure(crossings: &[Crossing], rival: f64, blur_s: f64) -> Option<Found> {
+/// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`], and `link` the
+/// rate of one on the same leg.
+pub fn measure(crossings: &[Crossing], rival: f64, link: Option<f64>) -> Option<Found> {
     if crossings.iter().filter(|crossing| crossing.fate == Fate::Lost).count() < FEWEST_DROPS {
         return None;
     }
@@ -51,10 +50,10 @@ pub fn measure(crossings: &[Crossing], rival: f64, blur_s: f64) -> Option<Found>
     let outgoing = offers(crossings, true);
     let has_waits = crossings.iter().any(|own| own.has_arrived() && own.wait > JITTER_S / 10.0);
     let ways = [Some(&offers(crossings, false)), has_waits.then_some(&outgoing)];
-    let fits =
-        ways.into_iter().flatten().filter_map(|offers| fit(crossings, offers, &outgoing, blur_s));
+    let fits = ways.into_iter().flatten().filter_map(|offers| fit(crossings, offers, &outgoing));
     let (evidence, found) = fits.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
-    (evidence >= rival + if is_sharp(found.rate?) { -1.0 } else { BETTER }).then_some(found)
+    let is_slower = OUTRUNS * found.rate?.low <= link.unwrap_or(f64::INFINITY);
+    (evidence >= rival && is_slower).then_some(found)
 }
 
 /// A segment at the policer.
@@ -84,15 +83,10 @@ fn offers(crossings: &[Crossing], is_last: bool) -> Vec<Offer> {
     offers
 }
 
-fn fit(
-    crossings: &[Crossing],
-    offers: &[Offer],
-    outgoing: &[Offer],
-    blur_s: f64,
-) -> Option<(f64, Found)> {
+fn fit(crossings: &[Crossing], offers: &[Offer], outgoing: &[Offer]) -> Option<(f64, Found)> {
     let first_drop = offers.iter().position(|offer| !offer.has_passed)?;
     let searched = &offers[first_drop.saturating_sub(SEARCHED / 2)..];
-    let rate = search(&searched[..SEARCHED.min(searched.len())])?;
+    let (misfit, rate) = search(&searched[..SEARCHED.min(searched.len())])?;
     let mut deficits = vec![0.0; offers.len()];
     each_deficit(offers, rate.value, |offer, deficit| deficits[offer.place] = deficit);
     let packet = quantile_of(offers.iter().map(|offer| offer.bytes), 0.9)?;
@@ -100,25 +94,19 @@ fn fit(
     let burst = level - packet / 2.0;
     let between = &crossings[*dropped.iter().min()?..*dropped.iter().max()?];
     let passed: f64 = between.iter().filter(|own| own.has_arrived()).map(Crossing::size).sum();
-    let mut ahead = 0f64;
-    each_deficit(outgoing, OUTRUNS * rate.value, |offer, deficit| {
-        ahead = ahead.max(if offer.has_passed { deficit } else { 0.0 });
-    });
     let wait_near = |deficit: f64| {
         let all = crossings.iter().zip(&deficits).filter(|(own, _)| own.has_arrived());
         let near = all.filter(|(_, own)| (**own - deficit).abs() <= burst / 4.0);
         quantile_of(near.map(|(own, _)| own.wait), 0.5).unwrap_or(0.0)
     };
-    let (rise_s, refill_s) = (wait_near(burst) - wait_near(packet), 0.75 * burst / rate.high);
-    let has_no_queue = match is_sharp(rate) {
-        true => rise_s < SHARP_RISE * refill_s,
-        false => rise_s + blur_s < RISE * refill_s,
-    };
-    let is_policer = has_no_queue
-        && dropped.len() >= FEWEST_DROPS
+    let is_exact = misfit <= EXACT && rate.high <= SHARP * rate.low;
+    let is_policer = dropped.len() >= FEWEST_DROPS
         && burst >= BURST_PACKETS * packet
         && passed >= PASSED_BURSTS * burst
-        && ahead >= (burst / 4.0).max(2.0 * packet);
+        && overdue(offers, 2.0 * packet / rate.low) as f64 <= OVERDUE * dropped.len() as f64
+        && outruns(outgoing, rate.value, burst, packet)
+        && wait_near(burst) - wait_near(packet) < RISE * 0.75 * burst / rate.value
+        && (is_exact || drops_when_drained(crossings, &dropped)?);
     let found = Found {
         kind: "policer",
         samples: dropped.len(),
@@ -129,6 +117,35 @@ fn fit(
         ..Found::default()
     };
     is_policer.then_some((evidence, found))
+}
+
+/// The drops that came when nothing had got through since a drop more than `refill_s` before.
+fn overdue(offers: &[Offer], refill_s: f64) -> usize {
+    let runs = offers.split(|offer| offer.has_passed);
+    runs.map(|run| {
+        run.iter().filter(|offer| offer.time - run[0].time > refill_s + JITTER_S).count()
+    })
+    .sum()
+}
+
+/// Whether bursts came out faster than the rate. A host that stalls makes a few packets seem to.
+fn outruns(outgoing: &[Offer], rate: f64, burst: f64, packet: f64) -> bool {
+    let (least, mut ahead) = ((burst / 4.0).max(2.0 * packet), 0.0);
+    each_deficit(outgoing, OUTRUNS * rate, |offer, deficit| {
+        ahead += if offer.has_passed && deficit >= least { offer.bytes } else { 0.0 };
+    });
+    let all: f64 = outgoing.iter().filter(|offer| offer.has_passed).map(|offer| offer.bytes).sum();
+    ahead >= (burst / 4.0).max((all / 100.0).min(4.0 * burst))
+}
+
+fn drops_when_drained(crossings: &[Crossing], dropped: &[usize]) -> Option<bool> {
+    let backlogs_s = link::backlogs_s(crossings, 0.0);
+    let longest_s =
+        quantile_of(crossings.iter().filter(|own| own.has_arrived()).map(|own| own.wait), 0.95)?;
+    Some(
+        quantile_of(dropped.iter().map(|&at| backlogs_s[at]), 0.1)?
+            <= DRAINED * longest_s + NOISE_S,
+    )
 }
 
 /// The deficit that each segment would leave if it got through.
@@ -162,7 +179,8 @@ fn misfit(offers: &[Offer], rate: f64) -> f64 {
     short / drops.len() as f64 + over as f64 / (offers.len() - drops.len()) as f64
 }
 
-fn search(offers: &[Offer]) -> Option<Estimate> {
+/// The least misfit, and its rate.
+fn search(offers: &[Offer]) -> Option<(f64, Estimate)> {
     // The bucket is empty at each drop. So what got through between two came at its rate, or below
     // that if the bucket was full in between.
     let (mut passed, mut drops) = (0.0, Vec::new());
@@ -196,9 +214,10 @@ fn search(offers: &[Offer]) -> Option<Estimate> {
             if misfit(offers, next) <= best.0 + margin { next } else { rate }
         })
     };
-    Some(Estimate {
+    let rate = Estimate {
         value: if best.0 > 0.0 { best.1 } else { (reach(-1.0, 0.0) * reach(1.0, 0.0)).sqrt() },
         low: reach(-1.0, AS_GOOD) * (1.0 - RATE_ERROR),
         high: reach(1.0, AS_GOOD) * (1.0 + RATE_ERROR),
-    })
+    };
+    Some((best.0, rate))
 }

@@ -14,7 +14,7 @@ const APART_S: f64 = 2e-4;
 const MOST_TICKS: u32 = 64;
 /// A batch is on a tick if it is within this share of the interval, or the second where only the
 /// order shows the batches. So many of them must be.
-const ON_TICK: f64 = 0.1;
+const ON_TICK: f64 = 0.15;
 const NEAR_TICK: f64 = 0.25;
 const NEARLY_ALL: f64 = 0.9;
 /// So many different numbers of ticks between batches have no common divisor by chance, unless

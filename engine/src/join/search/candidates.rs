@@ -114,9 +114,19 @@ fn judge(mut votes: Vec<Vote>, views: &Views) -> Option<Candidate> {
     // between them, it is the one in which the second clock seems further ahead.
     let lead = round_trip(&mut votes).or(aheads[0]).or(aheads[1].map(|ahead| -ahead))?;
     let side = usize::from(if fall == 0 { lead < 0 } else { fall < 0 });
+    // A landmark that was lost and sent again seems late, so the quicker ones are taken.
+    let [out, back] = [(side, 1), (1 - side, -1)].map(|(side, sign)| {
+        let mut lags: Vec<Nanos> = votes
+            .iter()
+            .filter(|vote| vote.side() == side)
+            .map(|vote| sign * vote.ahead())
+            .collect();
+        lags.sort_unstable();
+        lags.get(lags.len() / 4).copied()
+    });
     Some(Candidate {
         nodes: [first + side as Node, second + (side as Node ^ Node::from(is_flipped))],
-        lags: [aheads[side].or(aheads[1 - side])?, -aheads[1 - side].or(aheads[side])?],
+        lags: [out.or(back.map(|lag| -lag))?, back.or(out.map(|lag| -lag))?],
         shifts: [shifts[side], shifts[1 - side]],
         is_tie,
     })
