@@ -268,8 +268,11 @@ def test_a_path_that_hangs_has_its_losses_although_the_far_capture_ends_there(tm
 
 
 def test_a_lost_syn_makes_the_client_s_view_the_primary_one(tmp_path):
-    lost = {"loss": {"kind": "first", "count": 1, "packets": "syns"}}
-    both = simulated(tmp_path, scenario(back=[lost], opened_by="receiver", size_bytes=20_000))
+    lost = {"loss": {"kind": "first", "count": 3, "packets": "syns"}}
+    # Nothing tells its SYNs apart.
+    bare = {"opened_by": "receiver", "size_bytes": 20_000, "ipv6": True, "timestamps": False}
+    both = simulated(tmp_path, scenario(back=[lost], duration_s=20, **bare))
+    assert both.leg("middle", "sender")["lost_syns"] == 3
     assert both.root == ("handshake", "middle", "sender")
 
 

@@ -113,11 +113,18 @@ class Legs(NamedTuple):
 
     @property
     def slowest(self) -> Leg | None:
-        """The one with the slowest link that was measured."""
+        """The one with the slowest link that was measured, unless a leg with none delays far
+        more."""
         rates = (
             (leg.link.rate, at) for at, leg in enumerate(self.data) if leg.link and leg.link.rate
         )
-        return next((self.data[at] for _, at in sorted(rates)), None)
+        found = next((self.data[at] for _, at in sorted(rates)), None)
+        others_s = max((leg.wait_s for leg in self.data if not leg.link), default=0)
+        return found if found and others_s <= 2 * found.wait_s else None
+
+    @property
+    def are_end_to_end(self) -> bool:
+        return self.from_sender and self.to_receiver
 
     @property
     def gateway(self) -> Leg | None:
@@ -143,7 +150,7 @@ class Legs(NamedTuple):
             sum(getattr(leg, name) for leg in self.data) for name in ("mixed_s", "wait_s")
         )
         has_mix = any("timed" in leg.elements or "stop_and_go" in leg.elements for leg in self.data)
-        return self.from_sender and self.to_receiver and has_mix and wait_s <= (1 + MOST) * mixed_s
+        return self.are_end_to_end and has_mix and wait_s <= (1 + MOST) * mixed_s
 
     def dropping(self, kinds: Sequence[str], loss_rate: float) -> tuple[Leg, Element] | None:
         """The element of one of these kinds that has most of a flow's losses."""

@@ -18,8 +18,10 @@ def of_loss(side: Side, _: Floats) -> Place | None:
 
 
 def of_stray_loss(side: Side, taken_s: Floats) -> Place | None:
-    """Of the losses that no queue or policer explains, if there are any."""
+    """Of the losses that no queue or policer explains, unless a queue has most."""
     legs = side.flow.legs
+    if side.path.overflow_s:
+        return of_loss(side, taken_s)
     explained = sum(leg.loss_rate * (1 - leg.stray_share) for leg in legs.data)
     rest = (side.flow.loss_rate or 0) - explained
     return legs.with_most(lambda leg: leg.loss_rate * leg.stray_share, rest) or of_loss(
@@ -38,14 +40,13 @@ def of_dropping(*kinds: str) -> Locate:
 
 
 def of_stalls(side: Side, _: Floats) -> Place | None:
-    """Where the retransmissions of the longest stall were lost, or the ACKs for them."""
+    """Where the retransmissions of its stalls were lost, or the ACKs for them."""
     legs, stalls = side.flow.legs, side.flow.stalls
     if not len(stalls.duration_s):
         return None
-    at = stalls.duration_s.argmax()
 
     def lost(leg: Leg) -> float:
-        return float(leg.lost_in(stalls)[at])
+        return float(leg.lost_in(stalls).sum())
 
     if lost(worst := max((*legs.data, *legs.acks), key=lost)):
         return worst.place

@@ -15,6 +15,8 @@ from flowfit.base import units
 
 #: The ACKs' wait counts from this share of the RTT, and beyond what batches add.
 LEAST_WAIT, LEAST_WAIT_S = 0.2, 1.5 * delay.BATCH_S
+#: No link holds a batch of ACKs for more than this share of the RTT.
+LONGEST_BATCH = 1 / 3
 #: With no timestamps: the RTT swells to this multiple of what it was at the losses.
 SWELLS = 3
 #: Its bursts come in trains of so many segments, with no other packets between them, and timeouts
@@ -37,15 +39,17 @@ def _is_timed(side: Side) -> bool:
 
 
 def _congested(side: Side) -> Leg | None:
-    """The leg on which ACKs waited and were lost. Its queue may never drain, and then most of the
-    wait passes for a part of the RTT."""
+    """The leg on which ACKs waited for long, or waited and were lost. Its queue may never drain,
+    and then most of the wait passes for a part of the RTT."""
     legs = side.flow.legs
     data_s = sum(leg.wait_s for leg in legs.data)
     least_s = max(LEAST_WAIT / 2 * side.path.rtt_s, LEAST_WAIT_S, 2 * data_s)
     for leg in legs.acks:
-        # A link that thins each batch of ACKs drops most of them, but its batches are short.
-        is_thinned = 2 * (leg.lost_acks or 0) >= leg.sent_acks and leg.wait_s < side.path.rtt_s / 2
-        if leg.lost_acks and not is_thinned and leg.wait_s - 2 * leg.mixed_s >= least_s:
+        # A link that thins each batch of ACKs drops most of them.
+        overflows = 0 < 2 * (leg.lost_acks or 0) < leg.sent_acks
+        if leg.wait_s - 2 * leg.mixed_s >= max(
+            least_s, 0 if overflows else LONGEST_BATCH * side.path.rtt_s
+        ):
             return leg
     return None
 
@@ -88,9 +92,10 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     frames, room = side.flow.frames((*SENDING, *STALLED)), wording.room(side, taken_s)
     if leg := _congested(side):
+        lost = f", and {leg.lost_acks:,} of them did not arrive" if leg.lost_acks else ""
         said = (
             f"The {side.peer_role}'s ACKs often waited {units.duration(leg.wait_s)} or more in a"
-            f" queue on their way back, and {leg.lost_acks:,} of them did not arrive."
+            f" queue on their way back{lost}."
         )
         return Explanation(said + room, frames, "measured")
     if _is_timed(side):

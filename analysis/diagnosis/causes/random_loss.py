@@ -75,6 +75,10 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     said = f"The {side.role} {wording.loss(side)}" + (
         f" in {units.count(count, 'episode')}" if count else ""
     )
+    if path.overflow_s:
+        said += f", when a queue overflowed at a wait of {units.duration(path.overflow_s)}."
+        doubt = f"Its own bursts or other traffic may have filled it. {wording.ALL_TRAFFIC}"
+        return Explanation(said, wording.first_drops(side), "uncertain", doubt)
     said += f", with no clear sign of a full queue.{wording.room(side, taken_s)}"
     if count < FEWEST_EPISODES:
         doubt = (

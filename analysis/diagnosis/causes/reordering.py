@@ -12,6 +12,7 @@ from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.tables import SENDING, STALLED, Floats, Mask
 from flowfit.analysis.fitting import mix_models
 from flowfit.analysis.fitting.intervals import Z
+from flowfit.analysis.fitting.mix import SHORTEST_DELAY_S
 from flowfit.analysis.fitting.profile import NotApplicableError
 from flowfit.base import units
 
@@ -33,8 +34,11 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    is_spurious, late_s = _spurious(side), side.fits()["mean_delay_s"] or side.flow.late_hole_mean_s
-    late = f", by {units.duration(late_s)} on average" if late_s else ""
+    is_spurious, late_s = (
+        _spurious(side),
+        side.fits()["mean_delay_s"] or side.flow.late_hole_mean_s or 0,
+    )
+    late = f", by {units.duration(late_s)} on average" * (late_s >= SHORTEST_DELAY_S)
     said = (
         f"The {side.role} retransmitted and reduced its window"
         f" {units.count(int(is_spurious.sum()), 'time')} for packets that were only"
@@ -111,9 +115,10 @@ def _by_the_mix_model(side: Side, taken_s: Floats, in_order: savings.Saving) -> 
 def locate(side: Side, _: Floats) -> Place | None:
     flow = side.flow
     late = max(flow.reordered_segments, flow.late_holes or 0)
+    whole = flow.path_reorder_ratio or late / max(1, flow.sent_segments)
     return flow.legs.with_most(
         lambda leg: leg.reordered_segments / max(1, leg.sent_segments),
-        flow.path_reorder_ratio or late / max(1, flow.sent_segments),
+        0 if flow.legs.are_end_to_end else whole,
     )
 
 

@@ -70,21 +70,31 @@ def of(flow: Flow, spacing: Spacing, delay: Delay, neighbours: Neighbours) -> Li
                 max(2, round(statistics.median(counts[is_shared]))),
             )
     is_full = is_full & np.isfinite(loads)
-    return _with_measured(flow, _inferred(flow, loads, is_full, by_trains, count), loads)
+    return _with_measured(
+        flow, _inferred(flow, loads, is_full, by_trains, count), loads, delay.stands
+    )
 
 
-def _with_measured(flow: Flow, inferred: Link, loads: Floats) -> Link:
-    """Captures on both sides of a link show its rate. A slower one may lie elsewhere."""
+def _with_measured(flow: Flow, inferred: Link, loads: Floats, stands: Mask) -> Link:
+    """Captures on both sides of a link show its rate. A slower one may lie beyond them."""
     slowest = flow.legs.slowest
     if not (slowest and slowest.link and (rate := slowest.link.rate)):
         # A mix spaces and delays packets much as a link does, but it is all that the legs show.
         return (
             Link(None, "legs", inferred.is_full & False, False) if flow.legs.only_mix else inferred
         )
-    is_slower = inferred.rate_bps and inferred.rate_bps.value < FULL * rate.value
-    if is_slower and inferred.method == "plateau" and slowest.link.flows <= inferred.flows:
+    is_full, own_bps = (
+        loads >= FULL * rate.value,
+        inferred.rate_bps.value if inferred.rate_bps else 0,
+    )
+    if own_bps >= FULL * rate.value:
+        is_full |= inferred.is_full
+    elif not (
+        flow.legs.are_end_to_end or slowest.link.flows > inferred.flows or is_full.sum() >= FEW
+    ):
         return inferred
-    is_full = inferred.is_full | (loads >= FULL * rate.value)
+    else:
+        is_full |= inferred.is_full & (stands | (slowest.link.flows > 1))
     if gateway := flow.legs.gateway:
         is_full |= gateway.waits_at(flow.intervals) >= STANDS * (flow.rtt_min_s or math.inf)
     method = "plateau" if is_full.sum() >= FEW and flow.share_of(is_full) >= BRIEFLY else "legs"

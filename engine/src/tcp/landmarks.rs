@@ -6,7 +6,7 @@
 //! numbers.
 
 use crate::connections::Identity;
-use crate::segment::{ACK, RST, Segment};
+use crate::segment::{ACK, RST, SYN, Segment};
 use crate::tables::LandmarkRow;
 
 /// Each hash chooses one packet in so many.
@@ -33,8 +33,10 @@ impl Landmarks {
             let opened = &mut self.opened[segment.side()];
             let is_telling = segment.ip_id != 0 || segment.timestamps.is_some();
             let is_chosen = scattered(numbers) < below || is_telling && scattered(header) < below;
-            if (is_chosen || *opened < OPENING) && !segment.has(RST) {
-                *opened = OPENING.min(*opened + 1);
+            // A SYN that is sent again is nothing new.
+            let is_opening = *opened < if segment.has(SYN) { 1 } else { OPENING };
+            if (is_chosen || is_opening) && !segment.has(RST) {
+                *opened += u8::from(is_opening);
                 rows.push(LandmarkRow {
                     flow_id: identity.flow_id(segment.side()),
                     time_ns: segment.time,

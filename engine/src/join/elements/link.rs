@@ -122,6 +122,9 @@ fn busy_rate(
         spans.iter().map(|span| span.0).sum::<f64>() / spans.iter().map(|span| span.1).sum::<f64>();
     let scatter = Z * moments(&rates).1 / rate / (rates.len() as f64).sqrt();
     let error = scatter.hypot(RATE_ERROR) + EDGE_S * busy_periods as f64 / busy_s;
+    if error > STEADY && outgoing.iter().any(|own| own.fate == Fate::Merged) {
+        return None;
+    }
     Some((Estimate::around(rate, error), spans.iter().map(|span| span.2).sum()))
 }
 

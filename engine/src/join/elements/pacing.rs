@@ -3,9 +3,12 @@
 //!
 //! ACKs that wait behind other traffic come out in clumps, and some are dropped.
 
-use super::{Crossing, Found, NOISE_S, RATE_ERROR};
+use super::{Crossing, Found, RATE_ERROR};
+use crate::join::clock::JITTER_S;
 use crate::join::statistics::{Estimate, quantile};
 
+/// Clocks whose drift is not known may make ACKs seem to wait this share of the time so far.
+const DRIFT: f64 = 2e-4;
 const FEWEST_HELD: usize = 64;
 /// An ACK is held if it waits for so many others.
 const HELD_BEHIND: f64 = 2.0;
@@ -16,11 +19,12 @@ const OFTEN: f64 = 0.4;
 
 /// `acks` are in the order in which they went in. A mix varies their delays by about `blur_s`.
 pub fn measure(acks: &[Crossing], blur_s: f64) -> Option<Found> {
+    let blur_s = blur_s + JITTER_S + DRIFT * (acks.last()?.time - acks[0].time);
     let mut outgoing: Vec<&Crossing> = acks.iter().filter(|ack| ack.bytes > 0).collect();
     outgoing.sort_by(|a, b| a.out().total_cmp(&b.out()));
     let held = outgoing.windows(2).filter_map(|pair| {
         let gap_s = pair[1].out() - pair[0].out();
-        (pair[1].wait >= HELD_BEHIND * gap_s + blur_s + NOISE_S).then(|| pair[1].size() / gap_s)
+        (pair[1].wait >= HELD_BEHIND * gap_s + blur_s).then(|| pair[1].size() / gap_s)
     });
     let mut rates: Vec<f64> = held.collect();
     let top = quantile(&mut rates, 0.9)?;

@@ -19,7 +19,7 @@ const NEAR_TICK: f64 = 0.25;
 const NEARLY_ALL: f64 = 0.9;
 /// So many different numbers of ticks between batches have no common divisor by chance, unless
 /// one tick is among them, which may be a round trip.
-const VARIED: usize = 3;
+const VARIED: usize = 2;
 const INTERVAL_ERROR: f64 = 0.002;
 
 /// The last clock on the leg. `heads` are in the order in which they went in, and this share of
@@ -47,7 +47,7 @@ fn of_batches(outgoing: &[Crossing], apart_s: f64, reordered: f64) -> Option<Fou
         overtaken += batch.iter().filter(|own| own.time < latest).count();
         latest = latest.max(last.time);
     }
-    let [usual_s, long_s, longest_s] = [0.5, 0.75, 0.99].map(|share| quantile(&mut holds, share));
+    let [usual_s, long_s, longest_s] = [0.5, 0.75, 0.9].map(|share| quantile(&mut holds, share));
     // A full link sends one packet at each tick of its own.
     let packets: usize = batches.iter().map(|batch| batch.len()).sum();
     let is_sparse = 2 * packets < 3 * batches.len();
@@ -57,7 +57,10 @@ fn of_batches(outgoing: &[Crossing], apart_s: f64, reordered: f64) -> Option<Fou
         return None;
     }
     // With one batch a round trip, the interval may be any part of this that covers the holds.
-    let is_bounded = longest_s? <= clock.period_s / 2.0 && !clock.is_varied;
+    let long_holds =
+        holds.iter().filter(|&&hold| (0.5..1.0 - ON_TICK).contains(&(hold / clock.period_s)));
+    let is_covered = longest_s? > clock.period_s / 2.0 || 100 * long_holds.count() > holds.len();
+    let is_bounded = !(is_covered || clock.is_varied);
     let is_mix = (overtaken as f64) < (1.0 - NEARLY_ALL) * reordered * packets as f64;
     // A program or an earlier element may keep to a clock too, but then nothing is held for it.
     if !is_mix && (is_bounded || usual_s? < clock.period_s / 4.0) {
@@ -65,7 +68,8 @@ fn of_batches(outgoing: &[Crossing], apart_s: f64, reordered: f64) -> Option<Fou
     }
     let mut delay = Estimate::around(clock.period_s, INTERVAL_ERROR);
     if is_bounded {
-        delay.low = longest_s?.max(0.0);
+        // A link beside it adds to the holds.
+        delay.low = (1.0 - ON_TICK) * usual_s?.max(0.0);
     }
     let kind = if is_mix { "timed" } else { "batching" };
     Some(Found { kind, samples: packets, delay: Some(delay), is_bounded, ..Found::default() })
@@ -119,15 +123,17 @@ impl Clock {
         let (short_s, usual_s) = (quantile(&mut gaps, 0.2)?, quantile(&mut gaps, 0.5)?);
         gaps.retain(|&gap| gap <= 5.0 * usual_s);
         let guesses = (1..=MOST_TICKS).map(|ticks| short_s / f64::from(ticks));
-        let mut clocks = (guesses.take_while(|&guess| guess >= SHORTEST_S))
-            .filter_map(|guess| Self::near(guess, starts, &gaps, &within));
-        let longest = clocks.next()?;
-        // A few batches that miss its ticks may all lie on those of a faster clock.
-        let noise_s = NOISE_S + 4.0 * quantile_of(longest.errors_s.iter().copied(), 0.5)?;
+        let clocks: Vec<Self> = (guesses.take_while(|&guess| guess >= SHORTEST_S))
+            .filter_map(|guess| Self::near(guess, starts, &gaps, &within))
+            .collect();
+        // A flow's own rhythm makes other periods fit roughly, and a few batches that miss the
+        // ticks of one clock may all lie on those of a faster one.
+        let usual =
+            clocks.iter().filter_map(|clock| quantile_of(clock.errors_s.iter().copied(), 0.5));
+        let noise_s = NOISE_S + 4.0 * usual.min_by(f64::total_cmp)?;
         let misses = |clock: &Self| clock.errors_s.iter().filter(|&&error| error > noise_s).count();
-        let missed = misses(&longest);
-        let faster = (missed >= 2).then(|| clocks.find(|clock| 4 * misses(clock) <= missed));
-        Some(faster.flatten().unwrap_or(longest))
+        let fewest = clocks.iter().map(misses).min()?;
+        clocks.into_iter().find(|clock| misses(clock) <= 4 * fewest + 1)
     }
 
     fn near(
