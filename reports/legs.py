@@ -10,7 +10,7 @@ from flowfit.reports.words import Row
 
 ASSUMPTION = "One-way delays assume that the least delay is the same in both directions."
 #: Clocks that are closer than this, and drift less than that, are not worth a sentence.
-SAME_CLOCK_S, LEAST_DRIFT_PPM = 0.001, 5
+SAME_CLOCK_S, LEAST_DRIFT_PPM = 0.001, 30
 _REWRITTEN = {
     "addresses": "addresses",
     "ports": "ports",
@@ -72,6 +72,9 @@ class Route(NamedTuple):
         """Where a row of `time_spent` lies, as in "between a.pcap and b.pcap", or nothing."""
         start, end = (self.names.get(each) for each in _ends(spent))
         if start and end:
+            # A leg of the way back is named in the data's order too.
+            if any((leg.end, leg.start) == (start, end) for leg in self.legs):
+                start, end = end, start
             return f"between {start} and {end}"
         if start or end:
             is_near_sender = (start or end) == self.legs[0].start

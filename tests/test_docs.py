@@ -26,6 +26,8 @@ CAPTURE = "cubic-random-loss-ipv6.pcapng.xz"
 READER_S_FILES = {
     "slow.pcap": CAPTURE,
     "capture.pcap": CAPTURE,
+    "client.pcap": CAPTURE,
+    "server.pcap": CAPTURE,
     "my-captures/a.pcap": CAPTURE,
     "captures/before/a.pcap": CAPTURE,
     "before/a.pcap": CAPTURE,

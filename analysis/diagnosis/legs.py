@@ -39,6 +39,7 @@ class Element(NamedTuple):
     burst_bytes: float | None
     buffer_segments: float | None
     loss_share: float | None
+    episode_share: float | None
     delay_s: float | None
     #: Where only its range is known, the low end stands for it.
     rate: Estimate | None
@@ -156,7 +157,9 @@ class Legs(NamedTuple):
         """The element of one of these kinds that has most of a flow's losses."""
         for leg in self.data:
             for element in filter(None, map(leg.elements.get, kinds)):
-                if (element.loss_share or 0) * leg.loss_rate >= MOST * loss_rate > 0:
+                has_most = (element.loss_share or 0) * leg.loss_rate >= MOST * loss_rate > 0
+                # One slow start may lose more than all of the random loss that follows it.
+                if has_most and (element.episode_share or 0) >= MOST:
                     return leg, element
         return None
 

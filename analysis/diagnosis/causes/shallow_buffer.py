@@ -47,7 +47,9 @@ def overflowed_link(side: Side) -> Element | None:
     """The link that dropped most of what was lost, if captures on both sides of it show that the
     flow's own packets had filled a queue that is shorter than its pipe."""
     found = side.flow.legs.dropping(("link", "shaper"), side.flow.loss_rate or 0)
-    return found[1] if found and (found[1].delay_s or 0) < SHALLOW * side.path.rtt_s else None
+    if not found or found[1].buffer_segments is None:
+        return None
+    return found[1] if (found[1].delay_s or 0) < SHALLOW * side.path.rtt_s else None
 
 
 def claim(side: Side) -> Floats | None:

@@ -14,6 +14,8 @@ const MOST_DRIFT: f64 = 1e-3;
 /// A drift is known if it is this certain, from so many points.
 const DRIFT_ERROR: f64 = 3e-5;
 const FEWEST_POINTS: usize = 4;
+/// In less time than this, no drift matters.
+const SHORTEST_S: f64 = 1.0;
 /// Timestamps are no better than this.
 const RESOLUTION_S: f64 = 1e-6;
 /// Rounding to microseconds lets the times of a capture and its copy differ by this much.
@@ -62,7 +64,7 @@ impl Clock {
 
 /// The error and the slope of the line that lies under all points and closest to them.
 fn slope(points: &[Point]) -> Option<(f64, f64)> {
-    if points.len() < FEWEST_POINTS {
+    if points.len() < FEWEST_POINTS || points[points.len() - 1].0 - points[0].0 < SHORTEST_S {
         return None;
     }
     let mut hull: Vec<Point> = Vec::new();

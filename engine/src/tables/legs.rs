@@ -52,8 +52,8 @@ table! {
         /// `start_time_ns`. NULL, as are all delays but the least, if a clock was set during the
         /// transfer.
         clock_offset_s: Option<f64>,
-        /// How much faster it runs, in parts per million. NULL if the transfer does not show that,
-        /// and then none is assumed.
+        /// How much faster it runs, in parts per million and to within about 30. NULL if the
+        /// transfer does not show that, and then none is assumed.
         clock_drift_ppm: Option<f64>,
         /// By how much the TTL fell: the routers between the two points.
         hops: i64,
@@ -149,10 +149,14 @@ table! {
         ip_rate_bps: Option<f64>,
         /// The size of a policer's or a shaper's token bucket, in payload.
         burst_bytes: Option<f64>,
-        /// The length at which a link's or a shaper's queue overflowed; NULL if it did not.
+        /// The length at which a link's or a shaper's queue overflowed; NULL if it did not, or
+        /// if it let bursts far beyond that through, as CoDel does.
         buffer_segments: Option<f64>,
         /// The share of the leg's lost segments that it dropped.
         loss_share: Option<f64>,
+        /// The share of the leg's episodes of loss that it began. Eight segments arrive between
+        /// two.
+        episode_share: Option<f64>,
         /// The interval of a `timed` mix or of `batching`, a `stop_and_go` mix's mean delay, the
         /// mean time by which other `reordering` made packets late, or the wait at which a queue
         /// overflowed. NULL if only its range is known.

@@ -10,13 +10,18 @@ const FEWEST_DROPS: usize = 3;
 const SIGNIFICANT: f64 = 25.0;
 /// Nearly all packets that got through did so below the limit, give or take this share of it.
 const SHARPNESS: f64 = 0.1;
+/// A host that stalls makes a few packets seem to have got through at so many times the limit.
+const FAR: f64 = 1.25;
+const FEW: usize = 16;
 
 pub struct Cliff {
     pub level: f64,
-    /// The crossings that were lost at it, by their place.
+    /// The crossings that were lost at it, by their place and in order.
     pub dropped: Vec<usize>,
     /// Its statistic G, by which two explanations of the same losses compare.
     pub evidence: f64,
+    /// No packets got through far beyond it. Active queue management lets bursts through.
+    pub is_hard: bool,
 }
 
 /// `levels` has one for each crossing, known to within `slack`.
@@ -48,7 +53,10 @@ pub fn find(crossings: &[Crossing], levels: &[f64], slack: f64) -> Option<Cliff>
     // Early drops, as by RED, spread far below the highest level.
     let is_sharp = 20 * beyond <= count + above && 4 * at_limit >= 3 * count;
     lost.truncate(at_limit);
-    is_sharp.then_some(Cliff { level, dropped: lost, evidence })
+    lost.sort_unstable();
+    let is_far = |at: &usize| !is_lost(at) && levels[*at] > margin + FAR * level;
+    let is_hard = (0..levels.len()).filter(is_far).count() < FEW;
+    is_sharp.then_some(Cliff { level, dropped: lost, evidence, is_hard })
 }
 
 /// The logarithm of the binomial's, at its most likely chance.

@@ -44,13 +44,13 @@ pub fn measure(
         let sent = crossings.len() - limit.as_ref().map_or(0, |limit| limit.dropped.len());
         rate.high *= sent as f64 / arrived.len() as f64;
     }
-    let Some(Cliff { level, dropped, evidence }) = limit else {
+    let Some(Cliff { level, dropped, evidence, is_hard }) = limit else {
         return served.map(|found| (found, 0.0));
     };
     let wait_s = level + if served.is_some() { 0.0 } else { standing_s };
     let found = Found {
         // Half of the packet that is being sent is left on average, and is not in the buffer.
-        buffer: rate.map(|rate| (level * rate - packet / 2.0).max(0.0)),
+        buffer: rate.filter(|_| is_hard).map(|rate| (level * rate - packet / 2.0).max(0.0)),
         delay: Some(Estimate::around(wait_s, (blur_s + sending_s) / wait_s)),
         ..served.unwrap_or(Found { kind: "queue", samples: dropped.len(), ..Found::default() })
     };

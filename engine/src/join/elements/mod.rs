@@ -17,6 +17,8 @@ use crate::time::seconds;
 
 /// A leg with fewer segments in a lane says nothing about an element.
 const FEWEST: usize = 16;
+/// So many segments arrive between two episodes of loss.
+const EPISODE_GAP: usize = 8;
 /// Hosts stamp packets no better than this.
 const NOISE_S: f64 = 2e-5;
 /// A clock's drift and the headers' sizes leave a rate uncertain by this share.
@@ -125,6 +127,7 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
     }
     let segment = f64::from(largest.mss + largest.header_bytes);
     let payload_share = if lane == 1 { f64::from(largest.mss) / segment } else { 1.0 };
+    let episodes = episodes(&crossings, own.len());
     let mut counts = vec![(0, 0); own.len()];
     for crossing in &crossings {
         counts[usize::from(crossing.leg)].0 += 1;
@@ -151,6 +154,12 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
                 burst_bytes: element.burst.map(|bytes| bytes * payload_share),
                 buffer_segments: element.buffer.map(|bytes| bytes / segment),
                 loss_share: dropped.filter(|_| lost > 0).map(|count| count as f64 / lost as f64),
+                episode_share: element.dropped.as_ref().and_then(|all| {
+                    let starts = &episodes[at];
+                    let own =
+                        starts.iter().filter(|place| all.binary_search(place).is_ok()).count();
+                    (!starts.is_empty()).then(|| own as f64 / starts.len() as f64)
+                }),
                 delay_s: value(element.delay),
                 delay_low_s: element.delay.map(|delay| delay.low),
                 delay_high_s: element.delay.map(|delay| delay.high),
@@ -158,6 +167,19 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
         }
     }
     rows
+}
+
+/// For each leg, the places of the losses that begin an episode.
+fn episodes(crossings: &[Crossing], legs: usize) -> Vec<Vec<usize>> {
+    let (mut starts, mut arrived) = (vec![Vec::new(); legs], vec![EPISODE_GAP; legs]);
+    for (place, crossing) in crossings.iter().enumerate() {
+        let leg = usize::from(crossing.leg);
+        if crossing.fate == Fate::Lost && arrived[leg] >= EPISODE_GAP {
+            starts[leg].push(place);
+        }
+        arrived[leg] = if crossing.fate == Fate::Lost { 0 } else { arrived[leg] + 1 };
+    }
+    starts
 }
 
 /// One lane of all legs in the order in which they went in, for as long as each leg's is whole.

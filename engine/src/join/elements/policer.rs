@@ -27,8 +27,8 @@ const BURST_PACKETS: f64 = 2.5;
 const PASSED_BURSTS: f64 = 2.0;
 /// A burst comes out at least this much faster than the rate. Out of a queue it would not.
 const OUTRUNS: f64 = 1.2;
-/// A policer lets a packet through as soon as it can. No more than this share of its drops may seem
-/// to come later than that.
+/// A policer lets a packet through as soon as it can. No more than this share of its runs of drops
+/// may seem to last longer.
 const OVERDUE: f64 = 0.25;
 /// In a queue, the wait rises with the deficit by the time that the rate needs to make it up. A
 /// link beside a policer may give this share of that.
@@ -90,9 +90,9 @@ fn fit(crossings: &[Crossing], offers: &[Offer], outgoing: &[Offer]) -> Option<(
     let mut deficits = vec![0.0; offers.len()];
     each_deficit(offers, rate.value, |offer, deficit| deficits[offer.place] = deficit);
     let packet = quantile_of(offers.iter().map(|offer| offer.bytes), 0.9)?;
-    let Cliff { level, dropped, evidence } = cliff::find(crossings, &deficits, packet)?;
+    let Cliff { level, dropped, evidence, .. } = cliff::find(crossings, &deficits, packet)?;
     let burst = level - packet / 2.0;
-    let between = &crossings[*dropped.iter().min()?..*dropped.iter().max()?];
+    let between = &crossings[*dropped.first()?..*dropped.last()?];
     let passed: f64 = between.iter().filter(|own| own.has_arrived()).map(Crossing::size).sum();
     let wait_near = |deficit: f64| {
         let all = crossings.iter().zip(&deficits).filter(|(own, _)| own.has_arrived());
@@ -100,10 +100,9 @@ fn fit(crossings: &[Crossing], offers: &[Offer], outgoing: &[Offer]) -> Option<(
         quantile_of(near.map(|(own, _)| own.wait), 0.5).unwrap_or(0.0)
     };
     let is_exact = misfit <= EXACT && rate.high <= SHARP * rate.low;
-    let is_policer = dropped.len() >= FEWEST_DROPS
-        && burst >= BURST_PACKETS * packet
+    let is_policer = burst >= BURST_PACKETS * packet
         && passed >= PASSED_BURSTS * burst
-        && overdue(offers, 2.0 * packet / rate.low) as f64 <= OVERDUE * dropped.len() as f64
+        && lets_some_through(offers, &dropped, 2.0 * packet / rate.low)
         && outruns(outgoing, rate.value, burst, packet)
         && wait_near(burst) - wait_near(packet) < RISE * 0.75 * burst / rate.value
         && (is_exact || drops_when_drained(crossings, &dropped)?);
@@ -119,13 +118,14 @@ fn fit(crossings: &[Crossing], offers: &[Offer], outgoing: &[Offer]) -> Option<(
     is_policer.then_some((evidence, found))
 }
 
-/// The drops that came when nothing had got through since a drop more than `refill_s` before.
-fn overdue(offers: &[Offer], refill_s: f64) -> usize {
-    let runs = offers.split(|offer| offer.has_passed);
-    runs.map(|run| {
-        run.iter().filter(|offer| offer.time - run[0].time > refill_s + JITTER_S).count()
-    })
-    .sum()
+/// Whether it dropped many runs of packets, and let one through as soon as `refill_s` allowed. An
+/// outage drops a few runs, which go on for longer.
+fn lets_some_through(offers: &[Offer], dropped: &[usize], refill_s: f64) -> bool {
+    let is_own = |offer: &Offer| dropped.binary_search(&offer.place).is_ok();
+    let runs = || offers.split(|offer| offer.has_passed).filter(|run| run.iter().any(is_own));
+    let is_overdue = |run: &&[Offer]| run[run.len() - 1].time - run[0].time > refill_s + JITTER_S;
+    let count = runs().count();
+    count >= FEWEST_DROPS && runs().filter(is_overdue).count() as f64 <= OVERDUE * count as f64
 }
 
 /// Whether bursts came out faster than the rate. A host that stalls makes a few packets seem to.
