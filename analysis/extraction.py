@@ -13,6 +13,7 @@ from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import FLOW
 from flowfit.base import files
 from flowfit.base.errors import NoUsableInputError, UsageError
+from flowfit.collectors import rotation
 from flowfit.collectors.files import Found, as_given
 from flowfit.collectors.members import Captures, members_of
 
@@ -22,7 +23,8 @@ _MOST_NAMED = 3
 @dataclass(frozen=True)
 class Extracted:
     folder: Path
-    captures: list[Found]
+    #: Each is one file, or those of a rotated capture in order.
+    captures: list[list[Found]]
     #: What is wrong by `inputs.path`, if only a part of a capture or of its archive was read.
     damage: dict[str, str]
 
@@ -35,42 +37,46 @@ class Extracted:
 
     def joined(self) -> Joined:
         folder = self.folder / "joined"
-        joining.join([self.folder], [[[capture]] for capture in self.captures], folder)
+        joining.join([self.folder], [[series] for series in self.captures], folder)
         return Joined.read(
             folder, pl.read_parquet(self.file_of("flows"), columns=[FLOW], glob=False)[FLOW]
         )
 
 
 @contextmanager
-def extracted(*captures: Path, packets: bool = False) -> Iterator[Extracted]:
+def extracted(
+    *captures: Path, packets: bool = False, rotated: bool = False, most_members: int = 1
+) -> Iterator[Extracted]:
     """In a temporary folder. Raises NoUsableInputError if any is unusable.
 
-    A path may lead into an archive. Of several captures there, the largest is taken.
+    A path may lead into an archive. Of more than `most_members` captures there, the largest is
+    taken.
     """
-    chosen = {
-        found.name: (found, notes) for found, notes in map(_choose, map(files.absolute, captures))
-    }
-    listed = [found for found, _ in chosen.values()]
+    chosen, notes = dict[str, Found](), dict[str, list[str]]()
+    for path in captures:
+        found, said = _choose(files.absolute(path), most_members)
+        chosen |= {each.name: each for each in found}
+        notes[found[0].name] = said
+    listed = rotation.of_files(chosen.values()) if rotated else [[each] for each in chosen.values()]
     with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
         folder = Path(scratch)
-        outcomes, _ = Captures([[found] for found in listed], []).extract(
-            folder, packets, False, lambda _: 0
-        )
+        outcomes, _ = Captures([*listed], []).extract(folder, packets, False, lambda _: 0)
         if rejected := [(name, said) for name, status, said in outcomes if status == "rejected"]:
             raise NoUsableInputError(rejected)
         damage = {
-            name: "; ".join(filter(None, [said, *chosen[name][1]])) for name, _, said in outcomes
+            name: "; ".join(filter(None, [said, *notes.get(name, [])]))
+            for name, _, said in outcomes
         }
         yield Extracted(folder, listed, {name: said for name, said in damage.items() if said})
 
 
-def _choose(path: Path) -> tuple[Found, list[str]]:
-    """The capture, and what else its archive holds that the user should know of."""
+def _choose(path: Path, most_members: int) -> tuple[list[Found], list[str]]:
+    """The captures, and what else its archive holds that the user should know of."""
     given = as_given(next((parent for parent in path.parents if parent.is_file()), path))
     if given.kind != "capture_archive":
         if not path.exists():
             raise NoUsableInputError([(files.as_text(path), "the file does not exist")])
-        return Found(path), []
+        return [Found(path)], []
     name, members = files.as_text(path), members_of(given)
     meant = [m for m in members if f"{m.name}/".startswith(f"{name}/")]
     if not meant:
@@ -84,9 +90,11 @@ def _choose(path: Path) -> tuple[Found, list[str]]:
     notes = [f"{m.name} was not read: {m.message}" for m in rejected[:_MOST_NAMED]]
     if len(rejected) > _MOST_NAMED:
         notes.append(f"nor were {len(rejected) - _MOST_NAMED:,} more")
-    if len(captures) > 1:
+    if len(captures) > most_members:
         notes.append(
             f"of its {len(captures):,} captures only the largest, {captures[0].name}, was read; "
             f"name another, such as {captures[1].name}, or use `flowfit analyze`"
         )
-    return captures[0], notes
+        return captures[:1], notes
+    # In the archive's order, so that one pass reads them.
+    return [member for member in meant if member.kind], notes

@@ -12,6 +12,9 @@ from flowfit.analysis.diagnosis import multipath
 from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import FLOW, Measured
 
+#: An archive with more captures than this is a collection, and not one transfer's points.
+MOST_MEMBERS = 8
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -55,10 +58,11 @@ def examine(
 
 
 def examine_capture(
-    capture: Path | Sequence[Path], bulk_min_bytes: int = BULK_MIN_BYTES
+    capture: Path | Sequence[Path], bulk_min_bytes: int = BULK_MIN_BYTES, rotated: bool = False
 ) -> Findings:
     """Of one or several. Its tables also have `connections`, and those about files and legs."""
-    with extraction.extracted(*([capture] if isinstance(capture, Path) else capture)) as tables:
+    paths = [capture] if isinstance(capture, Path) else capture
+    with extraction.extracted(*paths, rotated=rotated, most_members=MOST_MEMBERS) as tables:
         joined, measured = tables.joined(), Measured.read(tables.files_of)
         names = ("inputs", "captures", "protocols", "conversations")
         whole = {name: pl.read_parquet(tables.file_of(name), glob=False) for name in names}

@@ -153,7 +153,8 @@ def far(packets: Packets) -> Packets:
     """A millisecond nearer the server and beyond the losses, by a clock that is an hour ahead."""
     kept = packets[packets["is_lost"] == 0]
     kept["us"] += 3600 * 10**6 + np.where(kept["is_reply"], -1000, 1000)
-    return kept[kept["us"].argsort(kind="stable")]
+    ordered: Packets = np.take(kept, kept["us"].argsort(kind="stable"))
+    return ordered
 
 
 SHAPES: dict[str, Callable[[int], Iterator[Packets]]] = {

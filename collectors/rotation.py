@@ -3,7 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
+from flowfit import _engine
+from flowfit.base.errors import UsageError
 from flowfit.collectors.files import Found
 
 _COMPRESSION = r"(\.(gz|zst|zstd|xz|bz2|lz4))?"
@@ -29,6 +32,17 @@ def series(captures: Iterable[Found]) -> list[list[Found]]:
         is_empty = capture.first_time_ns is None
         found[(capture.name, None) if is_empty else (folder, stem(name))].append(capture)
     return [sorted(files, key=lambda file: file.first_time_ns or 0) for files in found.values()]
+
+
+def of_files(captures: Iterable[Found]) -> list[list[Found]]:
+    """As `series`, for files whose first packets have not been looked at."""
+    listed = list(captures)
+    if any(file.is_standard_input or not file.path.is_file() for file in listed):
+        raise UsageError("--rotated reads files, not pipes")
+    return series(
+        file if file.member else replace(file, first_time_ns=_engine.first_time_ns(file.path))
+        for file in listed
+    )
 
 
 def stem(name: str) -> str:

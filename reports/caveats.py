@@ -100,10 +100,6 @@ LOSSES = {
 #: The analysis allows for these.
 BLEMISHES = {
     "duplicate_packets": ("packet recorded twice", "packets recorded twice"),
-    "copied_connections": (
-        "connection recorded at two points",
-        "connections recorded at two points",
-    ),
     "time_disorder_packets": ("record out of time order", "records out of time order"),
     "acks_before_data": ("packet behind its ACK", "packets behind their ACKs"),
 }

@@ -99,15 +99,9 @@ def _capture(overview: Overview, labels: Labels) -> Iterator[str]:
     ]
     yield f"{said}: {listed(counts)}." if total > 1 else f"{said}."
     if overview.joined:
-        some = (
-            "It was"
-            if total == 1
-            else f"{overview.joined:,} {'was' if overview.joined == 1 else 'were'}"
-        )
-        yield (
-            f"{some} captured at several points, and {'is' if overview.joined == 1 else 'are'}"
-            " counted once."
-        )
+        some = "Each" if overview.joined == total else f"{overview.joined:,} of them"
+        was, count = ("were", "count") if 1 < overview.joined < total else ("was", "counts")
+        yield f"{some if total > 1 else 'It'} {was} captured at several points, and {count} once."
     yield from (
         f"  {_failure(row, labels[row['capture']])}" for row in overview.failures[:MOST_FAILURES]
     )
@@ -188,13 +182,11 @@ def _route(route: legs.Route) -> Iterator[str]:
     for leg in route.legs:
         yield from ("", f"  From {leg.start} to {leg.end}")
         yield f"    Data  {sentence(legs.summary(leg.out))}."
+        if frames := leg.out["first_lost_frames"]:
+            which = "losses are frames" if len(frames) > 1 else "loss is frame"
+            yield f"          The first {which} {listed(map(str, frames))} in {leg.start}."
         if leg.back:
             yield f"    Back  {sentence(legs.summary(leg.back))}."
-        if frames := leg.out["first_lost_frames"]:
-            yield (
-                f"    The first loss{'es are frames' if len(frames) > 1 else ' is frame'}"
-                f" {listed(map(str, frames))} in {leg.start}."
-            )
         yield from (f"    {said}" for said in legs.findings(leg))
     if said := " ".join(route.clocks()):
         yield from ("", f"  {said}")

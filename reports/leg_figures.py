@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from flowfit.base import units
 from flowfit.reports.charts import Panel, Series
 from flowfit.reports.legs import Leg, Route
-from flowfit.reports.style import BLUE, GREEN, GREY, INK, PALE, SKY, VERMILION
+from flowfit.reports.style import BLUE, GREEN, GREY, INK, PALE, VERMILION
 from flowfit.reports.words import CAUSES, Row
 
 HEIGHT_INCHES = 1.9
@@ -133,7 +133,7 @@ def delays(leg: Leg, out: pd.DataFrame, back: pd.DataFrame, losses: pd.DataFrame
         value=1e3 * out["delay_min_s"], end_value=1e3 * out["delay_max_s"]
     )
     series = [
-        Series("least to largest", "ranges", SKY, spans, width=1.6),
+        Series("least to largest", "ranges", PALE, spans, width=1.6),
         Series("mean", "levels", BLUE, means(out)),
         Series("mean on the way back", "levels", GREEN, means(back), width=0.8),
         Series(

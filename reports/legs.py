@@ -49,12 +49,15 @@ class Route(NamedTuple):
         """From its rows of `flows`, and at least its rows of `legs` and `leg_elements`."""
         placed = sorted((view for view in views if view["path_position"]), key=_order)
         paths = [view["capture"] for view in placed]
+        points = [(view["capture"], view["interface"]) for view in placed]
         short, names = words.short_names(paths), dict[int, str]()
-        for view in placed:
-            name = short[view["capture"]]
-            if paths.count(view["capture"]) > 1:
-                interface, position = view["interface"], view["path_position"]
-                name += f" (point {position})" if interface is None else f" (interface {interface})"
+        for view, (path, interface) in zip(placed, points, strict=True):
+            name = short[path]
+            if paths.count(path) > 1:
+                is_told = interface is not None and points.count((path, interface)) == 1
+                name += (
+                    f" (interface {interface})" if is_told else f" (point {view['path_position']})"
+                )
             names |= dict.fromkeys((view["flow_id"], view["flow_id"] ^ 1), name)
         rows = {
             _ends(leg): {**leg, "elements": [e for e in elements if _ends(e) == _ends(leg)]}
@@ -76,9 +79,11 @@ class Route(NamedTuple):
             if any((leg.end, leg.start) == (start, end) for leg in self.legs):
                 start, end = end, start
             return f"between {start} and {end}"
-        if start or end:
-            is_near_sender = (start or end) == self.legs[0].start
-            return f"between {start or end} and the {'sender' if is_near_sender else 'receiver'}"
+        if name := start or end:
+            is_first = name == self.legs[0].start
+            return (
+                f"between the sender and {name}" if is_first else f"between {name} and the receiver"
+            )
         return ""
 
     def clocks(self) -> Iterator[str]:
@@ -107,7 +112,7 @@ class Route(NamedTuple):
 
 
 def _order(view: Row) -> tuple[int, int]:
-    return view["path_position"], view["flow_id"]
+    return view["path_position"], view["first_time_ns"]
 
 
 def _ends(row: Row) -> tuple[int, int]:
@@ -130,7 +135,10 @@ def loss(leg: Row) -> str:
 
 def delay(leg: Row) -> str:
     """As in "10.0 ms at least, 12.5 ms at the median"."""
-    least, usual = (units.duration(leg[f"delay_{name}_s"]) for name in ("min", "median"))
+    # Most captures have microseconds.
+    least, usual = (
+        units.duration(round(leg[f"delay_{name}_s"] or 0, 6)) for name in ("min", "median")
+    )
     if leg["delay_min_s"] is None:
         return "delay unknown"
     if leg["delay_median_s"] is None:
@@ -172,6 +180,8 @@ def findings(leg: Leg) -> Iterator[str]:
                 f"The capture {name} missed {units.count(missed, 'segment')} that the path did not"
                 " lose."
             )
+    if leg.out["downstream_missed_segments"] and leg.out["lost_segments"]:
+        yield "It may also have missed some of those that count as lost here."
 
 
 def element(row: Row) -> str:
@@ -197,10 +207,8 @@ def element(row: Row) -> str:
         "reordering": f"packets that are overtaken arrive {time} late on average",
     }[row["kind"]]
     if row["buffer_segments"] is not None:
-        said += (
-            f"{',' * (row['kind'] == 'shaper')} with a buffer of {row['buffer_segments']:,.0f}"
-            " segments"
-        )
+        word = "and" if row["kind"] == "shaper" else "with"
+        said += f" {word} a buffer of {row['buffer_segments']:,.0f} segments"
     if share := row["loss_share"]:
         said += (
             f", which dropped {'all' if share == 1 else f'{min(share, 0.99):.0%}'} of what was lost"

@@ -124,4 +124,6 @@ def test_nothing_that_is_shared_has_an_address_or_a_name(tmp_path, monkeypatch):
     for table in ("rounds", "segments", "packets", "events"):
         (row,) = query(results, f"select count(*) n from {table} anti join flows using (flow_id)")
         assert row["n"] == 0
+    assert query(results, "from legs semi join flows on flow_id = upstream_flow_id")
+    assert not query(results, "from flows where is_primary != (transfer_id = flow_id)")
     assert all("beside the kernel" in text for text in forms)

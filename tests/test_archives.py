@@ -24,6 +24,7 @@ from test_capture_files import FRAMES, PLAIN, section
 from test_cluster import FLOWFIT, UPLOAD, beside
 from traces import pcap
 
+from flowfit import read_capture
 from flowfit.analysis.tor.reading import Contents
 from flowfit.collectors.files import as_given, discover
 from flowfit.collectors.members import members_of
@@ -272,8 +273,10 @@ def test_explain_takes_an_archive_or_a_file_in_it(tmp_path):
     plain, whole, member = (
         call("explain", name, cwd=tmp_path) for name in ("a.pcap", "x.zip", "x.zip/dir/a.pcap")
     )
-    assert plain.stdout == whole.stdout == member.stdout
-    assert f"name another, such as {tmp_path}/x.zip/dir/b.pcapng.gz" in whole.stderr
+    assert plain.stdout == member.stdout
+    assert "captured at several points, and counts once" in whole.stdout
+    with pytest.warns(UserWarning, match="name another, such as .*x.zip/dir/b.pcapng.gz"):
+        read_capture(tmp_path / "x.zip").close()
     assert not member.stderr
     assert "no such file" in call("explain", "x.zip/c.pcap", cwd=tmp_path, status=2).output
 

@@ -117,7 +117,7 @@ def test_totals_count_both_sides_of_a_nat_once(tmp_path):
     capture = saved(tmp_path, by_time(frames, beyond(frames, translated, interface=1)))
     said = " ".join(call("explain", capture).stdout.split())
     assert "1 TCP connection carried 2.00 MB" in said
-    assert "1 connection recorded at two points" in said
+    assert "It was captured at several points, and counts once." in said
     assert said.count("Root cause") == 1
     flowfit("analyze", capture, "-o", tmp_path / "results", "--no-report")
     for view in ("limit_totals", "host_pairs"):

@@ -15,7 +15,7 @@ from flowfit.analysis.schema import TABLES
 from flowfit.analysis.schema.columns import Column, Privacy
 
 #: Columns that end so are hashes of a capture's path, which would let a guess at it be tested.
-_IDS = ("flow_id", "connection_id")
+_IDS = ("flow_id", "connection_id", "transfer_id")
 #: The SQL for what a column becomes, in which `$` stands for the column and `t` for its row.
 _EXPRESSIONS = {
     Privacy.PUBLIC: "$",

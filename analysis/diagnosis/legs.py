@@ -1,5 +1,6 @@
 """What the captures at other points show of a flow's path, and on which leg of it a cause lies."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -20,6 +21,7 @@ MOST, HARDLY_ANY = 0.5, 0.2
 QUEUES = ("link", "shaper", "queue")
 #: The 90th percentile of the delay that each of these adds, over its `delay_s`.
 _MIXED = {"stop_and_go": 2.3, "timed": 0.9, "batching": 0.9}
+#: Two rates that differ by less than this share are one gateway's.
 _SAME_RATE = 0.1
 
 
@@ -92,9 +94,9 @@ class Leg(NamedTuple):
         if not len(self.times_ns):
             return np.full(len(intervals.frame), np.nan)
         first_ns = self.times_ns[0]
-        middles_ns = (intervals.start_time_ns - first_ns) / 2 + (
-            intervals.end_time_ns - first_ns
-        ) / 2
+        middles_ns = np.mean(
+            [intervals.start_time_ns - first_ns, intervals.end_time_ns - first_ns], axis=0
+        )
         return np.asarray(np.interp(middles_ns, self.times_ns - first_ns, self.waits_s))
 
     def lost_in(self, stalls: Stalls) -> Ints:
@@ -132,14 +134,13 @@ class Legs(NamedTuple):
         """The leg on which the ACKs are paced to the slowest link's rate, so that they wait in
         place of the data."""
         link = self.slowest and self.slowest.link
+        rate_bps = link.rate.value if link and link.rate else 0
         for leg in self.acks:
             pacer = leg.elements.get("ack_pacing")
             if (
-                link
-                and link.rate
-                and pacer
+                pacer
                 and pacer.rate
-                and abs(pacer.rate.value / link.rate.value - 1) <= _SAME_RATE
+                and math.isclose(pacer.rate.value, rate_bps, rel_tol=_SAME_RATE)
             ):
                 return leg
         return None

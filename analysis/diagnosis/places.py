@@ -70,7 +70,6 @@ def of_queue(side: Side, taken_s: Floats, of_acks: bool = False) -> Place | None
 
 
 def of_link(side: Side, taken_s: Floats) -> Place | None:
-    slowest = side.flow.legs.slowest
-    if slowest and slowest.link and slowest.link.rate == side.path.link.rate_bps:
+    if side.path.measured_link and (slowest := side.flow.legs.slowest):
         return slowest.place
     return of_queue(side, taken_s) if side.path.delay.swells.any() else of_loss(side, taken_s)

@@ -34,12 +34,9 @@ def time_spent(connection: Connection, claims: Sequence[Claim], root: Claim) -> 
                 "confidence": confidence,
                 "doubt": doubt,
             }
-            if (
-                main.cause.locate
-                and main.side.flow.legs.data
-                and (place := main.cause.locate(main.side, main.taken_s))
-            ):
-                row |= place._asdict()
+            if main.cause.locate and main.side.flow.legs.data:
+                place = main.cause.locate(main.side, main.taken_s)
+                row |= place._asdict() if place else {}
         yield row
 
 

@@ -20,9 +20,10 @@ def _lost(joined: Joined, flows: pl.DataFrame) -> pl.DataFrame:
 
 
 def cuts(joined: Joined, flows: pl.DataFrame, inferred: pl.DataFrame) -> pl.DataFrame:
-    """A fast recovery `is_false` if nothing was lost, even if no ACK ever said so."""
+    """A fast recovery `is_false` if nothing was lost on a path that reorders, even if no ACK ever
+    said so."""
     lost = _lost(joined, flows)
-    timed = flows.filter("is_spanned").join(
+    timed = flows.filter("is_spanned", col("path_reorder_ratio") > 0).join(
         lost.filter(col("time_ns").is_null()), on=FLOW, how="anti"
     )
     if timed.is_empty():
@@ -113,10 +114,8 @@ def path(joined: Joined, flows: pl.DataFrame) -> pl.DataFrame:
     )
     if joined.legs.is_empty():
         return flows
-    ids, rate = (
-        flows.filter("is_bulk")[FLOW],
-        [col(f"rate{end}_bps") for end in ("", "_low", "_high")],
-    )
+    ids = flows.filter("is_bulk")[FLOW]
+    rate = [col(f"rate{end}_bps") for end in ("", "_low", "_high")]
 
     def slowest(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.sort("rate_bps", maintain_order=True).unique(FLOW, keep="first")

@@ -42,6 +42,13 @@ def cuts_of(measured: Measured, rounds: pl.DataFrame) -> pl.DataFrame:
     needless = measured.events.filter(kind="spurious_retransmission").select(
         FLOW, "frame", is_false=True
     )
+    # Where nothing reached the receiver late, a hole that it reported was real, even if the capture
+    # has those bytes: they were dropped just beyond it.
+    is_in_order = (col("vantage") == "receiver") & (col("reordered_segments") == 0) & col("sack")
+    reported = measured.reductions.filter(cause="fast").join(
+        measured.flows.filter(is_in_order), on=FLOW, how="semi"
+    )
+    needless = needless.join(reported, on=[FLOW, "frame"], how="anti")
     cuts = measured.reductions.sort(FLOW, "frame").with_row_index("cut")
     lost = (
         measured.losses.sort(FLOW, "frame")

@@ -135,7 +135,7 @@ VIEWS = [
         where status = 'partial' or skipped_packets + duplicate_packets + missed_segments
             + coalesce(reported_drops, 0) + time_disorder_packets + options_cut_packets
             + one_direction_connections + acks_before_data + incomplete_datagrams
-            + untimed_packets + copied_connections > 0""",
+            + untimed_packets > 0""",
         [
             *("captures.capture", "captures.frames", "captures.skipped_packets"),
             *("captures.duplicate_packets", "captures.missed_segments", "captures.reported_drops"),

@@ -29,13 +29,13 @@ fn compare(points: [&[Packet]; 2], lag_us: i64, shifts: [u32; 2]) -> (Relation, 
         let connection_ids = vec![first.connection_id];
         let capture = Capture { name, files, reading: Reading::default(), connection_ids };
         let row = &rows.captures[0];
-        stores.push(Store::read(&[capture]).unwrap());
+        stores.push(Store::read(&[capture], &tempfile::tempfile().unwrap().into()).unwrap());
         Some(Known {
             flow_id: first.flow_id,
             mss: Some(MSS),
             window_scale: Some(14),
             has_copies: first.duplicate_packets > 0,
-            capture_span: row.first_time_ns.zip(row.last_time_ns)?,
+            capture_end: row.last_time_ns?,
         })
     });
     let [Some(up), Some(down)] = known else { return (Relation::Unrelated, Rows::default()) };
@@ -43,7 +43,11 @@ fn compare(points: [&[Packet]; 2], lag_us: i64, shifts: [u32; 2]) -> (Relation, 
     let (flows, lags) = ([[up, down], [back(down), back(up)]], [1000 * lag_us, -1000 * lag_us]);
     let pair = Pair { flows, lags, shifts, is_translated: [false; 2] };
     let mut rows = Rows::default();
-    (join::compare(&[pair], &stores, &mut rows).unwrap()[0], rows)
+    (
+        join::compare(&[pair], |id| stores.iter().find_map(|store| store.get(id)), &mut rows)
+            .unwrap()[0],
+        rows,
+    )
 }
 
 /// What the path does to a segment: nothing, lose it, or hold it for so many others.

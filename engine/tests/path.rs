@@ -1,6 +1,5 @@
 //! No row of elements invents, corrupts or silently loses a packet, whatever is sent through it.
 
-#[allow(dead_code)]
 mod common;
 
 use flowfit_engine::path::{Cause, Contents, Header, Kind, Observer, Packet, Path, Place};

@@ -47,9 +47,8 @@ def _congested(side: Side) -> Leg | None:
     for leg in legs.acks:
         # A link that thins each batch of ACKs drops most of them.
         overflows = 0 < 2 * (leg.lost_acks or 0) < leg.sent_acks
-        if leg.wait_s - 2 * leg.mixed_s >= max(
-            least_s, 0 if overflows else LONGEST_BATCH * side.path.rtt_s
-        ):
+        longest_batch_s = 0 if overflows else LONGEST_BATCH * side.path.rtt_s
+        if leg.wait_s - 2 * leg.mixed_s >= max(least_s, longest_batch_s):
             return leg
     return None
 

@@ -58,16 +58,18 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     path, link, frames = side.path, side.path.link, side.frames_of(taken_s)
     rate_bps = link.rate_bps.value if link.rate_bps else side.rate_in(taken_s)
-    said = f"The {side.role} filled a link that carried {units.rate(rate_bps)}"
+    measured = side.path.measured_link
+    kind = measured.kind if measured else "link"
+    said = f"The {side.role} filled a {kind} that carried {units.rate(rate_bps)}"
     if link.flows > 1:
         said += f", together with {units.count(link.flows - 1, 'other flow')} in the capture"
     queue_s = statistics.median(path.delay.forward_s, taken_s)
     if side.flow.rtt_min_s and queue_s >= SWELLS * path.rtt_s:
         least, usual = units.duration(path.rtt_s), units.duration(path.rtt_s + queue_s)
         said += f". Its queue raised the RTT from {least} to {usual}"
-    if doubt := _doubt(side, rate_bps, math.isfinite(queue_s)):
+    if not measured and (doubt := _doubt(side, rate_bps, math.isfinite(queue_s))):
         return Explanation(f"{said}.", frames, "uncertain", doubt)
-    is_seen = path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes
+    is_seen = measured or path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes
     return Explanation(f"{said}.", frames, "measured" if is_seen else "inferred")
 
 

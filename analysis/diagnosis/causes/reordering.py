@@ -34,10 +34,8 @@ def claim(side: Side) -> Floats | None:
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    is_spurious, late_s = (
-        _spurious(side),
-        side.fits()["mean_delay_s"] or side.flow.late_hole_mean_s or 0,
-    )
+    is_spurious = _spurious(side)
+    late_s = side.fits()["mean_delay_s"] or side.flow.late_hole_mean_s or 0
     late = f", by {units.duration(late_s)} on average" * (late_s >= SHORTEST_DELAY_S)
     said = (
         f"The {side.role} retransmitted and reduced its window"

@@ -1,5 +1,6 @@
-"""A device on the path lowers the window in the ACKs, as TCP rate control does (Wei et al., "On
-Shaping TCP Traffic at Edge Gateways"). Only captures on both sides of it show that."""
+"""A device on the path lowers the window in the ACKs, as TCP rate control does (Wei et al.,
+"Assessing and Improving TCP Rate Shaping over Edge Gateways"). Only captures on both sides of it
+show that."""
 
 from flowfit.analysis.diagnosis import savings, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy

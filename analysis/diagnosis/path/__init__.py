@@ -10,7 +10,7 @@ import numpy as np
 
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.flow import Flow
-from flowfit.analysis.diagnosis.legs import QUEUES
+from flowfit.analysis.diagnosis.legs import QUEUES, Element
 from flowfit.analysis.diagnosis.path import bucket, delay, link, spacing
 from flowfit.analysis.diagnosis.path.neighbours import Neighbours
 from flowfit.analysis.diagnosis.tables import Floats, Ints, Mask
@@ -67,6 +67,12 @@ class Path:
     @cached_property
     def link(self) -> link.Link:
         return link.of(self.flow, self.spacing, self.delay, self.neighbours)
+
+    @property
+    def measured_link(self) -> Element | None:
+        """What captures on both sides show of `link`, if it is the one that they measured."""
+        found = self.flow.legs.slowest and self.flow.legs.slowest.link
+        return found if found and found.rate == self.link.rate_bps else None
 
     @cached_property
     def latest_reduction(self) -> Ints:

@@ -80,13 +80,10 @@ def _with_measured(flow: Flow, inferred: Link, loads: Floats, stands: Mask) -> L
     slowest = flow.legs.slowest
     if not (slowest and slowest.link and (rate := slowest.link.rate)):
         # A mix spaces and delays packets much as a link does, but it is all that the legs show.
-        return (
-            Link(None, "legs", inferred.is_full & False, False) if flow.legs.only_mix else inferred
-        )
-    is_full, own_bps = (
-        loads >= FULL * rate.value,
-        inferred.rate_bps.value if inferred.rate_bps else 0,
-    )
+        no_link = Link(None, "legs", np.zeros(len(loads), bool), False)
+        return no_link if flow.legs.only_mix else inferred
+    is_full = loads >= FULL * rate.value
+    own_bps = inferred.rate_bps.value if inferred.rate_bps else 0
     if own_bps >= FULL * rate.value:
         is_full |= inferred.is_full
     elif not (

@@ -68,9 +68,8 @@ class Neighbours:
 
 
 def _keys(flow: Flow) -> list[Hashable]:
-    """Two interfaces, or the two sides of a NAT, are two capture points, whose flows do not add
-    up."""
-    point = (flow.capture, flow.interface, flow.is_first_view)
+    """The flows on two sides of a NAT or of a leg do not add up."""
+    point = (flow.capture, flow.interface if flow.legs.data else None, flow.is_first_view)
     return [
         (point, flow.src_ip, flow.dst_ip),
         (point, None, flow.dst_ip),

@@ -90,15 +90,17 @@ pub fn extract(
         Ok((output, rows))
     };
     let mut readings = vec![Reading::default(); captures.len()];
-    let (mut output, mut rows) = read_all(&mut readings)?;
-    // Only the end of a capture shows how to read it, and by then its rows are written.
-    if readings.iter().any(|&reading| reading != Reading::default())
-        && !captures.iter().flatten().any(|(_, place)| place.is_pipe())
-    {
-        drop(output);
+    let is_pipe = captures.iter().flatten().any(|(_, place)| place.is_pipe());
+    // Only the end of a capture shows how to read it, and by then its rows are written. That it
+    // needs splitting may show only once it is sorted. No need is ever taken back.
+    let (output, mut rows) = loop {
+        let before = readings.clone();
+        let read = read_all(&mut readings)?;
+        if is_pipe || readings == before {
+            break read;
+        }
         control.bytes_read.store(0, Relaxed);
-        (output, rows) = read_all(&mut readings)?;
-    }
+    };
     let summary = (rows.inputs.clone(), rows.captures.clone());
     if even_if_unusable || !rows.captures.is_empty() {
         output.finish(&mut rows)?;
@@ -157,8 +159,10 @@ fn analyze_series(
     control.watch(0)?;
     let is_used = inputs.iter().any(|input| input.read_as.is_some());
     let row = row?;
-    let needed =
-        Reading { sorted: row.sorted_by_time.is_some(), split: row.split_by_interface.is_some() };
+    let needed = Reading {
+        sorted: reading.sorted || row.sorted_by_time.is_some(),
+        split: reading.split || row.split_by_interface.is_some(),
+    };
     match is_used {
         true => rows.captures.push(row),
         false => rows.protocols.truncate(earlier_protocols),

@@ -28,8 +28,8 @@ pub struct Known {
     /// The shift of the windows in its own packets.
     pub window_scale: Option<u8>,
     pub has_copies: bool,
-    /// When its capture began and ended.
-    pub capture_span: (Nanos, Nanos),
+    /// The time of its capture's last packet.
+    pub capture_end: Nanos,
 }
 
 impl Known {
@@ -218,17 +218,18 @@ fn direction<'a>(
     let unmatched = matching::run(runs, setting, seen.0 - lag - HORIZON, &mut tally)?;
     let (likeness, Some((first, _))) = (unmatched.likeness, tally.span) else { return Ok(None) };
     // A capture that has a direction's SYN has all of its start.
-    let (began, ended) = known[1].capture_span;
+    let from = if flows[1].syn.is_some() { Nanos::MIN } else { first };
     let lag_of = |point: Option<Point>| lag + from_seconds(point.map_or(0.0, |point| point.1));
-    let from = match flows[1].syn {
-        Some(_) => Nanos::MIN,
-        None => first.min(began - lag_of(tally.steps.iter().find_map(|step| step.least()))),
-    };
     // What was still on its way at the end may have waited even longer than any packet before.
     let lags = || tally.steps.iter().flat_map(|step| [step.least(), step.most]).flatten();
     let by_lag = |a: &Point, b: &Point| a.1.total_cmp(&b.1);
     let (least, most) = (lag_of(lags().min_by(by_lag)), lag_of(lags().max_by(by_lag)));
-    let fates = fates::decide(unmatched, from..=ended - most - (most - least), reply, &mut tally);
+    let fates = fates::decide(
+        unmatched,
+        from..=known[1].capture_end - most - (most - least),
+        reply,
+        &mut tally,
+    );
     let has_stamps = likeness.stamps.share().is_some();
     let header_bytes = if views[0].is_v6 { 60 } else { 40 } + STAMP_BYTES * u32::from(has_stamps);
     Ok(Some(Direction { known, flows, mss, header_bytes, tally, fates, likeness }))

@@ -11,12 +11,21 @@ const MOST_A_ROUTE: usize = 64;
 /// A candidate, and what comparing it has shown.
 pub struct Link {
     pub candidate: Candidate,
-    pub relation: Option<Relation>,
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub relation: Relation,
     /// For each direction of a leg, its lost segments and how far the downstream clock is ahead.
     pub legs: [Option<(u32, Option<f64>)>; 2],
 }
 
 impl Link {
+    pub fn is(&self, relation: Relation) -> bool {
+        self.outcome.is_some_and(|outcome| outcome.relation == relation)
+    }
+
     /// Each direction's upstream and downstream node.
     pub fn ways(&self) -> [[Node; 2]; 2] {
         let [up, down] = self.candidate.nodes;
@@ -30,7 +39,7 @@ impl Link {
             // A flow's row has the scale of its receiver's windows.
             window_scale: views.side(node ^ 1).window_scale,
             has_copies: views.side(node).has_copies,
-            capture_span: views.source(node).span,
+            capture_end: views.source(node).end,
         };
         let Candidate { nodes: [up, down], lags, shifts, .. } = self.candidate;
         let ends =
@@ -63,14 +72,14 @@ pub fn ties(links: &[Link], views: &Views) -> Vec<usize> {
 
 /// The lesser view of each link that is a copy.
 pub fn copies(links: &[Link], views: &Views) -> HashSet<u32> {
-    let copies = links.iter().filter(|link| link.relation == Some(Relation::Copy));
+    let copies = links.iter().filter(|link| link.is(Relation::Copy));
     copies.map(|link| link.by_size(views)[1]).collect()
 }
 
 /// The places of the links that are yet to be compared, and have no view between their two.
 pub fn neighbours(links: &[Link], copies: &HashSet<u32>) -> Vec<usize> {
     let is_open = |link: &Link| {
-        link.relation != Some(Relation::Unrelated)
+        !link.is(Relation::Unrelated)
             && link.candidate.nodes.iter().all(|node| !copies.contains(&(node / 2)))
     };
     let mut steps: Vec<[Node; 2]> =
@@ -83,7 +92,7 @@ pub fn neighbours(links: &[Link], copies: &HashSet<u32>) -> Vec<usize> {
             .any(|step| step[1] != down && steps.binary_search(&[step[1], down]).is_ok())
     };
     let is_due =
-        |link: &Link| link.relation.is_none() && is_open(link) && !is_leap(link.candidate.nodes);
+        |link: &Link| link.outcome.is_none() && is_open(link) && !is_leap(link.candidate.nodes);
     (0..links.len()).filter(|&at| is_due(&links[at])).collect()
 }
 

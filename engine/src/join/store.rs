@@ -101,19 +101,19 @@ pub struct Store {
 }
 
 impl Store {
-    /// Archives are read in one pass if their members come in order.
-    pub fn read(captures: &[Capture]) -> io::Result<Self> {
+    /// The packets are added to the end of a temporary `file`. Archives are read in one pass if
+    /// their members come in order.
+    pub fn read(captures: &[Capture], file: &Arc<File>) -> io::Result<Self> {
         let mut ids: Vec<i64> =
             captures.iter().flat_map(|own| own.connection_ids.iter().copied()).collect();
         ids.sort_unstable();
         ids.dedup();
-        let file = Arc::new(tempfile::tempfile()?);
         let nothing =
-            |_| Recorded { file: Arc::clone(&file), flows: Default::default(), is_v6: false };
+            |_| Recorded { file: Arc::clone(file), flows: Default::default(), is_v6: false };
         let mut recorded: Vec<Recorded> = ids.iter().map(nothing).collect();
         let mut writer = Writer {
-            file: BufWriter::with_capacity(BUFFER_BYTES, &file),
-            written: 0,
+            file: BufWriter::with_capacity(BUFFER_BYTES, file),
+            written: file.metadata()?.len(),
             run: Vec::new(),
         };
         let mut mendings = HashMap::<usize, Mending>::default();

@@ -35,11 +35,12 @@ pub fn viewpoints<E>(
     mut visit: impl FnMut(&mut Vec<ViewpointRow>) -> Result<(), E>,
     rows: &mut Vec<ViewpointRow>,
 ) -> Result<(), E> {
-    let legs = links.iter().flat_map(|link| link.ways().into_iter().zip(link.legs));
+    let legs = links.iter().flat_map(|link| {
+        link.ways().into_iter().zip(link.outcome.map_or([None; 2], |own| own.legs))
+    });
     let mut steps: Vec<Step> = legs.filter_map(|(way, leg)| Some((way, leg?.0, leg?.1))).collect();
     steps.sort_unstable_by_key(|step| step.0);
-    let joined =
-        links.iter().filter(|link| matches!(link.relation, Some(Relation::Leg | Relation::Copy)));
+    let joined = links.iter().filter(|link| link.is(Relation::Leg) || link.is(Relation::Copy));
     let same = joined.map(|link| link.candidate.nodes.into()).chain(views.repeats.iter().copied());
     for group in groups(2 * views.all.len(), same).chunk_by(|a, b| a.0 == b.0) {
         // Each transfer is two groups, one for each direction.
@@ -178,13 +179,26 @@ fn of_the_path(way: &[Point], steps: &[Step], views: &Views) -> ViewpointRow {
     let is_chain = whole().count() == path.len() && losses().count() + 1 == path.len();
     let on_legs = is_chain.then(|| losses().sum::<i64>());
     let from_sender = sides().next().is_some_and(|side| side.vantage == Vantage::Sender);
-    let to_receiver = sides().next_back().is_some_and(|side| side.vantage == Vantage::Receiver);
-    let fewest = sides().filter_map(|side| side.lost_segments).min().unwrap_or(0);
-    let is_spanned =
-        from_sender && to_receiver && on_legs >= Some((ACCOUNTS * f64::from(fewest)) as i64);
+    // With SACK and no reordering, the first point's count is sound. A last point that sees none of
+    // those losses lies just before them, however near the receiver it is.
+    let is_sound =
+        whole().next_back().is_some_and(|last| last.has_sack && last.reorder_ratio == Some(0.0));
+    let at_first = whole().next().and_then(|side| side.lost_segments).map(i64::from);
     let at_last = whole().rev().find_map(|side| side.lost_segments).map(i64::from);
+    let accounts = |seen: Option<i64>, all: Option<i64>| {
+        seen >= Some((ACCOUNTS * all.unwrap_or(0) as f64) as i64)
+    };
+    let has_more_beyond = is_sound && !accounts(on_legs.max(at_last), at_first);
+    let to_receiver = !has_more_beyond
+        && sides().next_back().is_some_and(|side| side.vantage == Vantage::Receiver);
+    let fewest = sides().filter_map(|side| side.lost_segments).min().map(i64::from);
+    let is_spanned = from_sender && to_receiver && accounts(on_legs, fewest);
     let sent = whole().next().map(|side| side.sent_segments).filter(|&sent| sent > 0);
-    let lost_segments = sent.and(if is_spanned { on_legs } else { on_legs.max(at_last) });
+    let lost_segments = sent.and(match (is_spanned, has_more_beyond) {
+        (true, _) => on_legs,
+        (_, true) => at_first,
+        _ => on_legs.max(at_last),
+    });
     let last = whole().next_back().filter(|side| side.vantage != Vantage::Sender);
     ViewpointRow {
         lost_segments,

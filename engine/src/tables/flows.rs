@@ -79,7 +79,8 @@ table! {
         /// Data sent, retransmissions included, in MSS-sized segments.
         sent_segments: i64,
         /// Data lost, in MSS-sized segments: what the needed retransmissions carried. All whole
-        /// views of a transfer have the count of its `legs`, or else that of the last point.
+        /// views of a transfer have the count of its `legs`, or else that of the point that knows
+        /// best.
         lost_segments: Option<i64>,
         /// Windows of data with at least one loss.
         loss_episodes: Option<i64>,

@@ -1,5 +1,7 @@
 //! Builds captures byte by byte, and runs the engine on them in memory.
 
+#![allow(dead_code, reason = "each test program uses a part")]
+
 pub mod rough;
 
 use flowfit_engine::extract::{Control, Keep, analyze};

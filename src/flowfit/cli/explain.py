@@ -8,6 +8,7 @@ import click
 
 from flowfit.base import files
 from flowfit.base.errors import UsageError
+from flowfit.cli.shared import rotated_option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,6 +41,7 @@ MOST_SHOWN = 5
     metavar="FILE",
     help="Write the largest flow's fitted path to this new file, for `simulate` or `lab`.",
 )
+@rotated_option
 @click.option(
     "--format",
     "form",
@@ -49,7 +51,12 @@ MOST_SHOWN = 5
     help="How to print it.",
 )
 def explain(
-    captures: tuple[Path, ...], chosen: str | None, fits: bool, scenario: Path | None, form: str
+    captures: tuple[Path, ...],
+    chosen: str | None,
+    fits: bool,
+    scenario: Path | None,
+    rotated: bool,
+    form: str,
 ) -> None:
     """Say where the time of a capture's connections went, and what would make them faster.
 
@@ -62,7 +69,8 @@ def explain(
 
     if scenario and scenario.exists():
         raise UsageError(f"{files.as_text(scenario)} exists; choose a new file for the scenario")
-    findings, name = examine_capture(captures), ", ".join(map(files.as_text, captures))
+    findings = examine_capture(captures, rotated=rotated)
+    name = ", ".join(map(files.as_text, captures))
     flows = _choose(findings.profiles, chosen, name)
     has_none = flows.is_empty() and (
         form == "json" or scenario or findings.tables["connections"].is_empty()
@@ -156,10 +164,15 @@ def _print_text(
     findings: "Findings", flows: "pl.DataFrame", gaps: str, chosen: str | None, fits: bool
 ) -> int:
     """Returns how many connections were left out."""
+    import polars as pl
+
     from flowfit.analysis import overview
     from flowfit.reports import explanation, words
 
-    labels, origins = _labels(findings), findings.tables["inputs"].drop_nulls("origin")
+    labels, origins = (
+        _labels(findings),
+        findings.tables["inputs"].drop_nulls("origin").filter(pl.col("path") == pl.col("read_as")),
+    )
     marks = (
         f"{labels[path] or 'This'} is a {words.of_origin(origin, 'capture')}."
         for path, origin in origins.select("path", "origin").rows()

@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +34,7 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
 
     A CAPTURE may be a ZIP or tar archive of captures. One of - is read from standard input.
     """
+    from flowfit.collectors import rotation
     from flowfit.collectors.files import identity
     from flowfit.collectors.members import Captures
 
@@ -44,7 +44,9 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
         by_file.setdefault(identity(capture), capture)
     inputs = [_found(capture) for capture in by_file.values()]
     size = sum(file.path.stat().st_size for file in inputs if not file.is_standard_input)
-    found = Captures.among(_series(inputs) if rotated else ([file] for file in inputs), rotated)
+    found = Captures.among(
+        rotation.of_files(inputs) if rotated else ([file] for file in inputs), rotated
+    )
     with files.locked(output), progress_bar() as show:
         _claim(output)
         try:
@@ -72,14 +74,6 @@ def _claim(output: Path) -> None:
         if os.path.lexists(path) and not (path.is_file() and _engine.table_in(path) == name):
             raise ForeignFileError(files.as_text(path))
     files.remove_drafts(output, lambda name: output / name in tables)
-
-
-def _series(inputs: Sequence["Found"]) -> list[list["Found"]]:
-    from flowfit.collectors import rotation
-
-    if any(file.is_standard_input or not file.path.is_file() for file in inputs):
-        raise UsageError("--rotated reads files, not pipes")
-    return rotation.series(replace(f, first_time_ns=_engine.first_time_ns(f.path)) for f in inputs)
 
 
 def _found(capture: Path) -> "Found":

@@ -116,8 +116,7 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
         found.extend(pacing::measure(&arrived, blur_s).filter(|_| is_whole));
     } else {
         let (mut queue, evidence) = link::measure(&crossings, &arrived, blur_s, standing_s).unzip();
-        let rate = queue.as_ref().and_then(|queue| queue.rate).map(|rate| rate.value);
-        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0), rate);
+        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0), blur_s);
         if policer.is_some() {
             // Its drops come in bursts, in which any link on the leg has its longest queue.
             let link = queue.filter(|queue| queue.rate.is_some());

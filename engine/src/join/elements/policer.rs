@@ -40,9 +40,9 @@ const DRAINED: f64 = 0.15;
 const EXACT: f64 = 0.01;
 const SHARP: f64 = 1.05;
 
-/// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`], and `link` the
-/// rate of one on the same leg.
-pub fn measure(crossings: &[Crossing], rival: f64, link: Option<f64>) -> Option<Found> {
+/// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`]. A mix varies
+/// the delays by about `blur_s`.
+pub fn measure(crossings: &[Crossing], rival: f64, blur_s: f64) -> Option<Found> {
     if crossings.iter().filter(|crossing| crossing.fate == Fate::Lost).count() < FEWEST_DROPS {
         return None;
     }
@@ -52,8 +52,22 @@ pub fn measure(crossings: &[Crossing], rival: f64, link: Option<f64>) -> Option<
     let ways = [Some(&offers(crossings, false)), has_waits.then_some(&outgoing)];
     let fits = ways.into_iter().flatten().filter_map(|offers| fit(crossings, offers, &outgoing));
     let (evidence, found) = fits.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
-    let is_slower = OUTRUNS * found.rate?.low <= link.unwrap_or(f64::INFINITY);
+    let is_slower = OUTRUNS * found.rate?.low <= queued_rate(&outgoing, crossings, blur_s);
     (evidence >= rival && is_slower).then_some(found)
+}
+
+/// The rate at which packets came out while the next was waiting, or infinity if few were. A
+/// shaper's drops fit a token bucket too, but its queue is served at that rate.
+fn queued_rate(outgoing: &[Offer], crossings: &[Crossing], blur_s: f64) -> f64 {
+    let passed: Vec<&Offer> = outgoing.iter().filter(|offer| offer.has_passed).collect();
+    let (mut bytes, mut time_s, mut count) = (0.0, 0.0, 0);
+    for pair in passed.windows(2) {
+        let gap_s = pair[1].time - pair[0].time;
+        if crossings[pair[1].place].wait >= gap_s + blur_s + NOISE_S {
+            (bytes, time_s, count) = (bytes + pair[1].bytes, time_s + gap_s, count + 1);
+        }
+    }
+    if 2 * count >= passed.len() { bytes / time_s } else { f64::INFINITY }
 }
 
 /// A segment at the policer.

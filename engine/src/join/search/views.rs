@@ -18,7 +18,7 @@ pub type Node = u32;
 pub struct Source {
     pub name: String,
     pub reading: Reading,
-    pub span: (Nanos, Nanos),
+    pub end: Nanos,
     pub run: Option<u32>,
 }
 
@@ -36,6 +36,7 @@ pub struct Side {
     pub is_seen: bool,
     pub vantage: Vantage,
     pub has_copies: bool,
+    pub has_sack: bool,
     pub window_scale: Option<u8>,
     pub mss: u16,
     /// Digests of its sender's address and port.
@@ -169,6 +170,7 @@ impl Views {
         let text = |name| columns.get::<ByteArrayType>(name);
         let (capture, src_ip, dst_ip) = (text("capture")?, text("src_ip")?, text("dst_ip")?);
         let (vantage, obstacle) = (text("vantage")?, text("obstacle")?);
+        let sack = columns.get::<BoolType>("sack")?;
         let reorder_ratio = columns.get::<DoubleType>("reorder_ratio")?;
         for at in 0..id.len() {
             let number = |column: &[Option<i64>]| column[at].unwrap_or(0);
@@ -195,6 +197,7 @@ impl Views {
                     b"receiver" => Vantage::Receiver,
                     _ => Vantage::Other,
                 },
+                has_sack: sack[at] == Some(true),
                 has_copies: number(&copies) > 0,
                 window_scale: scale[at].map(|shift| shift as u8),
                 mss: number(&mss).min(u16::MAX.into()) as u16,
@@ -236,7 +239,7 @@ fn read_sources(
     repeats: &mut Vec<(i64, i64)>,
 ) -> io::Result<()> {
     read::<CaptureRow>(folder, |columns| {
-        let [first, last] = columns.integers(["first_time_ns", "last_time_ns"])?;
+        let [last] = columns.integers(["last_time_ns"])?;
         let (sorted, split) = (
             columns.get::<BoolType>("sorted_by_time")?,
             columns.get::<BoolType>("split_by_interface")?,
@@ -245,8 +248,8 @@ fn read_sources(
             let name = String::from_utf8_lossy(bytes(name)).into_owned();
             let reading =
                 Reading { sorted: sorted[at] == Some(true), split: split[at] == Some(true) };
-            let span = (first[at].unwrap_or(0), last[at].unwrap_or(0));
-            sources.push(Source { run: runs.get(&name).copied(), name, reading, span });
+            let end = last[at].unwrap_or(0);
+            sources.push(Source { run: runs.get(&name).copied(), name, reading, end });
         }
         Ok(())
     })?;
