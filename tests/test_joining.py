@@ -204,6 +204,16 @@ def test_two_interfaces_in_one_file_are_two_points(tmp_path):
     assert "between router.pcapng (interface 0) and router.pcapng (interface 1)" in said
 
 
+def test_two_interfaces_may_be_written_in_turns_as_by_dumpcap(tmp_path):
+    far = [replace(frame, interface=1) for frame in lossy("receiver").frames]
+    in_turns = sorted(
+        [*lossy().frames, *far], key=lambda f: (f.time_ns // 250_000_000, -f.interface)
+    )
+    assert of_frames(tmp_path, router=in_turns).tables["legs"]["lost_segments"].sum() == truly_lost(
+        lossy()
+    )
+
+
 def test_a_copy_of_a_capture_counts_once_and_is_no_point_on_the_path(tmp_path):
     near, far = lossy().frames, lossy("receiver").frames
     all_four = of_frames(tmp_path, a_part=near[300:900], far=far, near=near, same=near)
@@ -262,6 +272,13 @@ def test_a_fault_beyond_the_last_point_or_before_the_first_is_said_to_lie_there(
     assert early.root == ("random_loss", None, "middle")
 
 
+def test_loss_just_beyond_a_point_at_the_receiver_is_not_called_reordering(tmp_path):
+    path = scenario([link(2e7, 0)]) | {"reverse": [MIDDLE, link(None, 0.01)]}
+    path["forward"][-1:] = FAULTS["random_loss"]
+    both = simulated(tmp_path, path, "sender", "middle")
+    assert both.root == ("random_loss", "middle", None)
+
+
 def test_a_path_that_hangs_has_its_losses_although_the_far_capture_ends_there(tmp_path):
     both = simulated(tmp_path, scenario([], [{"mtu": {"packet_bytes": 1400, "icmp": False}}]))
     assert both.root == ("mtu_black_hole", "middle", "receiver")
@@ -302,6 +319,25 @@ def test_an_element_is_measured_from_its_input_and_output(tmp_path, element, exp
     assert (set(found), set(both.elements("sender", "middle"))) == (set(expected), {"link"})
     for kind, values in expected.items():
         assert {name: found[kind][name] for name in values} == pytest.approx(values, rel=0.03)
+
+
+@pytest.mark.parametrize("policer_first", [True, False])
+def test_a_policer_beside_a_link_is_measured_with_nothing_to_tell_retransmissions_by(
+    tmp_path, policer_first
+):
+    policer = {"policer": {"rate_bps": 4e5, "burst_bytes": 16_000}}
+    elements = [link(3.8e6, 0, queue_packets=50), policer][:: 1 - 2 * policer_first]
+    bare = {"ipv6": True, "timestamps": False, "sack": False, "size_bytes": 300_000}
+    both = simulated(tmp_path, scenario([], elements, duration_s=60, **bare))
+    found = both.elements("middle", "receiver")["policer"]
+    assert found["rate_low_bps"] <= 4e5 * 1440 / 1500 <= found["rate_high_bps"]
+    assert both.leg("middle", "receiver")["reordered_segments"] == 0
+
+
+def test_outages_that_recur_are_no_policer(tmp_path):
+    outage = {"outage": {"start_s": 1, "length_s": 0.4, "every_s": 1.3}}
+    both = simulated(tmp_path, scenario([link(5e6, 0), outage], duration_s=30))
+    assert "policer" not in both.elements("sender", "middle")
 
 
 def test_flows_that_share_a_link_are_measured_together(tmp_path):
@@ -411,3 +447,18 @@ def test_explain_gives_the_legs_as_json(tmp_path):
     (leg,) = flow["legs"]
     assert (leg["from"], leg["to"]) == ("near.pcapng", "far.pcapng")
     assert leg["lost_segments"] == flow["lost_segments"] == truly_lost(lossy())
+
+
+def test_explain_joins_a_ring_of_files_with_another_point(tmp_path):
+    near = lossy().frames
+    points = {
+        "near.pcap0": near[:800],
+        "near.pcap1": near[800:],
+        "far.pcap": lossy("receiver").frames,
+    }
+    for name, frames in points.items():
+        (tmp_path / name).write_bytes(pcapng(frames))
+    (flow,) = json.loads(
+        call("explain", "--rotated", *tmp_path.iterdir(), "--format", "json").stdout
+    )
+    assert [leg["lost_segments"] for leg in flow["legs"]] == [truly_lost(lossy())]

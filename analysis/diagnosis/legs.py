@@ -164,6 +164,12 @@ class Legs(NamedTuple):
                     return leg, element
         return None
 
+    def overflowed(self, loss_rate: float) -> Element | None:
+        """The link that has most of a flow's losses, if the captured packets alone had filled its
+        queue."""
+        found = self.dropping(("link", "shaper"), loss_rate)
+        return found[1] if found and found[1].buffer_segments is not None else None
+
     def with_most(
         self, part: Callable[[Leg], float], whole: float, of_acks: bool = False
     ) -> Place | None:

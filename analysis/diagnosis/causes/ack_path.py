@@ -15,8 +15,8 @@ from flowfit.base import units
 
 #: The ACKs' wait counts from this share of the RTT, and beyond what batches add.
 LEAST_WAIT, LEAST_WAIT_S = 0.2, 1.5 * delay.BATCH_S
-#: No link holds a batch of ACKs for more than this share of the RTT.
-LONGEST_BATCH = 1 / 3
+#: No link holds a batch of ACKs for more than this share of the RTT, or than this time.
+LONGEST_BATCH, LONGEST_BATCH_S = 1 / 3, 5 * delay.BATCH_S
 #: With no timestamps: the RTT swells to this multiple of what it was at the losses.
 SWELLS = 3
 #: Its bursts come in trains of so many segments, with no other packets between them, and timeouts
@@ -47,7 +47,7 @@ def _congested(side: Side) -> Leg | None:
     for leg in legs.acks:
         # A link that thins each batch of ACKs drops most of them.
         overflows = 0 < 2 * (leg.lost_acks or 0) < leg.sent_acks
-        longest_batch_s = 0 if overflows else LONGEST_BATCH * side.path.rtt_s
+        longest_batch_s = 0 if overflows else min(LONGEST_BATCH * side.path.rtt_s, LONGEST_BATCH_S)
         if leg.wait_s - 2 * leg.mixed_s >= max(least_s, longest_batch_s):
             return leg
     return None

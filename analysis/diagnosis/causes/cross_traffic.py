@@ -2,7 +2,6 @@
 
 from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
-from flowfit.analysis.diagnosis.causes import shallow_buffer
 from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
 from flowfit.analysis.diagnosis.legs import QUEUES, Place
 from flowfit.analysis.diagnosis.path.link import COVERED
@@ -54,7 +53,7 @@ def claim(side: Side) -> Floats | None:
         len(flow.busy_s) < FEW_INTERVALS / 2
         or flow.share_of(side.path.link.is_full) > 1 / 2
         or not _sign(side)
-        or shallow_buffer.overflowed_link(side)
+        or flow.legs.overflowed(flow.loss_rate or 0)
     ):
         return None
     side.are_losses_explained = True

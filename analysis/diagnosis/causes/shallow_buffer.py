@@ -43,25 +43,23 @@ def _is_late(side: Side) -> bool:
     return bool(ranks.mean() >= max(LATE, 0.5 + SURPRISE / math.sqrt(12 * len(ranks))))
 
 
-def overflowed_link(side: Side) -> Element | None:
+def _overflowed_link(side: Side) -> Element | None:
     """The link that dropped most of what was lost, if captures on both sides of it show that the
     flow's own packets had filled a queue that is shorter than its pipe."""
-    found = side.flow.legs.dropping(("link", "shaper"), side.flow.loss_rate or 0)
-    if not found or found[1].buffer_segments is None:
-        return None
-    return found[1] if (found[1].delay_s or 0) < SHALLOW * side.path.rtt_s else None
+    link = side.flow.legs.overflowed(side.flow.loss_rate or 0)
+    return link if link and (link.delay_s or 0) < SHALLOW * side.path.rtt_s else None
 
 
 def claim(side: Side) -> Floats | None:
     is_inferred = len(side.flow.drops.frame) >= 2 and (_is_late(side) or is_at_one_place(side))
-    if not (is_inferred or overflowed_link(side)):
+    if not (is_inferred or _overflowed_link(side)):
         return None
     side.are_losses_explained = True
     return side.take((*SENDING, *STALLED), side.path.latest_reduction >= 0)
 
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
-    if link := overflowed_link(side):
+    if link := _overflowed_link(side):
         said = (
             f"The {side.role} {wording.loss(side)} when its bursts overflowed a queue of"
             f" {link.buffer_segments:.0f} segments, while it averaged only"

@@ -225,6 +225,11 @@ impl<L: Listener> Matcher<'_, L> {
     fn on_arrival(&mut self, arrival: &Packet) -> io::Result<()> {
         let sent_at = arrival.time - self.setting.lag;
         self.take_in(sent_at + LOOKAHEAD, usize::MAX)?;
+        // A queue may have drained since, and then a later retransmission may be this one.
+        let queued = self.least_lag.map_or(0, |least| (self.setting.lag - least).min(HORIZON));
+        if queued > LOOKAHEAD && arrival.payload() > 0 {
+            self.take_in(sent_at + queued + LOOKAHEAD, MOST_AHEAD)?;
+        }
         let (lane, start) = self.locate(arrival);
         let end = start + i64::from(arrival.payload().max(1));
         if lane == 1 {

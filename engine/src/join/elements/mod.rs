@@ -116,7 +116,8 @@ pub fn of(legs: &[Compared], way: usize) -> Vec<LegElementRow> {
         found.extend(pacing::measure(&arrived, blur_s).filter(|_| is_whole));
     } else {
         let (mut queue, evidence) = link::measure(&crossings, &arrived, blur_s, standing_s).unzip();
-        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0), blur_s);
+        let rate = queue.as_ref().and_then(|queue| Some(queue.rate?.value));
+        let policer = policer::measure(&crossings, evidence.unwrap_or(0.0), blur_s, rate);
         if policer.is_some() {
             // Its drops come in bursts, in which any link on the leg has its longest queue.
             let link = queue.filter(|queue| queue.rate.is_some());

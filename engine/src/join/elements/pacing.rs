@@ -30,10 +30,19 @@ pub fn measure(acks: &[Crossing], blur_s: f64) -> Option<Found> {
     let top = quantile(&mut rates, 0.9)?;
     let (held, mean) =
         (rates.len(), rates.len() as f64 / rates.iter().map(|rate| rate.recip()).sum::<f64>());
+    // Behind other traffic, an ACK waits although none of the flow's own is ahead of it.
+    let (mut alone_s, mut busy_s) = (0.0, 0.0);
+    for pair in outgoing.windows(2) {
+        match pair[1].time >= pair[0].out() {
+            true => alone_s += (pair[1].wait - blur_s).max(0.0),
+            false => busy_s += pair[1].size() / top,
+        }
+    }
     rates.retain(|rate| (rate / top - 1.0).abs() <= EVEN);
     let is_paced = held >= FEWEST_HELD.max(outgoing.len() / 2)
         && rates.len() as f64 >= OFTEN * held as f64
-        && mean >= top / 2.0;
+        && mean >= top / 2.0
+        && alone_s < busy_s;
     let [low, usual, high] = [0.25, 0.5, 0.75].map(|share| quantile(&mut rates, share));
     let rate = Estimate {
         value: usual?,

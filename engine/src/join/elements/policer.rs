@@ -20,7 +20,7 @@ const FINEST_STEP: f64 = 2e-4;
 /// Rates whose misfit is no more than this above the best fit as well. If they span more than this
 /// factor, the rate is known only to lie among them.
 const AS_GOOD: f64 = 0.002;
-const WIDEST: f64 = 1.5;
+const WIDEST: f64 = 1.15;
 /// A smaller burst cannot be told from a link that is busy.
 const BURST_PACKETS: f64 = 2.5;
 /// Any one episode of loss fits some bucket. So many bursts must pass between the first and last.
@@ -41,15 +41,20 @@ const EXACT: f64 = 0.01;
 const SHARP: f64 = 1.05;
 
 /// `rival` is the evidence that a queue dropped the packets, as [`Cliff::evidence`]. A mix varies
-/// the delays by about `blur_s`.
-pub fn measure(crossings: &[Crossing], rival: f64, blur_s: f64) -> Option<Found> {
+/// the delays by about `blur_s`, and `link` is the rate of one on the same leg.
+pub fn measure(
+    crossings: &[Crossing],
+    rival: f64,
+    blur_s: f64,
+    link: Option<f64>,
+) -> Option<Found> {
     if crossings.iter().filter(|crossing| crossing.fate == Fate::Lost).count() < FEWEST_DROPS {
         return None;
     }
     // A queue or a mix may lie before it, and then the times at which they came out count.
-    let outgoing = offers(crossings, true);
+    let outgoing = offers(crossings, Some(link.unwrap_or(f64::INFINITY)));
     let has_waits = crossings.iter().any(|own| own.has_arrived() && own.wait > JITTER_S / 10.0);
-    let ways = [Some(&offers(crossings, false)), has_waits.then_some(&outgoing)];
+    let ways = [Some(&offers(crossings, None)), has_waits.then_some(&outgoing)];
     let fits = ways.into_iter().flatten().filter_map(|offers| fit(crossings, offers, &outgoing));
     let (evidence, found) = fits.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
     let is_slower = OUTRUNS * found.rate?.low <= queued_rate(&outgoing, crossings, blur_s);
@@ -79,14 +84,15 @@ struct Offer {
     place: usize,
 }
 
-/// If it `is_last` in the leg, a lost packet is taken to have come as early as it can have.
-fn offers(crossings: &[Crossing], is_last: bool) -> Vec<Offer> {
+/// If it lies `behind` a link of some rate, a lost packet came as early as that link allows.
+fn offers(crossings: &[Crossing], behind: Option<f64>) -> Vec<Offer> {
     let mut latest = f64::NEG_INFINITY;
     let offer = |(place, own): (usize, &Crossing)| {
         let has_passed = own.has_arrived();
-        latest = if has_passed { own.out() } else { latest.max(own.time) };
+        let sending_s = behind.map_or(0.0, |rate| own.size() / rate);
+        latest = if has_passed { own.out() } else { own.time.max(latest + sending_s) };
         Offer {
-            time: if is_last { latest } else { own.time },
+            time: if behind.is_some() { latest } else { own.time },
             bytes: own.size(),
             has_passed,
             place,
