@@ -20,6 +20,7 @@ def write_empty(path):
         connection.begin()
         for table in TABLES.values():
             catalog.create_table(connection, table)
+        catalog.create_views(connection)
         connection.execute("insert into meta values (1, '0', ?, [])", [Config().as_json()])
         connection.commit()
     return path

@@ -73,7 +73,9 @@ def names(lines):
 
 def test_the_commands_flags_and_keys_are_the_listed_ones():
     listed = Path(__file__).with_name("released_settings.txt").read_text().splitlines()
-    assert set(names(surface())) == set(names(listed))
+    now = set(names(surface()))
+    # A command that takes several arguments still takes one.
+    assert now <= set(names(listed)) <= now | {name.replace("ARG...", "ARG") for name in now}
 
 
 if __name__ == "__main__":

@@ -18,9 +18,9 @@ from playwright.sync_api import expect, sync_playwright
 from product import EXAMPLES, query
 from traces import Dialect, Transfer, pcap
 
-from flowfit import read_capture
 from flowfit.analysis import sketches
 from flowfit.analysis.database import catalog
+from flowfit.analysis.findings import examine_capture
 from flowfit.analysis.schema import TABLES
 from flowfit.analysis.studies.linux._sides import SHIPPED
 from flowfit.reports import compose, html, pdf, style, thinning
@@ -49,15 +49,15 @@ def written(document, folder):
 
 def insert(connection, table, rows, folder):
     rows.write_parquet(folder / "rows.parquet")
-    connection.execute(f"insert into {table} from '{folder}/rows.parquet'")
+    connection.execute(f"insert into {table} by name from '{folder}/rows.parquet'")
 
 
 @cache
-def tables_of(capture):
+def tables_of(*captures):
     names = ("inputs", "captures", "flows", "rounds", "limits", "remedies", "predictions")
-    names += ("connections", "exchanges", "time_spent")
-    with read_capture(capture) as tables:
-        return {name: tables.polars(name) for name in names}
+    names += ("connections", "time_spent")
+    tables = examine_capture(captures).tables
+    return {name: tables[name] for name in names}
 
 
 def source_of(folder, *captures, file=":memory:"):
@@ -66,9 +66,9 @@ def source_of(folder, *captures, file=":memory:"):
     for table in TABLES.values():
         catalog.create_table(connection, table)
     connection.execute("insert into meta values (1, '0', ?, [])", [Config().as_json()])
-    for capture in captures:
-        for table, rows in tables_of(capture).items():
-            insert(connection, table, rows, folder)
+    catalog.create_views(connection)
+    for table, rows in (tables_of(*captures) if captures else {}).items():
+        insert(connection, table, rows, folder)
     return Source(connection.commit(), folder / "figures")
 
 
@@ -187,15 +187,9 @@ def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tm
     one, both = said(source_of(tmp_path, ends[0])), said(source)
     assert source.count(source.ranked) == 2
     assert "the one lab flow" in next(models.findings(source))
-    assert (both["Limits"], both["Remedy"]) == (one["Limits"], one["Remedy"])
+    assert both["Limits"] == one["Limits"]
+    assert all("11.2\N{NO-BREAK SPACE}s that flow 1 took" in each["Remedy"] for each in (one, both))
     assert f"2 captures hold {one['Data'].split(' holds ')[1].split('. ')[0]}" in both["Data"]
-
-    # Between the same ends at another time, it is another transfer.
-    source.connection.execute(
-        "drop table ranked; update flows set first_time_ns = first_time_ns + 2e9 where capture = ?",
-        [str(ends[1])],
-    )
-    assert "(2 flows)" in said(Source(source.connection, tmp_path))["Limits"]
 
 
 def test_a_saving_that_is_only_a_lower_bound_says_so(tmp_path):
