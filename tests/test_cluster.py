@@ -88,9 +88,9 @@ def test_objects_give_the_tables_of_files(first, tmp_path, program):
     # For the report's graphs the objects are fetched again, and all of a rotated capture.
     drawn = """select capture, count(*) n from segments join flows using (flow_id)
         where kind = 'data' and unique_bytes = 40000 group by all order by 1"""
-    assert query(results, drawn) == [{"capture": "s3://traces/in/ring.pcap0", "n": 41}]
-    copies = "select distinct capture from flows where not is_primary and unique_bytes = 40000"
-    assert query(results, copies) == [{"capture": "s3://traces/in/whole.pcap"}]
+    assert query(results, drawn) == [
+        {"capture": f"s3://traces/in/{name}", "n": 41} for name in ("ring.pcap0", "whole.pcap")
+    ]
 
 
 def test_a_named_object_needs_no_listing_and_a_public_one_no_credentials(first, tmp_path, program):

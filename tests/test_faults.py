@@ -168,13 +168,13 @@ def test_a_read_only_home_is_no_obstacle_but_to_a_new_key(analyze, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("1 / 0", "the step fit_flows failed: ZeroDivisionError: division by zero"),
-        ("import os; os.kill(os.getpid(), 9)", "the step fit_flows failed: it gave no message"),
+        ("1 / 0", "the step join_captures failed: ZeroDivisionError: division by zero"),
+        ("import os; os.kill(os.getpid(), 9)", "the step join_captures failed: it gave no message"),
     ],
 )
 def test_a_step_that_fails_is_named_with_its_cause(analyze, tmp_path, fault, cause):
     (tmp_path / "broken").mkdir()
-    # Of the jobs before the database, only those that fit import it.
+    # Of the jobs before the database, the one that joins is the first to import it.
     (tmp_path / "broken/polars.py").write_text(fault)
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "broken")}
     assert cause in flowfit(*analyze, status=1, cwd=tmp_path, env=environment).stderr

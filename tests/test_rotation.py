@@ -5,7 +5,7 @@ import subprocess
 
 import polars as pl
 import pytest
-from first_run import CAPTURE, PACKETS, THIRDS
+from first_run import ANOTHER, CAPTURE, PACKETS, THIRDS
 from product import Extracted, call, query
 
 from flowfit.collectors.rotation import stem
@@ -60,8 +60,9 @@ def test_a_file_that_is_cut_off_does_not_hide_the_next(tmp_path):
 
 def test_the_workflow_joins_labels_and_draws_the_pieces_that_wireshark_makes(tmp_path, program):
     (tmp_path / "in").mkdir()
-    (tmp_path / "in/other.pcap").write_bytes(CAPTURE)
-    split = [program("editcap"), "-c", "25", "in/other.pcap", "in/wan.pcapng"]
+    (tmp_path / "in/other.pcap").write_bytes(ANOTHER)
+    (tmp_path / "whole.pcap").write_bytes(CAPTURE)
+    split = [program("editcap"), "-c", "25", "whole.pcap", "in/wan.pcapng"]
     subprocess.run(split, cwd=tmp_path, check=True)
     pieces = sorted(tmp_path.glob("in/wan*"))
     (tmp_path / "sheet.csv").write_text(f"capture,link\n{pieces[2].name},wan\nother.pcap,lan\n")

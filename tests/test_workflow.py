@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from first_run import ANALYZE, CAPTURE, CAPTURES, PACKETS
+from first_run import ANALYZE, ANOTHER, CAPTURE, CAPTURES, PACKETS
 from product import EXAMPLES, ROOT, call, flowfit, query, tables
 
 from flowfit.base import paths
@@ -44,7 +44,7 @@ def test_only_what_depends_on_a_change_is_redone(first, rerun, tmp_path):
     (tmp_path / "more/new.pcap").write_bytes(CAPTURE)
     assert f"Analysed {CAPTURES + 1} captures" in call(*rerun, cwd=tmp_path).stdout
     redone = {path for path, _ in before.items() - stamps(results).items()}
-    assert redone == {layout.DATABASE}
+    assert {path for path in redone if path.parent != layout.JOINED} == {layout.DATABASE}
 
     (tmp_path / "more/new.pcap").unlink()
     call(*rerun, cwd=tmp_path)
@@ -198,12 +198,12 @@ def test_a_config_may_be_given_without_its_flag_and_a_wrong_target_is_named(firs
 
 
 def test_an_input_that_changes_during_a_run_gets_no_hash_and_is_read_again(tmp_path):
-    for name in ("growing.pcap", "steady.pcap"):
-        (tmp_path / name).write_bytes(CAPTURE)
+    (tmp_path / "growing.pcap").write_bytes(ANOTHER)
+    (tmp_path / "steady.pcap").write_bytes(CAPTURE)
     analyze = ["analyze", "growing.pcap", "steady.pcap", "--no-report"]
     call(*analyze, cwd=tmp_path)
     with (tmp_path / "growing.pcap").open("ab") as file:
-        file.write(CAPTURE[24:])
+        file.write(ANOTHER[24:])
     # The rest of a run that has a report.
     with chdir(tmp_path / "results"):
         gather_details.main("6", "[]")
