@@ -122,6 +122,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     bucket = side.path.bucket
     assert bucket
     rate, size = units.rate(bucket.rate_bps.value), units.size(round(bucket.burst_bytes.value))
+    if bucket.is_measured and bucket.rate_bps.low == bucket.rate_bps.value:
+        rate = f"a rate that is known only to be {rate} or more"
     said = (
         f"The {side.role} {wording.loss(side)} whenever it had run ahead of "
         f"{rate}. A token bucket of about {size} "
