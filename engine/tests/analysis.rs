@@ -82,7 +82,9 @@ proptest! {
     #[test]
     fn the_initial_sequence_numbers_change_nothing(steps in vec(step(), 1..300), marks: u8, before_wrap in 0..200_000u32, other: u32) {
         let [low, wrapping] = [[1 << 20, 1 << 24], [before_wrap.wrapping_neg(), other]]
-            .map(|origins| run(&capture_of(&rough_transfer(&steps, marks, origins))));
+            .map(|origins| run(&capture_of(&rough_transfer(&steps, marks, origins))))
+            // The landmarks are those numbers themselves.
+            .map(|mut rows| { rows.evidence.landmarks.clear(); rows });
         prop_assert_eq!(low, wrapping);
     }
 
