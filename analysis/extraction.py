@@ -70,6 +70,13 @@ def extracted(
         yield Extracted(folder, listed, {name: said for name, said in damage.items() if said})
 
 
+def located(path: Path) -> Found:
+    """The capture that has this `inputs.path`, which may lead into an archive."""
+    if path.is_file():
+        return Found(path, "capture", size_bytes=path.stat().st_size)
+    return _choose(path, 1)[0][0]
+
+
 def _choose(path: Path, most_members: int) -> tuple[list[Found], list[str]]:
     """The captures, and what else its archive holds that the user should know of."""
     given = as_given(next((parent for parent in path.parents if parent.is_file()), path))

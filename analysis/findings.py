@@ -1,6 +1,6 @@
 """From the engine's tables to the diagnosis and the fits: docs/diagnosis.md has the methods."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,6 +27,13 @@ class Findings:
     #: For captures outside the workflow, what is wrong with each damaged one.
     damage: dict[str, str] = field(default_factory=dict)
 
+    def only(self, connection_ids: pl.Series) -> "Findings":
+        tables = {
+            name: store.only(rows, name, connection_ids) for name, rows in self.tables.items()
+        }
+        profiles = store.only(self.profiles, "flows", connection_ids)
+        return replace(self, profiles=profiles, tables=tables)
+
 
 def examine(
     measured: Measured, bulk_min_bytes: int = BULK_MIN_BYTES, joined: Joined | None = None
@@ -51,20 +58,24 @@ def examine(
         "flows": every_flow.update(profiles.select(FLOW, *added), on=FLOW),
         "rounds": _with_limits(multipath.rounds(course.rounds, measured.flows), found.intervals),
         **found.tables,
-        **fitting.tables(profiles),
+        **fitting.tables(profiles, course),
     }
     tables = {name: table.select(*store.types_of(name)) for name, table in tables.items()}
     return Findings(profiles, tables, course.losses)
 
 
 def examine_capture(
-    capture: Path | Sequence[Path], bulk_min_bytes: int = BULK_MIN_BYTES, rotated: bool = False
+    capture: Path | Sequence[Path],
+    bulk_min_bytes: int = BULK_MIN_BYTES,
+    rotated: bool = False,
+    more: Collection[str] = (),
 ) -> Findings:
-    """Of one or several. Its tables also have `connections`, and those about files and legs."""
+    """Of one or several. Its tables also have `connections`, those about files and legs, and the
+    engine's that `more` names."""
     paths = [capture] if isinstance(capture, Path) else capture
     with extraction.extracted(*paths, rotated=rotated, most_members=MOST_MEMBERS) as tables:
         joined, measured = tables.joined(), Measured.read(tables.files_of)
-        names = ("inputs", "captures", "protocols", "conversations")
+        names = ("inputs", "captures", "protocols", "conversations", *more)
         whole = {name: pl.read_parquet(tables.file_of(name), glob=False) for name in names}
     found = examine(measured, bulk_min_bytes, joined)
     every_table = found.tables | whole | joined.tables | {"connections": measured.connections}

@@ -32,20 +32,22 @@ _SLACK_NS = 1_000_000
 Flow = dict[str, Any]
 
 
-def chosen(flows: pl.LazyFrame, largest: int, flow_ids: Sequence[int]) -> list[Flow]:
-    """The largest transfers and the named flows, each with its connection's span and packets."""
-    carrying = flows.filter(col("unique_bytes") > 0)
-    order = ["unique_bytes", "first_time_ns", "src_port", "last_time_ns", "flow_id"]
-    top = carrying.filter("is_primary").top_k(largest, by=order, reverse=[False, *[True] * 4])
-    ids = [*flow_ids, *top.collect()["flow_id"]]
-    picked = carrying.filter(col("flow_id").is_in(ids)).collect()
+def chosen(flows: pl.LazyFrame, time_spent: pl.LazyFrame, flow_ids: Sequence[int]) -> list[Flow]:
+    """Those that carried data, each with its connection's span, packets and cited frames."""
+    picked = flows.filter(col("unique_bytes") > 0, col("flow_id").is_in(list(flow_ids))).collect()
     connections = (
         flows.filter(col("connection_id").is_in(picked["connection_id"].implode()))
         .group_by("connection_id")
         .agg(start_ns=col("first_time_ns").min(), end_ns=col("last_time_ns").max(),
              both_ways=col("packets").sum())
     )  # fmt: skip
-    return picked.join(connections.collect(), on="connection_id").sort("flow_id").to_dicts()
+    cited = time_spent.filter("is_root_cause").select("connection_id", "frames")
+    joined = (
+        picked.lazy()
+        .join(connections, on="connection_id")
+        .join(cited, on="connection_id", how="left")
+    )
+    return joined.sort("flow_id").collect().to_dicts()
 
 
 def segments(
@@ -86,6 +88,7 @@ def _request(flow: Flow, events: pl.DataFrame, budget: int) -> Flow:
             spans.append((start, end))
     return flow | {
         "lifetime_ns": (flow["start_ns"] - _SLACK_NS, flow["end_ns"] + _SLACK_NS),
+        "frames": flow["frames"] or [],
         "stride": math.ceil(flow["both_ways"] / budget),
         "pause_ns": 8 * lifetime_ns // budget,
         "close_ups_ns": spans,

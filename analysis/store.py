@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from flowfit.analysis.schema import TABLES
 from flowfit.base import files
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 _TYPES: dict[str, pl.DataType] = {
     "BIGINT": pl.Int64(),
@@ -19,6 +21,23 @@ _TYPES: dict[str, pl.DataType] = {
     "VARCHAR": pl.String(),
     "VARCHAR[]": pl.List(pl.String),
 }
+
+
+#: A table that has one of these columns has rows of single connections.
+_CONNECTION_KEYS = ("connection_id", "flow_id", "upstream_flow_id")
+
+
+def connection_key(table: str) -> str | None:
+    """The column whose value, rounded down to an even number, is a row's `connection_id`."""
+    names = [column.name for column in TABLES[table].columns] if table in TABLES else []
+    return next((key for key in _CONNECTION_KEYS if key in names), None)
+
+
+def only(rows: Frame, table: str, connection_ids: pl.Series) -> Frame:
+    """Those of these connections, and those of none, such as the fits of groups."""
+    if not (key := connection_key(table)):
+        return rows
+    return rows.filter((pl.col(key) // 2 * 2).is_in(connection_ids.implode()).fill_null(True))
 
 
 def types_of(table: str) -> dict[str, pl.DataType]:
@@ -42,19 +61,27 @@ class Tables:
     parts: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     #: More rows of the inputs table, for the files that were not read.
     unused: Sequence[Mapping[str, Any]] = ()
+    #: A file with the `connection_id` of each that counts, unless all do.
+    chosen: Path | None = None
 
     def files_of(self, table: str) -> list[Path]:
         return list(self.parts.get(table, []))
 
     def scan(self, table: str) -> pl.LazyFrame:
         parts = self.files_of(table)
-        return pl.scan_parquet(parts, glob=False) if parts else frame(table, []).lazy()
+        rows = pl.scan_parquet(parts, glob=False) if parts else frame(table, []).lazy()
+        return self.only_chosen(rows, table)
+
+    def only_chosen(self, rows: Frame, table: str) -> Frame:
+        if self.chosen is None:
+            return rows
+        return only(rows, table, pl.read_parquet(self.chosen, glob=False).to_series())
 
     def read(self, table: str) -> pl.DataFrame:
         """A whole table."""
         parts = [frame(table, self.unused if table == "inputs" else [])]
         parts += [pl.read_parquet(path, glob=False) for path in self.files_of(table)]
-        whole = pl.concat(parts, how="diagonal")
+        whole = self.only_chosen(pl.concat(parts, how="diagonal"), table)
         # A file that a collector got can be among the user's inputs too.
         return (
             whole.unique("path", keep="first", maintain_order=True) if table == "inputs" else whole

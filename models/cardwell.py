@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_between, require_positive
 
 __all__ = ["Latency", "handshake_s", "latency"]
@@ -22,6 +23,7 @@ class Latency:
         return self.slow_start_s + self.first_loss_s + self.avoidance_s + self.delayed_ack_s
 
 
+@elementwise
 def handshake_s(
     *, rtt_s: float, loss_rate: float, reverse_loss_rate: float = 0, syn_timeout_s: float = 1
 ) -> float:
@@ -35,6 +37,7 @@ def handshake_s(
     return rtt_s + syn_timeout_s * waits
 
 
+@elementwise
 def latency(
     *,
     segments: float,

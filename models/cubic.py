@@ -2,11 +2,13 @@
 
 import math
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_loss_rate, require_positive
 
 __all__ = ["mean_window_segments", "throughput_bps"]
 
 
+@elementwise
 def mean_window_segments(
     *, rtt_s: float, loss_rate: float, c: float = 0.4, beta: float = 0.7
 ) -> float:
@@ -23,6 +25,7 @@ def mean_window_segments(
     return max(cubic, math.sqrt(1.5 / loss_rate))
 
 
+@elementwise
 def throughput_bps(
     *, mss_bytes: float, rtt_s: float, loss_rate: float, c: float = 0.4, beta: float = 0.7
 ) -> float:

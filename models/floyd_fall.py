@@ -2,17 +2,20 @@
 
 import math
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_loss_rate, require_positive
 
 __all__ = ["peak_window_segments", "throughput_bps"]
 
 
+@elementwise
 def peak_window_segments(loss_rate: float) -> float:
     """The peak W of a sawtooth that loses one of each cycle's 3 W^2 / 8 segments."""
     require_loss_rate(loss_rate)
     return math.sqrt(8 / (3 * loss_rate))
 
 
+@elementwise
 def throughput_bps(*, mss_bytes: float, rtt_s: float, peak_window_segments: float) -> float:
     """0.75 W MSS / RTT: the mean of a window that climbs from W / 2 to W.
 

@@ -3,11 +3,13 @@ Algorithm"."""
 
 import math
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_loss_rate, require_positive
 
 __all__ = ["throughput_bps"]
 
 
+@elementwise
 def throughput_bps(
     *, mss_bytes: float, rtt_s: float, loss_rate: float, rounds_per_increment: float = 1
 ) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowfit.models import floyd_fall
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_between, require_one_of, require_positive, require_whole
 
 __all__ = [
@@ -34,6 +35,7 @@ _MOST_DUPTHRESH = 100_000
 Counting = Literal["printed", "exact"]
 
 
+@elementwise
 def survival(window_segments: int, dupthresh: int = 3, counting: Counting = "printed") -> float:
     """The chance that a shuffled window sets off no fast retransmit.
 
@@ -54,17 +56,20 @@ def max_cwnd_distribution(dupthresh: int = 3, counting: Counting = "printed") ->
     }
 
 
+@elementwise
 def mean_max_cwnd(dupthresh: int = 3, counting: Counting = "printed") -> float:
     """E(W), in segments (equation 15)."""
     return sum(n * chance for n, chance in max_cwnd_distribution(dupthresh, counting).items())
 
 
+@elementwise
 def mean_max_cwnd_bound(dupthresh: int = 3) -> float:
     """Theorem 2's bound on the printed E(W): the sum of n s(n - 1) for n above D."""
     survivals = _survivals(_reach(dupthresh), dupthresh, "printed")
     return float((np.arange(1, len(survivals) + 1) * survivals)[int(dupthresh) :].sum())
 
 
+@elementwise
 def round_trip(
     *, path_rtt_s: float, mean_delay_s: float, mixes: int = 1, acks_mixed: bool = True
 ) -> tuple[float, float]:
@@ -76,6 +81,7 @@ def round_trip(
     return path_rtt_s + delays * mean_delay_s, delays * mean_delay_s**2
 
 
+@elementwise
 def throughput_bps(
     *, mss_bytes: float, rtt_s: float, mean_max_cwnd: float, rtt_variance_s2: float = 0
 ) -> float:

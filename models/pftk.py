@@ -3,11 +3,13 @@ Validation"."""
 
 import math
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_loss_rate, require_positive
 
 __all__ = ["throughput_bps"]
 
 
+@elementwise
 def throughput_bps(
     *,
     mss_bytes: float,

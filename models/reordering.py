@@ -24,6 +24,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_between, require_positive, require_whole
 from flowfit.models._overtaking import Delay, Floats, Overtaking
 
@@ -48,6 +49,7 @@ class SteadyState:
     timeout_share: float
 
 
+@elementwise
 def steady_state(
     *,
     delay: Delay,

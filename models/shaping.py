@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from flowfit.models import floyd_fall
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_between, require_one_of, require_positive
 
 __all__ = [
@@ -39,12 +40,14 @@ class SteadyState:
     packets_per_round: float
 
 
+@elementwise
 def pipe_segments(*, rate_bps: float, wan_rtt_s: float, packet_bytes: float) -> float:
     """Equation 4: the packets V that the WAN holds at the shaped rate."""
     require_positive(rate_bps=rate_bps, wan_rtt_s=wan_rtt_s, packet_bytes=packet_bytes)
     return rate_bps * wan_rtt_s / (8 * packet_bytes)
 
 
+@elementwise
 def window_after(*, window_segments: float, rounds: float, pipe_segments: float) -> float:
     """g(w, x) of Appendix B: a window that fills the pipe, after x WAN round trips with no loss."""
     require_positive(pipe_segments=pipe_segments)
@@ -54,6 +57,7 @@ def window_after(*, window_segments: float, rounds: float, pipe_segments: float)
     return window_segments + math.floor((1 - 2 * window_segments + root) / 2)
 
 
+@elementwise
 def case_boundaries(pipe_segments: float, as_printed: bool = False) -> tuple[float, float]:
     """Claims 1 to 3: the loss rates below which cases 2 and 3 begin.
 
@@ -66,6 +70,7 @@ def case_boundaries(pipe_segments: float, as_printed: bool = False) -> tuple[flo
     return 8 / (3 * v**2), 2 / (3 * v**2 + (-v if as_printed else v))
 
 
+@elementwise
 def steady_state(
     *, scheme: Scheme, pipe_segments: float, loss_rate: float, as_printed: bool = False
 ) -> SteadyState:
@@ -91,6 +96,7 @@ def steady_state(
     return SteadyState(3, (math.sqrt(1 + 24 / p) - 1) / 3 if p else math.inf, 1 / (1 / v + p))
 
 
+@elementwise
 def throughput_bps(
     *,
     scheme: Scheme,
@@ -125,6 +131,7 @@ def shared_queue_rates_bps(
     return rates
 
 
+@elementwise
 def buffer_bytes(
     *,
     scheme: Scheme,

@@ -13,6 +13,7 @@ start. After a timeout, ssthresh is beta^2 W as in equations 9 and 10; equation 
 import math
 from dataclasses import dataclass
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_between, require_whole
 
 __all__ = ["Shares", "ratio_without_timeouts", "shares"]
@@ -34,6 +35,7 @@ class Shares:
         return self.tampered_bps / self.reno_bps
 
 
+@elementwise
 def ratio_without_timeouts(alpha: float, beta: float, sack: bool = False) -> float:
     """alpha (1 + k) / (3 (1 - k)) on any path, where k is what a cycle's end leaves of the window.
 
@@ -48,6 +50,7 @@ def ratio_without_timeouts(alpha: float, beta: float, sack: bool = False) -> flo
     return alpha * (1 + kept) / (3 * (1 - kept))
 
 
+@elementwise
 def shares(
     *,
     alpha: float,

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_loss_rate, require_positive
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
 ]
 
 
+@elementwise
 def hop_throughput_bps(*, packet_bytes: float, rtt_s: float, loss_rate: float) -> float:
     """Equation 1, for the TCP connection between two hops: 1.5 sqrt(1/3) B / (d sqrt(p)).
 

@@ -3,6 +3,7 @@
 The RTT is that of the circuit, from the client to the exit and back.
 """
 
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_positive
 
 __all__ = ["download_time_s", "fixed_cap_bps", "needed_window_cells"]
@@ -16,18 +17,21 @@ _FIRST_CELLS, _DOUBLING_CELLS, _SLOW_START_CELLS, _STEADY_CELLS = 124, 600, 5000
 _MOST_BYTES = 10**13
 
 
+@elementwise
 def fixed_cap_bps(rtt_s: float, streams: int = 1) -> float:
     """Before congestion control: 500 cells for each stream and 1,000 in all, per round trip."""
     require_positive(rtt_s=rtt_s, streams=streams)
     return 8 * CELL_DATA_BYTES * min(streams * STREAM_WINDOW_CELLS, CIRCUIT_WINDOW_CELLS) / rtt_s
 
 
+@elementwise
 def needed_window_cells(rate_bps: float, rtt_s: float) -> float:
     """The window that keeps a path of this rate busy."""
     require_positive(rate_bps=rate_bps, rtt_s=rtt_s)
     return rate_bps * rtt_s / (8 * CELL_DATA_BYTES)
 
 
+@elementwise
 def download_time_s(
     size_bytes: float, *, rate_bps: float, rtt_s: float, congestion_control: bool = True
 ) -> float:

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from flowfit import _engine
+from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_between, require_positive, require_whole
 
 __all__ = [
@@ -177,6 +178,7 @@ def sample(
     return Trials(*np.frombuffer(counts, np.int64).reshape(-1, 4).T)
 
 
+@elementwise
 def correction_factor(
     segments: int, loss: Loss, reno: Reno = _SECTION_4, trials: int = 10_000, seed: int = 1
 ) -> float:

@@ -1,16 +1,17 @@
 """Plots over time. One description gives the figure, its CSV, and the data that the HTML zooms."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
 from flowfit.reports import style
-from flowfit.reports.content import Figure
+from flowfit.reports.colours import GREY
+from flowfit.reports.content import Figure, Plot
 
 #: Each symbol by Plotly's name and by matplotlib's.
 _SYMBOLS = {"circle": "o", "x": "X", "diamond": "D", "triangle-down": "v", "square": "s"}
@@ -19,6 +20,8 @@ _COLUMNS = ["time_s", "end_s", "value", "end_value", "frame", "note"]
 FEW_POINTS = 60
 #: Each callout has a line of its own under the data, of this share of the panel.
 CALLOUT_SHARE = 0.08
+#: What the labels of the value axes take.
+_MARGIN_INCHES = 0.85
 
 
 @dataclass
@@ -75,26 +78,26 @@ class Chart:
     panels: list[Panel]
     span_s: tuple[float, float]
     time_label: str
-    #: What kind of data it is.
-    stamp: str
+    origin: str
 
     def __post_init__(self) -> None:
         self.panels = [panel for panel in self.panels if panel.series]
 
 
-def figure(folder: Path, name: str, chart: Chart, caption: str) -> Figure:
-    """Save the chart's files, and give its block."""
+def figure(name: str, chart: Chart, caption: str) -> Figure:
     heights = [panel.height_inches for panel in chart.panels]
-    legends = sum(panel.has_legend for panel in chart.panels)
-    height = sum(heights) + 0.08 * len(heights) + 0.2 * legends + 0.45
-    with style.drawing(folder, name, height, _numbers(chart)) as canvas:
+
+    def draw(canvas: Canvas) -> None:
         grid = canvas.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
         for axes, panel in zip(grid[:, 0], chart.panels, strict=True):
-            _draw_panel(axes, panel, sum(chart.span_s) / 2)
+            _draw_panel(canvas, axes, panel, sum(chart.span_s) / 2)
         grid[-1, 0].set(xlabel=chart.time_label, xlim=chart.span_s)
         grid[-1, 0].ticklabel_format(axis="x", style="plain", useOffset=False)
-        style.stamp(canvas, chart.stamp)
-    return Figure(name, caption, as_data(chart))
+        grid[-1, 0].locator_params(axis="x", nbins=round(1.2 * style.room_inches(canvas)))
+        canvas.align_ylabels()
+
+    height = sum(heights) + 0.2 * len(heights) + 0.35
+    return Figure(name, caption, Plot(draw, height, _numbers(chart), chart.origin), as_data(chart))
 
 
 def as_data(chart: Chart) -> dict[str, Any]:
@@ -139,7 +142,7 @@ def _numbers(chart: Chart) -> pd.DataFrame:
     return whole[drawn].astype({"frame": "Int64"}).round(9)
 
 
-def _draw_panel(axes: Axes, panel: Panel, middle_s: float) -> None:
+def _draw_panel(canvas: Canvas, axes: Axes, panel: Panel, middle_s: float) -> None:
     for series in panel.series:
         _draw_series(axes, series)
     for number, (words, time_s, value) in enumerate(reversed(panel.callouts)):
@@ -147,27 +150,27 @@ def _draw_panel(axes: Axes, panel: Panel, middle_s: float) -> None:
             words, (time_s, value), (time_s, CALLOUT_SHARE * (number + 0.6)),
             textcoords=("data", "axes fraction"), fontsize="small", va="center",
             ha="left" if time_s < middle_s else "right",
-            arrowprops={"arrowstyle": "-", "color": style.GREY, "lw": 0.5, "shrinkB": 3},
+            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.5, "shrinkB": 3},
         ).set_in_layout(False)  # fmt: skip
     axes.set(ylim=panel.limits, ylabel=f"{panel.label}\n({panel.unit})")
-    axes.yaxis.set_label_coords(-0.07, 0.5)
     axes.yaxis.set_major_locator(MaxNLocator(round(2 + 2 * panel.height_inches), steps=[1, 2, 5]))
     axes.ticklabel_format(axis="y", style="plain", useOffset=False)
     if panel.is_strip:
         axes.set(yticks=[], ylabel=panel.label)
         axes.grid(visible=False)
     if panel.has_legend:
-        legend = axes.legend(
-            loc="lower left", bbox_to_anchor=(0, 1), ncols=_legend_columns(panel), borderaxespad=0,
-            columnspacing=1, handlelength=1.2, handletextpad=0.4, fontsize="small", borderpad=0.2,
+        legend = style.fitted_legend(
+            canvas,
+            lambda columns: axes.legend(
+                loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0,
+                columnspacing=1, handlelength=1.2, handletextpad=0.4, fontsize="small",
+                borderpad=0.2,
+            ),
+            len(panel.series),
+            canvas.get_figwidth() * (1 - _MARGIN_INCHES / style.room_inches(canvas)),
         )  # fmt: skip
         for line in legend.get_lines():
             line.set(markersize=4, linewidth=1.6)
-
-
-def _legend_columns(panel: Panel) -> int:
-    characters = sum(5 + len(series.name) for series in panel.series)
-    return len(panel.series) if characters <= 112 else (len(panel.series) + 1) // 2
 
 
 def _draw_series(axes: Axes, series: Series) -> None:

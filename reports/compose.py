@@ -1,19 +1,25 @@
 """Turns the database into the report's content and figures."""
 
-import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 
 from flowfit.base import files, results
-from flowfit.reports.content import Block, Document, Finding, Findings, Heading
+from flowfit.reports import drawing, html
+from flowfit.reports.content import Block, Document, Figure, Finding, Findings, Heading, Leads, Plot
+from flowfit.reports.look import Look
 from flowfit.reports.sections import (
+    flow_page,
     flows,
     groups,
     inputs,
     lab,
+    leads,
     method,
     models,
+    population,
     studies,
     summary,
     sweeps,
@@ -23,8 +29,9 @@ from flowfit.reports.source import Source
 
 #: Each has `findings` and `blocks`. The summary has its findings under this topic.
 SECTIONS: dict[ModuleType, str] = {
-    flows: "Flows",
     groups: "Groups",
+    population: "Population",
+    flows: "Flows",
     models: "Models",
     sweeps: "Sweeps",
     lab: "Lab",
@@ -33,15 +40,17 @@ SECTIONS: dict[ModuleType, str] = {
 }
 
 
-def compose(database: Path, figures: Path, content: Path) -> None:
+def compose(database: Path, figures: Path, content: Path, look: Look) -> None:
     """Write the figures and `content`."""
     with files.scratch_beside(database) as scratch, results.connect(database) as connection:
         results.keep_to_a_jobs_share(connection, scratch)
-        document = _document(Source(connection, figures))
-    files.write_text(content, json.dumps(document, default=vars, allow_nan=False))
+        document = whole(Source(connection), look)
+    for figure in document.figures:
+        drawing.save(figure.plot, look, figures, figure.name)
+    files.write_text(content, document.as_json())
 
 
-def _document(source: Source) -> Document:
+def whole(source: Source, look: Look) -> Document:
     findings, body = list(summary.findings(source)), []
     for section, topic in SECTIONS.items():
         blocks = list(_anchored(section.blocks(source), topic.lower()))
@@ -55,12 +64,47 @@ def _document(source: Source) -> Document:
     anchors = {block.anchor for block in body if isinstance(block, Heading)}
     for finding in findings:
         finding.anchor = finding.anchor if finding.anchor in anchors else ""
-    anonymous = " Addresses and file names are pseudonyms." if source.config["anonymize"] else ""
-    return Document(
-        title=source.config["report"]["title"],
-        subtitle=f"Made by flowfit {source.meta['flowfit_version']}.{anonymous}",
-        blocks=[Heading("Summary", anchor="summary"), Findings(findings), *body],
+    first = [*groups.leads(source), *leads.of(source)]
+    opening: list[Block] = [Heading("Summary", anchor="summary")]
+    opening += [Leads(first)] if first else []
+    return _document(
+        source, look, source.config["report"]["title"], [*opening, Findings(findings), *body]
     )
+
+
+def as_html(source: Source, flow_ids: Sequence[int]) -> str:
+    """Only their pages, to stand alone."""
+    look = Look()
+    document = _document(source, look, "flowfit explain", _pages(source, flow_ids))
+    document.has_files = False
+    plots = {figure.name: figure.plot for figure in document.figures}
+    return html.page(document.as_json(), lambda name: drawing.as_svg(plots[name], look)[0].encode())
+
+
+def plots(source: Source, flow_id: int | None) -> Iterator[tuple[str, Plot]]:
+    """Those of one flow's page, named without its number, or else all the others of the report.
+
+    Each section is composed only when its turn comes.
+    """
+    sections = (section.blocks(source) for section in SECTIONS if section is not flows)
+    for block in chain.from_iterable(sections) if flow_id is None else _pages(source, [flow_id]):
+        if isinstance(block, Figure):
+            yield re.sub(r"^flow-\d+", "flow", block.name), block.plot
+
+
+def _pages(source: Source, flow_ids: Sequence[int]) -> Iterator[Block]:
+    for flow in flows.described(source, flow_ids):
+        yield from flow_page.blocks(source, flow)
+
+
+def _document(source: Source, look: Look, title: str, blocks: Iterable[Block]) -> Document:
+    anonymous = " Addresses and file names are pseudonyms." if source.config["anonymize"] else ""
+    subtitle = f"Made by flowfit {source.meta['flowfit_version']}.{anonymous}"
+    document = Document(title, subtitle, list(blocks), look.width_inches)
+    for figure in document.figures:
+        if figure.plot.origin and look.origin == "caption":
+            figure.caption += f" It shows {figure.plot.origin} data."
+    return document
 
 
 def _anchored(blocks: Iterator[Block], name: str) -> Iterator[Block]:

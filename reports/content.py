@@ -3,16 +3,23 @@
 Every string is text, but for a formula. Neither form reads markup in it.
 """
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+    import pandas as pd
 
 #: Each figure is saved in these forms.
 FIGURE_FORMS = ("svg", "pdf", "csv")
 #: The names of all figures but those of sweeps and studies, which start with their own names.
 #: A run is refused if a file of the user's has such a name.
 FIGURE_NAMES = (
-    r"flow-\d+(-close-up|-exchanges|-path|-delays)?|groups-\d+|lab-cwnd-\d+-\d+|limits|measured-predicted"
+    r"flow-\d+(-close-up|-exchanges|-path|-delays)?|groups-\d+(-pairs)?|lab-cwnd-\d+-\d+|limits"
+    "|distributions|time-by-(server|port|client-subnet|server-subnet|capture|period)"
+    "|measured-predicted|model-errors|short-transfers"
     "|tor-(bound|downloads|frontier|relays|trend)"
 )
 
@@ -28,8 +35,23 @@ class Heading:
 
 
 @dataclass
+class Moment:
+    """A frame that the HTML can point at in a chart."""
+
+    frame: int
+    time_s: float
+    #: How much is shown on each side of it.
+    reach_s: float
+    #: What it is, if that is known.
+    note: str = ""
+
+
+@dataclass
 class Paragraph:
     text: str
+    #: The name of a figure, and the frames in it that the text speaks of.
+    chart: str = ""
+    moments: list[Moment] = field(default_factory=list)
     kind: str = "paragraph"
 
 
@@ -45,6 +67,25 @@ class Finding:
 class Findings:
     items: list[Finding]
     kind: str = "findings"
+
+
+@dataclass
+class Lead:
+    """One of the few things that the first screen says."""
+
+    title: str
+    #: Whom it concerns, and what to do or to beware of.
+    text: str
+    advice: str
+    #: The words of the link to its evidence.
+    link: str
+    anchor: str
+
+
+@dataclass
+class Leads:
+    items: list[Lead]
+    kind: str = "leads"
 
 
 @dataclass
@@ -65,21 +106,37 @@ class Column:
 
 
 @dataclass
+class Details:
+    """What a row of flows opens to in the HTML."""
+
+    sentences: list[str]
+    #: Each cause's name, time in words, share and colour.
+    times: list[tuple[str, str, float, str]]
+    #: Words, and the text to copy that follows them.
+    commands: list[tuple[str, str]]
+
+
+@dataclass
 class Browsing:
     """Makes a long table sort, filter and scroll in the HTML, and cuts it short in the PDF."""
 
     #: The database's table that has all of the rows, and how many those are.
     source: str
     total: int
-    #: How many of the first rows the PDF has, or the places of those that it has.
+    #: How many of the first rows the PDF has, or the places of those that it has. With none, the
+    #: PDF leaves the table out.
     printed_rows: int | list[int]
     #: For each row, what its cells sort by; None for their text, or in a column of numbers last.
+    #: With no keys, the table is whole and keeps its order.
     keys: list[Sequence[float | None]]
     #: For each row, the anchor that it links to, if any.
     anchors: list[str] = field(default_factory=list)
-    #: Or the chart that it zooms, and for each row the span to show.
+    #: Or the chart in which it points at a frame.
     chart: str = ""
-    spans: list[tuple[float, float]] = field(default_factory=list)
+    moments: list[Moment] = field(default_factory=list)
+    details: list[Details] = field(default_factory=list)
+    #: For each row of claims: `holds`, `depends` or `fails`.
+    verdicts: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -93,10 +150,24 @@ class Table:
 
 
 @dataclass
+class Plot:
+    """How to draw a figure. Nothing is drawn until it is asked for."""
+
+    draw: "Callable[[matplotlib.figure.Figure], object]"
+    #: `style.panels` and the legends add to it.
+    height_inches: float = 0.2
+    #: By default they are read from what was drawn.
+    numbers: "pd.DataFrame | None" = None
+    #: The kind of data that it shows, such as `lab`, if nothing that is drawn says so.
+    origin: str = ""
+
+
+@dataclass
 class Figure:
     #: The file's name in figures/, without its ending.
     name: str
     caption: str
+    plot: Plot
     #: From `charts.as_data`, if the HTML is to draw it so that it zooms.
     chart: dict[str, Any] | None = None
     kind: str = "figure"
@@ -123,7 +194,18 @@ class References:
     kind: str = "references"
 
 
-Block = Heading | Paragraph | Findings | Facts | Table | Figure | Equation | Listing | References
+Block = (
+    Heading
+    | Paragraph
+    | Leads
+    | Findings
+    | Facts
+    | Table
+    | Figure
+    | Equation
+    | Listing
+    | References
+)
 
 
 @dataclass
@@ -131,16 +213,31 @@ class Document:
     title: str
     subtitle: str
     blocks: list[Block] = field(default_factory=list)
+    figure_width_inches: float = 7.0
+    #: Whether its figures are in figures/ too.
+    has_files: bool = True
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for block in self.blocks if isinstance(block, Figure)]
+
+    def as_json(self) -> str:
+        """For the templates."""
+
+        def plain(value: object) -> object:
+            return None if isinstance(value, Plot) else vars(value)
+
+        return json.dumps(self, default=plain, allow_nan=False)
 
 
 def numbers(*titles: str) -> list[Column]:
     return [Column(title, is_number=True) for title in titles]
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], word: str = "and") -> str:
     """As in "a, b and c"."""
     *most, last = items
-    return f"{', '.join(most)} and {last}" if most else last
+    return f"{', '.join(most)} {word} {last}" if most else last
 
 
 def left_out(shown: int, total: int, table: str) -> str:

@@ -103,7 +103,7 @@ def _capture(overview: Overview, labels: Labels) -> Iterator[str]:
         was, count = ("were", "count") if 1 < overview.joined < total else ("was", "counts")
         yield f"{some if total > 1 else 'It'} {was} captured at several points, and {count} once."
     yield from (
-        f"  {_failure(row, labels[row['capture']])}" for row in overview.failures[:MOST_FAILURES]
+        f"  {failure(row, labels[row['capture']])}" for row in overview.failures[:MOST_FAILURES]
     )
     if more := sum(row["count"] for row in overview.failures[MOST_FAILURES:]):
         yield f"  {more:,} more failed; `flowfit analyze` lists them in its table `connections`."
@@ -112,7 +112,8 @@ def _capture(overview: Overview, labels: Labels) -> Iterator[str]:
         yield from _breakdown(overview.times_s)
 
 
-def _failure(row: Row, name: str) -> str:
+def failure(row: Row, name: str) -> str:
+    """A sentence on one of `Overview.failures`, whose capture is called `name`."""
     server, count = words.endpoint(row["server_ip"], row["server_port"]), row["count"]
     some, frame = (
         units.count(count, "connection"),
@@ -144,10 +145,7 @@ def _connection(connection: Row, route: legs.Route, name: str, with_fits: bool) 
         connection["flows"][0],
         sorted(connection["time_spent"], key=lambda r: -r["share"]),
     )
-    client, server = (
-        words.endpoint(connection[f"{end}_ip"], connection[f"{end}_port"])
-        for end in ("client", "server")
-    )
+    client, server = words.ends(connection)
     yield f"Client {client}, server {server}" + f", in {name}" * bool(name and not route.legs)
     yield from (f"  {_summary(connection)}", "")
     if spent:
@@ -205,7 +203,7 @@ def _summary(connection: Row) -> str:
         if main["sent_segments"] > ONE_FLIGHT:
             said += f", which is {units.rate(8 * main['unique_bytes'] / time_s)}"
     facts = [units.count(connection["exchanges"], "exchange")] * (connection["exchanges"] > 1)
-    facts += [f"an RTT of {units.duration(main['rtt_min_s'])}"] * bool(main["rtt_min_s"])
+    facts += [f"a minimum RTT of {units.duration(main['rtt_min_s'])}"] * bool(main["rtt_min_s"])
     if sender := ALGORITHMS.get(main["congestion_control"]):
         facts.append(f"a {sender} sender")
     said += f", with {listed(facts)}." if facts else "."

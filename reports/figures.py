@@ -1,144 +1,162 @@
-"""The figures of many flows together: their limits, the models, the groups and the sweeps."""
+"""The figures of many flows together, drawn with seaborn.
 
-import math
-import textwrap
+It takes seconds to import, which a report with no figure can save.
+"""
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from flowfit.reports.style import BLUE, COLOURS, GREY, INK, LIMIT_COLOURS, MARKERS, log_ticks
-from flowfit.reports.words import LIMIT_NAMES, MODELS, ORIGINS
+from flowfit.reports import colours, style
+from flowfit.reports.colours import CAUSE_COLOURS, LIMIT_COLOURS, ORIGIN_COLOURS
+from flowfit.reports.words import CAUSES, LIMIT_NAMES
 
-_ORIGIN_LOOKS: dict[str, dict[str, Any]] = {
-    origin: {"color": colour, "marker": marker}
-    for origin, colour, marker in zip(ORIGINS, COLOURS, MARKERS, strict=False)
-}
-_LONGEST_NAME = 24
+_WEIGHTINGS: dict[str, Any] = {"flows": "-", "bytes": "--"}
+_BARS: dict[str, Any] = {"alpha": 1, "linewidth": 0, "legend": False}
 
 
 def limit_shares(figure: Figure, totals: pd.DataFrame) -> None:
     """A bar for the data and one for the flows of each origin. `totals` is as `limit_totals`."""
+    import seaborn as sns
+
+    parts = totals.rename(columns={"unique_bytes": "bytes"}).melt(
+        ["origin", "limited_by"], ["bytes", "flows"]
+    )
+    parts["bar"] = parts["origin"] + ": " + parts["variable"]
+    limits = [limit for limit in LIMIT_COLOURS if limit in set(parts["limited_by"])]
     axes = figure.subplots()
-    origins = [origin for origin in ORIGINS if origin in set(totals["origin"])]
-    shares = pd.DataFrame(
-        {
-            f"{origin}: {words}": rows[column] / rows[column].sum()
-            for origin in origins
-            for rows in [totals[totals["origin"] == origin].set_index("limited_by")]
-            for column, words in (("unique_bytes", "data"), ("flows", "flows"))
-        }
-    ).fillna(0)
-    left = pd.Series(0.0, shares.columns)
-    for limit, colour in LIMIT_COLOURS.items():
-        if limit in shares.index:
-            part = shares.T[limit]
-            axes.barh(shares.columns, part, 0.7, left, color=colour, label=LIMIT_NAMES[limit])
-            left += part
-    axes.set(xlim=(0, 1), xlabel="Share under each limit")
+    sns.histplot(
+        parts.sort_values("bar"), y="bar", weights="value", hue="limited_by",
+        hue_order=limits[::-1], palette=LIMIT_COLOURS, multiple="fill", shrink=0.7, ax=axes,
+        **_BARS,
+    )  # fmt: skip
+    axes.set(xlim=(0, 1), xlabel="Share under each limit", ylabel="")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.invert_yaxis()
     axes.grid(visible=False, axis="y")
-    figure.legend(loc="outside upper center", ncols=8, handlelength=1, columnspacing=1,
-                  handletextpad=0.4, fontsize="small")  # fmt: skip
+    _swatches(figure, {LIMIT_NAMES[limit]: LIMIT_COLOURS[limit] for limit in limits})
 
 
-def grid(panels: int) -> tuple[int, int]:
-    """Rows and columns."""
-    rows = math.ceil(panels / 4)
-    return rows, math.ceil(panels / rows)
+def distributions(figure: Figure, percentiles: pd.DataFrame, labels: Mapping[str, str]) -> None:
+    """A panel for each metric of `labels`, from its rows of `distributions`."""
+    import seaborn as sns
+
+    panels = style.panels(figure, len(labels), 1.65, 1.6, sharey=True)
+    for axes, (metric, label) in zip(panels, labels.items(), strict=True):
+        own = percentiles[percentiles["metric"] == metric]
+        for weighting, dashes in _WEIGHTINGS.items():
+            sns.ecdfplot(
+                own[own["weighting"] == weighting], x="value", hue="origin",
+                palette=ORIGIN_COLOURS, linestyle=dashes, legend=False, ax=axes,
+            )  # fmt: skip
+        # Zeros lie off the axis, so a curve enters at their share.
+        style.log_axis(axes, "x", own["value"][own["value"] > 0].min(), own["value"].max())
+        axes.set(xlabel=label, ylabel="Share at or below", ylim=(0, 1.03))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.label.set_visible(axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
+    entries: dict[str, Artist] = {
+        f"{origin} data, by {weighting}": Line2D([], [], color=colour, linestyle=dashes)
+        for origin, colour in ORIGIN_COLOURS.items()
+        for weighting, dashes in _WEIGHTINGS.items()
+        if origin in set(percentiles["origin"])
+    }
+    style.legend(figure, entries)
 
 
-def _panels(figure: Figure, count: int, **sharing: bool) -> list[Axes]:
-    panels = list(figure.subplots(*grid(count), squeeze=False, **sharing).flat)  # type: ignore[call-overload]
-    columns = grid(count)[1]
-    for number in range(count, len(panels)):
-        panels[number].remove()
-        panels[number - columns].tick_params(labelbottom=True)
-    return panels[:count]
+def time_by_name(figure: Figure, times: pd.DataFrame, names: Sequence[str]) -> None:
+    """A bar for each `name`, of its `duration_s` by `cause`."""
+    axes = figure.subplots()
+    _stacked(
+        axes, times.assign(y=times["name"].map(names.index)), y="y", discrete=True, shrink=0.75
+    )
+    longest = round(5 * style.room_inches(figure))
+    axes.set_yticks(range(len(names)), [style.as_label(name, longest) for name in names])
+    axes.set(xlabel="Time of its connections (s)", ylabel="", ylim=(len(names) - 0.5, -0.5))
+    axes.grid(visible=False, axis="y")
+    _causes(figure, times)
 
 
-def measured_against_predicted(figure: Figure, predictions: pd.DataFrame) -> None:
-    """A panel for each model. The rates are in Mbit/s."""
-    rates = predictions[["measured", "predicted"]]
-    limits = (rates.min().min() / 2, rates.max().max() * 2)
-    models = [model for model in MODELS if model in set(predictions["model"])]
-    panels = _panels(figure, len(models), sharex=True, sharey=True)
-    entries = {}
-    for axes, model in zip(panels, models, strict=True):
-        axes.plot(limits, limits, color=GREY, linestyle="--", linewidth=0.8)
-        for origin, points in predictions[predictions["model"] == model].groupby("origin"):
-            look = _ORIGIN_LOOKS[str(origin)]
-            ends = (points["measured"], points["ci_low"], points["ci_high"])
-            axes.vlines(*ends, color=look["color"], alpha=0.4, linewidth=0.9)
-            size = 4 if len(points) < 60 else 2
-            (entries[f"{origin} data"],) = axes.plot(
-                points["measured"], points["predicted"], linestyle="", ms=size, mew=0, **look
-            )
-        axes.set(xscale="log", yscale="log", xlim=limits, ylim=limits, title=MODELS[model])
-        for axis in (axes.xaxis, axes.yaxis):
-            log_ticks(axis, span := limits[1] / limits[0])
-            axis.set_major_locator(LogLocator(subs=(1, 3) if span < 200 else (1,), numticks=6))
-            axis.set_minor_locator(NullLocator())
-    figure.supxlabel("Measured goodput (Mbit/s)", fontsize="medium")
-    figure.supylabel("Predicted (Mbit/s)", fontsize="medium")
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=4)
+def time_by_period(figure: Figure, times: pd.DataFrame) -> None:
+    """A bar for each period, whose start is its `name`."""
+    axes = figure.subplots()
+    days = pd.Series(date2num(pd.to_datetime(times["name"])), times.index)  # type: ignore[no-untyped-call]
+    starts = days.drop_duplicates().sort_values()
+    step = np.diff(starts).min()
+    edges = sorted({*starts, *(starts + 0.85 * step)})
+    _stacked(axes, times.assign(x=days), x="x", bins=edges)
+    axes.set(xlabel="Start of the connection (UTC)", ylabel="Time of the connections (s)")
+    most_ticks = round(1.4 * style.room_inches(figure)) + 2
+    locator = AutoDateLocator(minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    axes.grid(visible=False, axis="x")
+    _causes(figure, times)
 
 
-def groups(
-    figure: Figure, rows: pd.DataFrame, names: Sequence[str], metrics: Mapping[str, str]
-) -> None:
-    """A panel for each metric, and in it a row for each group. `metrics` has the axes' labels."""
-    panels = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
-    for axes, (metric, label) in zip(panels, metrics.items(), strict=True):
-        shown = rows[rows["metric"] == metric]
-        y = shown["value"].map(list(names).index)
-        axes.hlines(y, shown["p10"], shown["p90"], BLUE, alpha=0.3, lw=1.5, label="10% to 90%")
-        axes.hlines(y, shown["p25"], shown["p75"], BLUE, alpha=0.3, lw=9, label="quartiles")
-        axes.hlines(y, shown["ci_low"], shown["ci_high"], INK, label="95% interval of the median")
-        axes.plot(shown["median"], y, "o", color=INK, markersize=4, label="median")
-        axes.set(xlabel=label, xlim=(0, 1.08 * axes.dataLim.xmax or 1))
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
-    panels[0].set_yticks(range(len(names)), map(_short, names), parse_math=False)
-    panels[0].set_ylim(len(names) - 0.5, -0.5)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+def _stacked(axes: Axes, times: pd.DataFrame, **bins: Any) -> None:
+    import seaborn as sns
+
+    sns.histplot(
+        times, weights="duration_s", hue="cause", hue_order=_causes_in(times)[::-1],
+        palette=CAUSE_COLOURS, multiple="stack", ax=axes, **bins, **_BARS,
+    )  # fmt: skip
+    for bar in list(axes.patches):
+        # seaborn draws every cause in every bin, and most of those bars are empty.
+        if not all(bar.get_extents().size):
+            bar.remove()
+
+
+def _causes_in(times: pd.DataFrame) -> list[str]:
+    return [cause for cause in CAUSE_COLOURS if cause in set(times["cause"])]
+
+
+def _causes(figure: Figure, times: pd.DataFrame) -> None:
+    _swatches(figure, {CAUSES[cause]: CAUSE_COLOURS[cause] for cause in _causes_in(times)})
+
+
+def _swatches(figure: Figure, named: Mapping[str, str]) -> None:
+    entries = {name: Patch(color=colour, linewidth=0) for name, colour in named.items()}
+    style.legend(figure, entries, handlelength=1, fontsize="small")
 
 
 def sweep(figure: Figure, cases: pd.DataFrame, key: str) -> None:
     """Mean goodput against `x`, with a line for each `series`. The rates are in Mbit/s."""
+    import seaborn as sns
+
     axes = figure.subplots()
     is_number = cases["x"].dtype.kind in "if"
-    names = list(dict.fromkeys(cases["x"]))
+    names, entries = list(dict.fromkeys(cases["x"])), dict[str, Artist]()
     for number, (name, rows) in enumerate(cases.groupby("series", sort=False)):
-        rows = rows.sort_values("x") if is_number else rows
         # Points at one name are set apart, so that their intervals can be seen.
         aside = 0.08 * (number - (cases["series"].nunique() - 1) / 2)
         x = rows["x"] if is_number else rows["x"].map(names.index) + aside
-        look = {"color": COLOURS[number], "marker": MARKERS[number], "markersize": 4}
-        axes.plot(x, rows["mean"], ls="-" if is_number else "", label=f" {name}", **look)  # type: ignore[arg-type]
-        axes.vlines(x, rows["ci_low"], rows["ci_high"], COLOURS[number], linewidth=0.9)
+        look: dict[str, Any] = colours.at(number) | {"linestyle": "-" if is_number else ""}
+        look |= {"markersize": 4, "markeredgewidth": 0}
+        sns.lineplot(x=x, y=rows["mean"], errorbar=None, ax=axes, **look)
+        axes.vlines(x, rows["ci_low"], rows["ci_high"], look["color"], linewidth=0.9)
+        entries[style.as_label(str(name), 200)] = Line2D([], [], **look)
     if not is_number:
-        turn = {"rotation": 30, "ha": "right"} if sum(map(len, map(_short, names))) > 70 else {}
-        axes.set_xticks(range(len(names)), map(_short, names), parse_math=False, **turn)  # type: ignore[arg-type]
+        labels = list(map(style.as_label, names))
+        is_crowded = sum(map(len, labels)) > 10 * style.room_inches(figure)
+        turn: dict[str, Any] = {"rotation": 30, "ha": "right"} if is_crowded else {}
+        axes.set_xticks(range(len(names)), labels, **turn)
         axes.set_xlim(-0.5, len(names) - 0.5)
     elif min(names) > 0 and max(names) / min(names) >= 30:
-        axes.set_xscale("log")
-        log_ticks(axes.xaxis, max(names) / min(names))
+        style.log_axis(axes, "x", min(names), max(names), round(style.room_inches(figure)))
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(int(style.room_inches(figure)), steps=[1, 2, 5, 10])
+        )
         axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.set(xlabel=key, ylabel="Goodput of a flow (Mbit/s)")
     axes.set_ylim(0, 1.08 * axes.dataLim.ymax or 1)
-    if cases["series"].nunique() > 1:
-        longest = cases["series"].str.len().max()
-        legend = figure.legend(loc="outside upper center", ncols=max(1, 100 // (longest + 8)))
-        for text in legend.get_texts():
-            text.set(parse_math=False, text=textwrap.fill(text.get_text(), 95))
-
-
-def _short(name: str) -> str:
-    flat = " ".join(name.split())
-    return flat if len(flat) <= _LONGEST_NAME else f"{flat[: _LONGEST_NAME - 1]}…"
+    if len(entries) > 1:
+        style.legend(figure, entries)

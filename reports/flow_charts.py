@@ -1,14 +1,26 @@
 """One flow over time: its packets, cwnd, RTT, goodput and limit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from flowfit.reports import style, thinning
+from flowfit.reports import thinning
 from flowfit.reports.charts import Chart, Panel, Series
+from flowfit.reports.colours import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    LIMIT_COLOURS,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+)
+from flowfit.reports.content import Moment
 from flowfit.reports.source import Row, Source
-from flowfit.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 from flowfit.reports.words import LIMIT_NAMES
 
 TIME_LABEL = "Time since the flow's first packet (s)"
@@ -50,7 +62,6 @@ class History:
     """A flow's rows of these tables, each with `time_s`."""
 
     flow: Row
-    stamp: str
     segments: pd.DataFrame
     events: pd.DataFrame
     rounds: pd.DataFrame
@@ -67,8 +78,20 @@ class History:
             )
 
         rounds = timed("rounds", "start_time_ns", ", (end_time_ns - $2) / 1e9 as end_s")
-        stamp = f"{flow['origin']} data"
-        return cls(flow, stamp, timed("segments"), timed("events"), rounds, timed("reductions"))
+        return cls(flow, timed("segments"), timed("events"), rounds, timed("reductions"))
+
+    @property
+    def reach_s(self) -> float:
+        """How much time is shown on each side of an event."""
+        return float(3 * (self.flow["rtt_median_s"] or self.flow["rtt_min_s"] or 0.05))
+
+    def moments(self, frames: Iterable[int]) -> list[Moment]:
+        """Of those frames whose time is known."""
+        timed = (rows[["frame", "time_s"]] for rows in (self.segments, self.events))
+        times_s = {
+            frame: time_s for rows in timed for frame, time_s in rows.itertuples(index=False)
+        }
+        return [Moment(frame, times_s[frame], self.reach_s) for frame in frames if frame in times_s]
 
     @property
     def has_rounds(self) -> bool:
@@ -95,7 +118,7 @@ def whole(history: History) -> Chart | None:
         rtts = Series("RTT", "levels", BLUE, _levels(rounds, 1000 * rounds["rtt_s"]))
         panels += [
             _window(rounds, history.reductions),
-            Panel("RTT", "ms", [rtts], 0.7, has_legend=False),
+            Panel("Round's RTT", "ms", [rtts], 0.7, has_legend=False),
             _goodput(history),
             _limits(history.rounds),
         ]
@@ -105,7 +128,9 @@ def whole(history: History) -> Chart | None:
     if not panels or not times.max() > times.min():
         return None
     margin = 0.01 * (times.max() - times.min())
-    return Chart(panels, (times.min() - margin, times.max() + margin), TIME_LABEL, history.stamp)
+    return Chart(
+        panels, (times.min() - margin, times.max() + margin), TIME_LABEL, history.flow["origin"]
+    )
 
 
 def close_up(history: History) -> Chart | None:
@@ -131,7 +156,7 @@ def close_up(history: History) -> Chart | None:
         for row in sorted(firsts, key=lambda row: -row["value"])
     ]
     margin = 0.02 * (end - start)
-    return Chart([panel], (start - margin, end + margin), TIME_LABEL, history.stamp)
+    return Chart([panel], (start - margin, end + margin), TIME_LABEL, history.flow["origin"])
 
 
 def _sequence(
@@ -209,6 +234,6 @@ def _limits(rounds: pd.DataFrame) -> Panel:
     spans = thinning.limits(rounds, SLICES)
     series = [
         Series(LIMIT_NAMES[limit], "bands", colour, spans[spans["limited_by"] == limit])
-        for limit, colour in style.LIMIT_COLOURS.items()
+        for limit, colour in LIMIT_COLOURS.items()
     ]
     return Panel("Limit", "", series, 0.2)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -17,6 +18,13 @@ _EQUATION = """#set page(width: auto, height: auto, margin: 3pt, fill: none)
 
 
 def write(content: Path, figures: Path, path: Path) -> None:
+    files.write_text(
+        path, page(content.read_bytes(), lambda name: (figures / f"{name}.svg").read_bytes())
+    )
+
+
+def page(content: str | bytes, svg_of: Callable[[str], bytes]) -> str:
+    """`content` is a `Document` as JSON, and `svg_of` gives a figure by its name."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -25,13 +33,12 @@ def write(content: Path, figures: Path, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.get_template("report.html").render(
-        json.loads(content.read_bytes()),
-        picture=lambda name: _embedded((figures / f"{name}.svg").read_bytes()),
+    return environment.get_template("report.html").render(
+        json.loads(content),
+        picture=lambda name: _embedded(svg_of(name)),
         equation=_equation,
         plotly=_plotly,
     )
-    files.write_text(path, page)
 
 
 def _embedded(svg: bytes) -> str:

@@ -31,4 +31,4 @@ def estimate_beside_kernel(kernel: pd.DataFrame, rounds: Mapping[str, pd.DataFra
         estimates = flow_charts.window_series(thinning.rounds(timed))
         panels.append(Panel(f"At the {place}", "segments", [truth, *estimates], 0.95))
     span_s = (0, points["time_s"].iloc[-1] or 1)
-    return Chart(panels, span_s, "Time since the first data (s)", "lab data")
+    return Chart(panels, span_s, "Time since the first data (s)", "lab")

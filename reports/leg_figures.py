@@ -8,16 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from flowfit.base import units
+from flowfit.reports import style
 from flowfit.reports.charts import Panel, Series
+from flowfit.reports.colours import BLUE, GREEN, GREY, INK, PALE, VERMILION
 from flowfit.reports.legs import Leg, Route
-from flowfit.reports.style import BLUE, GREEN, GREY, INK, PALE, VERMILION
 from flowfit.reports.words import CAUSES, Row
 
 HEIGHT_INCHES = 1.9
 #: The way from a host to a capture point that is not at it, in lengths of a leg.
 _STUB = 0.45
-#: About so many characters of a label fit across the figure.
-_CHARACTERS = 105
+_CHARACTERS_AN_INCH = 15
+#: Most labels have no more characters.
+_ONE_LINE = 24
 _DRAWN = ("sent_segments", "lost_segments", "reordered_segments", "lost_acks", "delay_median_s")
 
 
@@ -34,7 +36,9 @@ def path(figure: Figure, route: Route, root: Row | None) -> None:
     ends = {"sender": (0, -1), "receiver": (last, 1)}
     stubs = {host: side for host, side in ends.items() if route.views[side[0]]["vantage"] != host}
     left, right = (_STUB * (host in stubs) + 0.12 * (1 + last) for host in ends)
-    width = round(_CHARACTERS / (last + left + right))
+    width = round(_CHARACTERS_AN_INCH * style.room_inches(figure) / (last + left + right))
+    # Narrow labels take more lines.
+    figure.set_figheight(figure.get_figheight() * max(1, _ONE_LINE / width))
     axes.set(xlim=(-left, last + right), ylim=(-1, 1))
     axes.axis("off")
     place = (root["upstream_flow_id"], root["downstream_flow_id"]) if root else (None, None)
@@ -114,7 +118,7 @@ def _losses(row: Row) -> str:
 
 def _delay(row: Row) -> str:
     usual_s = row["delay_median_s"]
-    return "delay unknown" if usual_s is None else f"median delay {units.duration(usual_s)}"
+    return "delay not measured" if usual_s is None else f"median delay {units.duration(usual_s)}"
 
 
 def delays(leg: Leg, out: pd.DataFrame, back: pd.DataFrame, losses: pd.DataFrame) -> Panel:

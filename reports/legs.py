@@ -95,8 +95,8 @@ class Route(NamedTuple):
                     f" {end} is known."
                     if out["delay_min_s"] is not None
                     else (
-                        f"The delay from {start} to {end} is unknown, since it takes both"
-                        " directions to compare their clocks."
+                        f"Measuring the delay from {start} to {end} takes both directions in both"
+                        " captures, to compare their clocks."
                     )
                 )
             elif abs(offset_s) >= SAME_CLOCK_S or abs(drift) >= LEAST_DRIFT_PPM:
@@ -125,7 +125,7 @@ def loss(leg: Row) -> str:
     if sent < leg["sent_acks"] and not lost:
         sent, lost, noun = leg["sent_acks"], leg["lost_acks"], "ACK"
     if lost is None:
-        return "loss unknown"
+        return "loss not measured"
     return (
         f"{lost:,} of {units.count(sent, noun)} lost ({units.percent(lost / sent)})"
         if lost
@@ -140,7 +140,7 @@ def delay(leg: Row) -> str:
         units.duration(round(leg[f"delay_{name}_s"] or 0, 6)) for name in ("min", "median")
     )
     if leg["delay_min_s"] is None:
-        return "delay unknown"
+        return "delay not measured"
     if leg["delay_median_s"] is None:
         return f"minimum delay {least}"
     return f"delay {least}" if least == usual else f"median delay {usual}, minimum {least}"

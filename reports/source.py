@@ -3,28 +3,31 @@
 import json
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
-from flowfit.reports.words import ORIGIN_WORDS
+from flowfit.reports import attention
+from flowfit.reports.words import ORIGIN_WORDS, ORIGINS
 
 Row = dict[str, Any]
 
 
-#: The primary views come first, by size.
-_RANKED = """create temp table ranked as
+#: The primary views come first, by the time that their connections lost.
+_RANKED = f"""create or replace temp table ranked as
 with carrying as (
-    select flows.*, coalesce(origin, 'field') as origin,
+    select flows.*, coalesce(inputs.origin, 'field') as origin, lost_s,
         flow_id in (select flow_id from segments) as is_drawn
-    from flows left join inputs on path = flows.capture where unique_bytes > 0
+    from flows left join inputs on path = flows.capture left join time_lost using (flow_id)
+    where flows.unique_bytes > 0
 )
-select *, row_number() over (order by is_primary desc, unique_bytes desc, first_time_ns, src_port,
-    last_time_ns, is_drawn desc, flow_id) as rank
+select *, row_number() over (order by is_primary desc, lost_s desc nulls last, {attention.ORDER})
+    as rank
 from carrying"""
 
 
@@ -35,8 +38,6 @@ def _known(value: Any) -> Any:
 @dataclass
 class Source:
     connection: DuckDBPyConnection
-    #: Where the figures go.
-    figures: Path
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         """A value that is not a finite number is unknown, and comes as None, as NULL does."""
@@ -67,17 +68,61 @@ class Source:
         origin = self._origins.get(path)
         return f"{name} ({ORIGIN_WORDS[origin]})" if origin else name
 
+    def mark(self, origin: str) -> str:
+        """What follows a name in a table or figure that has data of several origins."""
+        return f" ({origin})" * (len(self.origins) > 1)
+
     def origin_of(self, path: str) -> str:
         return self._origins.get(path) or "field"
 
     @cached_property
     def ranked(self) -> str:
-        """The name of a table of the flows with data, with their `origin` and `rank` in size.
+        """The name of a table of the flows with data, with their `origin`, `lost_s` and `rank`.
 
         The report knows a flow by its rank.
         """
+        self.keep("time_lost")
         self.connection.execute(_RANKED)
         return "ranked"
+
+    def keep(self, *views: str) -> None:
+        """Computes each once. The copy then stands in for it, also in other views."""
+        for view in views:
+            self.connection.execute(f"create temp table if not exists {view} as from {view}")
+
+    @cached_property
+    def origins(self) -> list[str]:
+        """Those of the flows with data, with the most real first."""
+        present = {row["origin"] for row in self.rows(f"select distinct origin from {self.ranked}")}
+        return [origin for origin in ORIGINS if origin in present]
+
+    @cached_property
+    def causes(self) -> list[Row]:
+        """The rows of `attention.CAUSES`, which the summary leads with."""
+        return self.rows(attention.CAUSES)
+
+    def remedies(self, flow_ids: Sequence[int]) -> dict[int, list[Row]]:
+        """Each flow's in their order, or else those of its connection's other direction."""
+        rows = self.rows(
+            """select wanted, remedies.* from (select unnest(?::bigint[]) as wanted)
+                join remedies on wanted // 2 = flow_id // 2
+            qualify rank() over (partition by wanted order by flow_id != wanted) = 1
+            order by wanted, rank""",
+            list(flow_ids),
+        )
+        return {key: list(own) for key, own in groupby(rows, lambda row: row["wanted"])}
+
+    def paths_of(self, capture: str) -> list[str]:
+        """Its file, or those of a rotated capture."""
+        return self._paths.get(capture, [capture])
+
+    @cached_property
+    def _paths(self) -> dict[str, list[str]]:
+        rows = self.rows(
+            """select read_as, list(path order by frames_before) as paths from inputs
+            where read_as is not null group by read_as having count(*) > 1"""
+        )
+        return {row["read_as"]: row["paths"] for row in rows}
 
     @cached_property
     def _origins(self) -> dict[str, str | None]:

@@ -5,7 +5,7 @@ Colour and marker tell the series' label. The line tells its origin: a model's i
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,51 +17,37 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from flowfit.reports import style
+from flowfit.reports import colours, style
+from flowfit.reports.colours import INK
 from flowfit.reports.source import Row
-from flowfit.reports.style import COLOURS, INK, MARKERS
 
 #: With more points than this, markers shrink and intervals are a band.
 _FEW_POINTS = 40
 #: A logarithmic axis with no more places than this has a tick at each.
 _FEW_PLACES = 8
-_LEGEND_CHARACTERS = 105
 
 
-def height_inches(panels: int) -> float:
-    return 0.6 + 2.2 * _grid(panels)[0]
+def draw(
+    figure: Figure, panels: Sequence[Row], points: pd.DataFrame, places: Mapping[str, int]
+) -> None:
+    """`places` has each `label` of the points, as from `colours.places`."""
+    looks = {label: colours.at(places[label]) for label in points["label"].unique()}
+    made = style.panels(figure, len(panels), 2.2, 2.2)
+    columns = made[0].get_gridspec().ncols  # type: ignore[union-attr]
+    characters = round(13 * style.room_inches(figure) / columns)
+    for axes, panel in zip(made, panels, strict=True):
+        _panel(axes, panel, points[points["panel"] == panel["panel"]], looks, characters)
+    style.legend(figure, _legend(points, looks))
 
 
-def _grid(panels: int) -> tuple[int, int]:
-    columns = 2 if panels == 4 else min(panels, 3)
-    return math.ceil(panels / columns), columns
-
-
-def draw(figure: Figure, panels: Sequence[Row], points: pd.DataFrame) -> None:
-    points = points.assign(label=points["series"].fillna(points["origin"]))
-    looks = {
-        label: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
-        for n, label in enumerate(points["label"].unique())
-    }
-    for number, panel in enumerate(panels):
-        axes = figure.add_subplot(*_grid(len(panels)), number + 1)
-        _panel(axes, panel, points[points["panel"] == panel["panel"]], looks)
-    entries = _legend(points, looks)
-    widths = [8 + len(label) for label in entries]
-    columns = (
-        len(widths) if sum(widths) <= _LEGEND_CHARACTERS else _LEGEND_CHARACTERS // max(widths)
-    )
-    rows = math.ceil(len(entries) / max(1, columns))
-    figure.legend(
-        entries.values(), entries, loc="outside upper center", ncols=math.ceil(len(entries) / rows)
-    )
-
-
-def _panel(axes: Axes, panel: Row, points: pd.DataFrame, looks: dict[str, Row]) -> None:
+def _panel(
+    axes: Axes, panel: Row, points: pd.DataFrame, looks: dict[str, Row], characters: int
+) -> None:
+    """`characters` fit across it."""
     categories = list(points["category"].dropna().unique())
     if categories:
         points = points.assign(x=points["category"].map(categories.index))
-        width = max(8, 90 // (len(categories) * axes.get_gridspec().ncols))  # type: ignore[union-attr]
+        width = max(8, characters // len(categories))
         names = [textwrap.fill(name, width, break_long_words=False) for name in categories]
         axes.set_xticks(range(len(categories)), names)
         axes.grid(visible=False, axis="x")

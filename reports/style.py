@@ -1,107 +1,79 @@
-"""The look that all figures share, and how they are saved."""
+"""What the figures' drawing shares: their panels, legends, labels and axes."""
 
-import io
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+import math
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import matplotlib as mpl
-import pandas as pd
-import typst
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import FuncFormatter, LogLocator
+from matplotlib.legend import Legend
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from flowfit.base import files, spreadsheet
-from flowfit.reports import drawn_numbers
-
-#: Okabe and Ito's colours, which readers with any colour vision can tell apart.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-SKY, GREY, PALE, INK = "#56b4e9", "#6b7280", "#d1d5db", "#1f2937"
-COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK)
-MARKERS = "osD^vP<"
-LIMIT_COLOURS = {
-    "bottleneck": BLUE,
-    "loss": VERMILION,
-    "reordering": PURPLE,
-    "receiver_window": ORANGE,
-    "application": GREEN,
-    "policer": INK,
-    "slow_start": SKY,
-    "unknown": PALE,
-}
-WIDTH_INCHES = 7.0
-
-_SETTINGS = {
-    "axes.edgecolor": "#9ca3af",
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "grid.color": "#e5e7eb",
-    "legend.frameon": False,
-    "lines.linewidth": 1.1,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "sans-serif"],
-    # Text stays text, to search and to edit.
-    "svg.fonttype": "none",
-    # The same data gives the same bytes.
-    "svg.hashsalt": "flowfit",
-}
+#: The text size in points at which the least widths of panels are given.
+USUAL_SIZE_PT = 8.64
+_LONGEST_NAME = 26
 
 
-@contextmanager
-def drawing(
-    folder: Path, name: str, height_inches: float, numbers: pd.DataFrame | None = None
-) -> Iterator[Figure]:
-    """Yield an empty figure, and afterwards save it as SVG and PDF, with its numbers as CSV.
+def room_inches(figure: Figure) -> float:
+    """Its width, as that of a figure that would hold as much of the usual text."""
+    from matplotlib import rcParams
 
-    Without `numbers`, they are read from what was drawn.
-    """
-    # It takes seconds to import, which a report with no figure can save.
-    import seaborn as sns
-
-    with mpl.rc_context(), warnings.catch_warnings():
-        # A group's name may be in a script that this font lacks. Another font then draws it.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        sns.set_theme("paper", "whitegrid", font_scale=0.9, rc=_SETTINGS)
-        figure = Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
-        yield figure
-        # Left to savefig, the layout would cost a whole drawing more.
-        ConstrainedLayoutEngine().execute(figure)
-        figure.set_layout_engine(None)
-        svg = io.StringIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    files.write_text(folder / f"{name}.svg", svg.getvalue())
-    with files.replacing(folder / f"{name}.pdf") as draft:
-        draft.write_bytes(_as_pdf(svg.getvalue()))
-    table = drawn_numbers.of(figure) if numbers is None else numbers
-    rows = table.astype(object).where(table.notna(), None).itertuples(index=False)
-    with files.replacing(folder / f"{name}.csv") as draft, draft.open("w", encoding="utf-8") as csv:
-        spreadsheet.write(csv, list(table.columns), [True] * table.shape[1], rows)
+    return float(figure.get_figwidth() * USUAL_SIZE_PT / rcParams["font.size"])
 
 
-def _as_pdf(svg: str) -> bytes:
-    """Typst converts it in a tenth of the time in which matplotlib would draw it again."""
-    page = (
-        b"""#set document(date: none)
-    #set page(width: auto, height: auto, margin: 0pt)
-    #image(bytes(sys.inputs.svg), format: "svg", width: %fin)"""
-        % WIDTH_INCHES
+def panels(
+    figure: Figure, count: int, least_inches: float, row_inches: float, **sharing: bool
+) -> list[Axes]:
+    """As many side by side as fit, in rows that each make the figure `row_inches` taller."""
+    rows = math.ceil(count / max(1, int(room_inches(figure) / least_inches)))
+    columns = math.ceil(count / rows)
+    figure.set_figheight(figure.get_figheight() + rows * row_inches)
+    made = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)  # type: ignore[call-overload]
+    for number in range(count, len(made)):
+        made[number].remove()
+        made[number - columns].tick_params(labelbottom=True)
+    return made[:count]
+
+
+def legend(figure: Figure, entries: Mapping[str, Artist] | None = None, **look: Any) -> Legend:
+    """Above the figure, which grows by its height. By default, of all that has a label."""
+    if entries is None:
+        pairs = (axes.get_legend_handles_labels() for axes in figure.axes)
+        entries = {name: each for pair in pairs for each, name in zip(*pair, strict=True)}
+    longest = round(14 * room_inches(figure))
+    names = [textwrap.fill(name, longest) for name in entries]
+    look = {"loc": "outside upper center", "columnspacing": 1.2, "handletextpad": 0.5, **look}
+    return fitted_legend(
+        figure,
+        lambda columns: figure.legend([*entries.values()], names, ncols=columns, **look),
+        len(names),
+        figure.get_figwidth() - 0.1,
     )
-    pdf = typst.Compiler(font_paths=_fonts(), sys_inputs={"svg": svg}).compile(page, format="pdf")
-    assert isinstance(pdf, bytes), "only images come as one file a page"
-    return pdf
 
 
-@cache
-def _fonts() -> typst.Fonts:
-    return typst.Fonts(font_paths=[Path(mpl.get_data_path()) / "fonts/ttf"])
+def fitted_legend(
+    figure: Figure, make: Callable[[int], Legend], entries: int, most_inches: float
+) -> Legend:
+    """In as few rows as fit. `make` takes the number of columns."""
+    for columns in dict.fromkeys(math.ceil(entries / rows) for rows in range(1, entries + 1)):
+        made = make(columns)
+        width, height = (pixels / figure.dpi for pixels in made.get_window_extent().size)
+        if width <= most_inches or columns == 1:
+            break
+        made.remove()
+    figure.set_figheight(figure.get_figheight() + height)
+    return made
 
 
-def stamp(figure: Figure, words: str) -> None:
-    """Say in a corner what kind of data it shows, for when it is used without its caption."""
-    figure.text(0.995, 0.004, words, ha="right", va="bottom", color=GREY, fontsize="x-small")
+def as_label(name: str, longest: int = _LONGEST_NAME) -> str:
+    """The user's text on one short line, of which matplotlib reads none as a formula."""
+    flat = " ".join(name.split())
+    half = longest // 2
+    short = flat if len(flat) <= longest else f"{flat[: half - 1]}…{flat[-half:]}"
+    return short.replace("$", r"\$")
 
 
 def log_ticks(axis: Axis, span: float) -> None:
@@ -109,3 +81,17 @@ def log_ticks(axis: Axis, span: float) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_formatter(FuncFormatter(lambda _value, _: ""))
+
+
+def log_axis(axes: Axes, which: str, low: float, high: float, most_ticks: int = 4) -> None:
+    """For a small panel. It reaches a little past `low` and `high`, and over a factor of ten."""
+    margin = max(1.3, math.sqrt(10 * low / high))
+    axes.set(**{f"{which}scale": "log", f"{which}lim": (low / margin, high * margin)})
+    axis, span = axes.xaxis if which == "x" else axes.yaxis, high / low * margin**2
+    first, last = math.floor(math.log10(low / margin)), math.ceil(math.log10(high * margin))
+    steps = (1, 3) if span < 10 ** (most_ticks / 2) else (1,)
+    ticks = [step * 10.0**power for power in range(first, last + 1) for step in steps]
+    ticks = [tick for tick in ticks if low / margin <= tick <= high * margin]
+    ticks = ticks[:: math.ceil(len(ticks) / most_ticks)]
+    axis.set_ticks(ticks, [f"{tick:,.10f}".rstrip("0").rstrip(".") for tick in ticks])
+    axis.set_minor_locator(NullLocator())

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from flowfit.reports.style import BLUE, GREEN, GREY, PURPLE, VERMILION, log_ticks
+from flowfit.reports import style
+from flowfit.reports.colours import BLUE, GREEN, GREY, INK, PURPLE, VERMILION
 
 SELECTIONS = {"uniform": "uniform", "paper": "the paper's rule", "today": "today's rule"}
 REMEDIES = {
@@ -23,13 +24,14 @@ REMEDIES = {
 _COLOURS = {"uniform": VERMILION, "paper": GREEN, "today": BLUE}
 _MARKERS = {"none": "o", "top": ".", "fast_class": "^", "slow_class": "v", "matched_middle": "s"}
 _CURVE_POINTS = 300
+_ROW_INCHES = 2.3
 
 
 def relays_and_bounds(
     figure: Figure, relays: "pd.Series[float]", percentiles: pd.DataFrame, unit: str
 ) -> None:
     """How bandwidth is spread over the relays, and over the slowest relays of paths of three."""
-    left, right = figure.subplots(1, 2, sharex=True, sharey=True)
+    left, right = style.panels(figure, 2, 2.6, _ROW_INCHES, sharex=True, sharey=True)
     values = np.sort(relays.to_numpy(float))
     limits = np.geomspace(np.quantile(values[values > 0], 0.01), values[-1], _CURVE_POINTS)
     counts = np.searchsorted(values, limits, side="right")
@@ -44,12 +46,11 @@ def relays_and_bounds(
     _logarithmic(left, "x", is_narrow=True)
     if limits[-1] > 50_000:
         left.xaxis.set_major_formatter(EngFormatter(sep=""))
-    for axes in (left, right):
-        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
+    style.legend(figure)
 
 
 def bound_against_length(figure: Figure, bounds: pd.DataFrame, unit: str) -> None:
-    axes = figure.subplots()
+    (axes,) = style.panels(figure, 1, 2.6, _ROW_INCHES)
     for name, rows in _by_selection(bounds):
         low = rows["p10_bound"].clip(lower=bounds["mean_bound"].min() / 30)
         axes.fill_between(
@@ -64,18 +65,18 @@ def bound_against_length(figure: Figure, bounds: pd.DataFrame, unit: str) -> Non
     axes.set(xlabel="Relays in the path", ylabel=f"Slowest relay ({unit})")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     _logarithmic(axes, "y")
-    figure.legend(loc="outside upper center", ncols=3)
+    style.legend(figure)
 
 
 def frontier(figure: Figure, remedies: pd.DataFrame, unit: str) -> None:
-    left, right = figure.subplots(1, 2, sharey=True)
+    left, right = style.panels(figure, 2, 2.6, _ROW_INCHES, sharey=True)
     for axes, column in ((left, "entropy_bits"), (right, "both_ends_probability")):
         for name, rows in _by_selection(remedies):
             cuts = rows[rows["remedy"].isin(["none", "top"])].sort_values("relay_share")
             axes.plot(cuts[column], cuts["p50_throughput"], color=_COLOURS[name], linewidth=0.8)
             for remedy, points in rows.groupby("remedy"):
-                look = {"marker": _MARKERS[str(remedy)], "color": _COLOURS[name], "linestyle": ""}
-                axes.plot(points[column], points["p50_throughput"], **look)
+                marker = _MARKERS[str(remedy)]
+                axes.plot(points[column], points["p50_throughput"], marker, color=_COLOURS[name])
     left.set(xlabel="Entropy of a path (bits)", ylabel=f"Median throughput ({unit})")
     left.set_ylim(bottom=0)
     right.set(xlabel="Chance that the adversary holds both ends")
@@ -91,13 +92,13 @@ def frontier(figure: Figure, remedies: pd.DataFrame, unit: str) -> None:
         Line2D([], [], marker=marker, color=GREY, linestyle="", label=REMEDIES[remedy])
         for remedy, marker in _MARKERS.items()
     ]
-    figure.legend(handles=rules + kinds, loc="outside right upper")
+    style.legend(figure, {str(line.get_label()): line for line in rules + kinds})
 
 
 def trends(figure: Figure, counts: pd.DataFrame, bounds: pd.DataFrame, unit: str) -> None:
-    left, right = figure.subplots(1, 2, sharex=True)
+    left, right = style.panels(figure, 2, 2.6, _ROW_INCHES, sharex=True)
     marker = "o" if len(counts) <= 40 else ""
-    for column, colour in (("relays", GREY), ("guards", PURPLE), ("exits", "k")):
+    for column, colour in (("relays", GREY), ("guards", PURPLE), ("exits", INK)):
         left.plot(counts["moment"], counts[column], marker=marker, ms=3, color=colour, label=column)
     for name, rows in _by_selection(bounds):
         right.plot(rows["moment"], rows["mean_bound"], marker=marker, ms=3, **_look(name))
@@ -108,21 +109,21 @@ def trends(figure: Figure, counts: pd.DataFrame, bounds: pd.DataFrame, unit: str
     left.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     if len(bounds):
         _logarithmic(right, "y")
-    for axes in (left, right)[: 1 + bool(len(bounds))]:
-        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
+    style.legend(figure)
 
 
 def downloads(figure: Figure, groups: list[pd.DataFrame]) -> None:
     """A panel for each group, titled with its number in the table of fits."""
-    panels = figure.subplots(1, len(groups), squeeze=False)[0]
+    import seaborn as sns
+
+    panels = style.panels(figure, len(groups), 1.6, _ROW_INCHES)
     for number, (axes, rates) in enumerate(zip(panels, groups, strict=True), 1):
         limits = (rates.min().min() / 1.3, rates.max().max() * 1.3)
         axes.plot(limits, limits, color=GREY, linestyle="--", linewidth=0.8)
         size = 14 if len(rates) <= 100 else 4
-        axes.scatter(
-            rates["predicted"], rates["measured"], size, color=BLUE, alpha=0.6, linewidths=0
-        )
-        axes.set(xlim=limits, ylim=limits, xlabel="Predicted (Mbit/s)", box_aspect=1)
+        look: dict[str, Any] = {"s": size, "color": BLUE, "alpha": 0.6, "linewidth": 0}
+        sns.scatterplot(rates, x="predicted", y="measured", ax=axes, **look)
+        axes.set(xlim=limits, ylim=limits, xlabel="Predicted (Mbit/s)", ylabel="", box_aspect=1)
         axes.set_title(f"Set {number}" if len(groups) > 1 else "")
         _logarithmic(axes, "x", is_narrow=True)
         _logarithmic(axes, "y", is_narrow=True)
@@ -141,4 +142,6 @@ def _look(selection: str) -> dict[str, Any]:
 def _logarithmic(axes: Axes, which: str, is_narrow: bool = False) -> None:
     axes.set(**{f"{which}scale": "log"})
     low, high = axes.get_xlim() if which == "x" else axes.get_ylim()
-    log_ticks(axes.xaxis if which == "x" else axes.yaxis, high / low * (10 if is_narrow else 1))
+    style.log_ticks(
+        axes.xaxis if which == "x" else axes.yaxis, high / low * (10 if is_narrow else 1)
+    )

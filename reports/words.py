@@ -9,6 +9,7 @@ from flowfit.reports.content import listed
 
 Row = Mapping[str, Any]
 
+NOT_MEASURED = "\N{EN DASH}"
 #: Data that does not declare an origin is taken to be from the field.
 ORIGINS = ("field", "lab", "simulated", "synthetic")
 #: How the others are marked.
@@ -21,10 +22,9 @@ LIMITS = {
     "application": "the application",
     "policer": "a policer",
     "slow_start": "slow start",
-    "unknown": "something unknown",
 }
 #: The same as labels.
-LIMIT_NAMES = {limit: limit.replace("_", " ") for limit in LIMITS}
+LIMIT_NAMES = {limit: limit.replace("_", " ") for limit in [*LIMITS, "unknown"]}
 CAUSES = {
     "link_full": "a full link",
     "cross_traffic": "other traffic",
@@ -116,8 +116,8 @@ CHOICES = {
     "drop_tail": "Drop-Tail",
     "stop_and_go": "stop-and-go",
     "timed": "timed",
-    "unknown": "kind unknown",
     "aggressive": "more aggressive than any standard sender",
+    "ack_pacing": "the ACKs are spaced out",
     "legs": "from captures on both sides",
     "tcr": "the window is rewritten, as by TCR",
     "packet_train": "by the spacing of bursts",
@@ -127,6 +127,22 @@ CHOICES = {
 def of_origin(origin: str, noun: str) -> str:
     """As in "simulated capture". Whatever comes from the lab is a recording."""
     return ORIGIN_WORDS[origin] if origin == "lab" else f"{origin} {noun}"
+
+
+def model(name: str) -> str:
+    """A user's own goes by its function's name."""
+    return MODELS.get(name, name)
+
+
+def in_order(models: Iterable[str]) -> list[str]:
+    """Each once, with flowfit's first."""
+    present = set(models)
+    return [name for name in MODELS if name in present] + sorted(present - set(MODELS))
+
+
+def cell(value: Any, form: Callable[[Any], str]) -> str:
+    """For a table."""
+    return NOT_MEASURED if value is None else form(value)
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:
@@ -145,6 +161,14 @@ def endpoints(flow: Row) -> str:
     return " → ".join(endpoint(flow[f"{end}_ip"], flow[f"{end}_port"]) for end in ("src", "dst"))
 
 
+def ends(connection: Row) -> tuple[str, str]:
+    """The client and the server of a row of `connections`."""
+    client, server = (
+        endpoint(connection[f"{end}_ip"], connection[f"{end}_port"]) for end in ("client", "server")
+    )
+    return client, server
+
+
 def ending(connection: Row) -> str:
     """A sentence on a row of `connections`, if it did not end well."""
     hung = f"It hung for its last {units.duration(connection['stalled_s'])}" * bool(
@@ -158,9 +182,13 @@ def ending(connection: Row) -> str:
 def root_cause(spent: Row, place: str = "") -> str:
     """Of the row of `time_spent` that is the root cause, which may lie in a known `place`."""
     if spent["cause"] == "unknown":
-        return "The root cause is unknown."
+        return "The capture does not show the root cause."
     cause = CAUSES[spent["cause"]] + f", {place}" * bool(place)
-    return f"Root cause: {cause}. {_CONFIDENCE.get(spent['confidence'], '')}".strip()
+    return f"Root cause: {cause}. {confidence(spent)}".strip()
+
+
+def confidence(spent: Row) -> str:
+    return _CONFIDENCE.get(spent["confidence"], "")
 
 
 def evidence(spent: Row, capture: str = "") -> str:
@@ -214,20 +242,22 @@ def _then(remedy: Row) -> str:
 def fitted(fits: Iterable[Row]) -> dict[str, str]:
     """Rows of `fits` as each model's title and its parameters, if it has any to show."""
     places = {name: place for place, name in enumerate(["kind", *PARAMETERS])}
-    texts: dict[str, list[str]] = {model: [] for model in FITS}
-    for fit in sorted(fits, key=lambda fit: places.get(fit["parameter"], len(places))):
-        if text := _parameter(fit):
+    rows = sorted(fits, key=lambda fit: places.get(fit["parameter"], len(places)))
+    texts: dict[str, list[str]] = {name: [] for name in FITS}
+    # Any path has a pipe, and a case in Wei's model. They say something only of a shaped one.
+    is_shaped = any(fit["model"] == "shaping" and fit["parameter"] == "scheme" for fit in rows)
+    for fit in rows:
+        if (is_shaped or fit["model"] != "shaping") and (text := _parameter(fit)):
             texts[fit["model"]].append(text)
-    return {FITS[model]: ", ".join(parts) for model, parts in texts.items() if parts}
+    return {FITS[name]: ", ".join(parts) for name, parts in texts.items() if parts}
 
 
 def _parameter(fit: Row) -> str | None:
     """A row of `fits`, unless it is one of those that only the table has."""
-    if fit["choice"] or fit["parameter"] not in PARAMETERS:
+    if fit["estimate"] is None or fit["parameter"] not in PARAMETERS:
         return CHOICES.get(fit["choice"])
     words, form = PARAMETERS[fit["parameter"]]
-    value = units.UNKNOWN if fit["estimate"] is None else form(fit["estimate"])
-    return words.format(value) + interval(fit["ci_low"], fit["ci_high"], form)
+    return words.format(form(fit["estimate"])) + interval(fit["ci_low"], fit["ci_high"], form)
 
 
 def goodput(remedy: Row) -> str:

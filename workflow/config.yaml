@@ -4,13 +4,25 @@
 inputs: []
 # Whether files that tcpdump or dumpcap rotated are read as one capture.
 rotated: false
+# Only the connections with an end among these hosts or subnets and ports, and open in this time.
+traffic:
+  hosts: []
+  ports: []
+  since:
+  until:
 # A CSV or TSV file that labels the captures, to compare groups of them.
 samples:
+compare:
+  columns: []
+  crossed: false
+  paired_by:
 packets: false
 anonymize: false
 
 models:
   bulk_min_bytes: 500000
+  # Throughput models of your own, each as file.py:function or package:function.
+  own: []
 
 tor:
   max_path_length: 6
@@ -59,3 +71,10 @@ report:
   title: flowfit report
   detailed_flows: 6
   flow_ids: []
+
+figures:
+  width: two_columns
+  font:
+  font_size_pt:
+  style:
+  origin: figure

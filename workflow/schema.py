@@ -7,12 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from flowfit.analysis import BULK_MIN_BYTES
+from flowfit.analysis import BULK_MIN_BYTES, own_model
+from flowfit.analysis.comparison import Comparison
+from flowfit.analysis.traffic import Traffic
 from flowfit.base import files, yaml_files
-from flowfit.base.sections import Section, Shareable
+from flowfit.base.sections import ONE_OR_MORE, Section, Shareable
 from flowfit.collectors.live.request import Request
+from flowfit.reports.look import Look
 from flowfit.workflow import sharing
 from flowfit.workflow.settings.lab import Lab
 from flowfit.workflow.settings.studies import Studies
@@ -22,18 +25,26 @@ from flowfit.workflow.settings.tor import Tor
 DEFAULT_CONFIG = Path(__file__).with_name("config.yaml")
 
 
+def _function(reference: str) -> str:
+    own_model.split(reference)
+    return reference
+
+
 class Models(Section):
     bulk_min_bytes: int = Field(default=BULK_MIN_BYTES, ge=1, le=2**62)
+    own: Annotated[list[Annotated[str, AfterValidator(_function)]], ONE_OR_MORE] = Field(
+        default=[], max_length=20
+    )
+
+    def anchored(self, folder: Path) -> Self:
+        own = [own_model.anchored(reference, folder) for reference in self.own]
+        return self.model_copy(update={"own": own})
 
 
 class Report(Section):
     title: Annotated[str, Shareable] = Field(default="flowfit report", min_length=1, max_length=200)
     detailed_flows: int = Field(default=6, ge=0, le=200)
     flow_ids: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[], max_length=200)
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def path_or_url(value: object) -> Path | str:
@@ -51,9 +62,11 @@ Input = Annotated[Path | str, PlainValidator(path_or_url), PlainSerializer(lambd
 
 class Config(Section):
     #: Paths, and as text the URLs of objects.
-    inputs: Annotated[list[Input], BeforeValidator(_listed)] = Field(default=[])
+    inputs: Annotated[list[Input], ONE_OR_MORE] = Field(default=[])
     rotated: bool = False
+    traffic: Traffic = Traffic()
     samples: Path | None = None
+    compare: Comparison = Comparison()
     packets: bool = False
     anonymize: bool = False
     models: Models = Models()
@@ -63,6 +76,7 @@ class Config(Section):
     capture: dict[Name, Request] = Field(default={})
     studies: Studies = Studies()
     report: Report = Report()
+    figures: Look = Look()
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -76,6 +90,8 @@ class Config(Section):
         update = {
             "inputs": [place(each) if isinstance(each, Path) else each for each in self.inputs],
             "samples": self.samples and place(self.samples),
+            "models": self.models.anchored(folder),
+            "figures": self.figures.anchored(folder),
             "tor": self.tor.model_copy(update={"fetch": fetch}),
             "sweeps": {name: sweep.anchored(folder) for name, sweep in self.sweeps.items()},
             "lab": self.lab.anchored(folder),
@@ -100,6 +116,12 @@ class Config(Section):
     def _records_only_a_study_that_runs(self) -> Self:
         if self.lab.study and "linux" not in self.studies.chosen(self.has_inputs):
             raise ValueError("`lab.study` records the study `linux`; add that to `studies.run`")
+        return self
+
+    @model_validator(mode="after")
+    def _compares_only_with_a_sheet(self) -> Self:
+        if self.compare != Comparison() and not self.samples:
+            raise ValueError("there is no sample sheet whose columns could be compared")
         return self
 
     def as_json(self) -> str:

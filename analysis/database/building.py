@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 import duckdb
@@ -13,7 +12,7 @@ from flowfit.analysis.database import catalog, old_readers
 from flowfit.analysis.schema import TABLES
 from flowfit.base import files
 from flowfit.base.errors import FlowfitError, NoUsableInputError
-from flowfit.base.results import OFFLINE, SCHEMA_VERSION, keep_to_a_jobs_share
+from flowfit.base.results import OFFLINE, keep_to_a_jobs_share
 
 #: Rows are stored in a fixed order, so that every run gives the same tables.
 _ORDER = {
@@ -42,12 +41,8 @@ def build(tables: store.Tables, config: str, path: Path, changed: Collection[str
         raise NoUsableInputError(
             inputs.sort("status", descending=True).select("path", "message").rows()
         )
-    meta = {"schema_version": SCHEMA_VERSION, "flowfit_version": version("flowfit")}
     # These need more than joining their files. The others can be too large to hold in memory.
-    prepared = {
-        "inputs": inputs,
-        "meta": store.frame("meta", [{**meta, "config": config}]),
-    }
+    prepared = {"inputs": inputs, "meta": catalog.meta(config)}
     with creating(path) as (connection, scratch):
         connection.begin()
         for name, table in TABLES.items():
@@ -57,8 +52,9 @@ def build(tables: store.Tables, config: str, path: Path, changed: Collection[str
             else:
                 sources = tables.files_of(name)
             catalog.create_table(connection, table)
-            _fill(connection, name, sources)
+            _fill(connection, name, sources, tables.chosen)
         connection.execute(_SEEDS)
+        connection.execute(catalog.RANK_MODELS)
         catalog.create_views(connection)
         connection.commit()
 
@@ -95,12 +91,16 @@ def _with_changes(inputs: pl.DataFrame, changed: Collection[str]) -> pl.DataFram
     )
 
 
-def _fill(connection: duckdb.DuckDBPyConnection, table: str, sources: list[Path]) -> None:
+def _fill(
+    connection: duckdb.DuckDBPyConnection, table: str, sources: list[Path], chosen: Path | None
+) -> None:
     if sources:
         order = "" if table in _IN_ORDER else f"order by {_ORDER.get(table, 'all')}"
         # DuckDB reads a * or [ in a path as a glob, so callers keep the paths relative. The
         # tables of a run that an earlier release recorded lack the later columns.
+        where = catalog.only(table, f"read_parquet('{chosen}')") if chosen else ""
         connection.execute(
-            f"insert into {table} by name from read_parquet(?, union_by_name = true) {order}",
+            f"""insert into {table} by name
+            from read_parquet(?, union_by_name = true) {where} {order}""",
             [list(map(str, sources))],
         )

@@ -1,10 +1,27 @@
 """Declares the schema's tables, views and macros in a database, with their comments."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
 import duckdb
+import polars as pl
 from duckdb import DuckDBPyConnection
 
+from flowfit.analysis import store
 from flowfit.analysis.schema import TABLES, Table, views
-from flowfit.base.results import OFFLINE
+from flowfit.analysis.schema.columns import View
+from flowfit.base.results import OFFLINE, SCHEMA_VERSION
+
+_PASSING = "flowfit_frame"
+#: Ranks each flow's models again, once the user's own are among them.
+RANK_MODELS = """update predictions set rank = place from (
+    select flow_id, model, row_number() over (
+        partition by flow_id order by held_out_error, rank nulls last, model
+    ) as place from predictions where held_out_error is not null
+) ranked where ranked.flow_id = predictions.flow_id and ranked.model = predictions.model
+    and rank is distinct from place"""
 
 
 def empty_database() -> DuckDBPyConnection:
@@ -14,6 +31,37 @@ def empty_database() -> DuckDBPyConnection:
         create_table(connection, table)
     create_views(connection)
     return connection
+
+
+def meta(config: str) -> pl.DataFrame:
+    """That table, for a config as JSON."""
+    row = {"schema_version": SCHEMA_VERSION, "flowfit_version": version("flowfit")}
+    return store.frame("meta", [row | {"config": config}])
+
+
+def insert(connection: DuckDBPyConnection, tables: Mapping[str, Any]) -> None:
+    """Adds polars frames to the tables of their names."""
+    for name, rows in tables.items():
+        with reading(connection, rows) as source:
+            connection.execute(f"insert into {name} by name from {source}")
+
+
+@contextmanager
+def reading(connection: DuckDBPyConnection, frame: Any) -> Iterator[str]:
+    """A name under which a polars or pandas frame can be read once."""
+    # Given a polars frame itself, DuckDB would need pyarrow.
+    is_polars = isinstance(frame, pl.DataFrame)
+    connection.register(_PASSING, frame.__arrow_c_stream__() if is_polars else frame)
+    try:
+        yield _PASSING
+    finally:
+        connection.unregister(_PASSING)
+
+
+def only(table: str, connection_ids: str) -> str:
+    """As `store.only`, as the `where` of a query. `connection_ids` names a table of them."""
+    key = store.connection_key(table)
+    return f"where {key} is null or {key} // 2 * 2 in (from {connection_ids})" if key else ""
 
 
 def create_table(connection: DuckDBPyConnection, table: Table) -> None:
@@ -40,7 +88,7 @@ def create_views(connection: DuckDBPyConnection) -> None:
     connection.execute(";".join([*statements, *map(_macro, views.ON_TABLES)]))
 
 
-def columns_of(view: views.View) -> list[tuple[str, str, str]]:
+def columns_of(view: View) -> list[tuple[str, str, str]]:
     """Each column's name, expression and comment."""
 
     def inherited(path: str) -> tuple[str, str, str]:

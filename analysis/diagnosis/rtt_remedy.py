@@ -12,7 +12,7 @@ CHANGE, HOW = "halve the RTT", "Use a nearer server, cache or proxy, or a shorte
 
 def saving_so_much(side: Side, saving: Saving, also: str = "") -> Remedy:
     half_s = side.flow.rtt_min_s and side.flow.rtt_min_s / 2
-    change = f"{CHANGE} to {units.duration(half_s)}" if half_s else CHANGE
+    change = f"halve the minimum RTT to {units.duration(half_s)}" if half_s else CHANGE
     how = f"{HOW} {also}".strip()
     return Remedy("halve_rtt", change, how, saving, half_s)
 

@@ -28,12 +28,12 @@ def waits(count: int, time_s: float, longest_s: float) -> str:
 
 
 def flight(side: Side, taken_s: Floats) -> str:
-    """As in "at 64.0 kB, which allowed 5.00 Mbit/s at an RTT of 100 ms"."""
+    """As in "at 64.0 kB, which allowed 5.00 Mbit/s at a minimum RTT of 100 ms"."""
     size, rate_bps, rtt_s = side.flight_in(taken_s), side.rate_in(taken_s), side.flow.rtt_min_s
     if not rtt_s or 8 * size / rtt_s < rate_bps:
         return f", and the rate at {units.rate(rate_bps)}"
     return (
-        f" at {units.size(size)}, which gave {units.rate(rate_bps)} at an RTT of"
+        f" at {units.size(size)}, which gave {units.rate(rate_bps)} at a minimum RTT of"
         f" {units.duration(rtt_s)}"
     )
 

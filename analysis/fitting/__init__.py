@@ -19,6 +19,7 @@ from flowfit.analysis.fitting import (
     path,
     predictions,
     sender,
+    short,
     transfer,
 )
 from flowfit.analysis.joined import Joined
@@ -66,9 +67,11 @@ def of_paths(
     return predictions.halves(flows, course.rounds, course.cuts).fill_nan(None).sort(FLOW)
 
 
-def tables(profiles: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def tables(profiles: pl.DataFrame, course: History) -> dict[str, pl.DataFrame]:
     bulk = profiles.filter("is_bulk").to_dicts()
+    of_bulk = store.frame("predictions", (row for flow in bulk for row in predictions.of(flow)))
     return {
         "fits": store.frame("fits", (row for flow in bulk for row in fits.of(flow))),
-        "predictions": store.frame("predictions", (r for f in bulk for r in predictions.of(f))),
+        "predictions": pl.concat([of_bulk, short.predictions(profiles, course.rounds)]),
+        "halves": store.frame("halves", (r for flow in bulk for r in predictions.half_rows(flow))),
     }

@@ -1,41 +1,31 @@
-"""Compares the groups of flows that the sample sheet makes, and fits the models to each.
-
-Flows of one capture share a path and a time, so the bootstrap draws whole captures. Only where a
-group has under three does it draw flows.
-"""
+"""Compares the groups of flows that the sample sheet makes, and fits the models to each."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from polars import col
 
 from flowfit.analysis import store
-from flowfit.analysis.fitting import loss, transfer
+from flowfit.analysis.comparison import Comparison
+from flowfit.analysis.fitting import contrasts, loss, transfer
+from flowfit.analysis.fitting.contrasts import Contrast, Estimate
 from flowfit.analysis.fitting.profile import attempt
 from flowfit.analysis.measured import FLOW
+from flowfit.analysis.schema.columns import HAS_RATE
 
-METRICS = ("goodput_bps", "transfer_time_s", "rtt_median_s", "loss_rate", "reorder_ratio")
-#: A column with more is a note or a name, and makes no groups.
-MAX_VALUES = 50
-FEWEST_UNITS = 3
-DRAWS = 2000
-#: Large groups get fewer draws, down to a tenth.
-MOST_CELLS = 2_000_000
+METRICS = (
+    *("goodput_bps", "transfer_time_s", "rtt_median_s", "loss_rate", "reorder_ratio"),
+    *("rtt_min_s", "unique_bytes"),
+)
 SEED = 1
 
 Row = dict[str, Any]
 _STANDS_FOR_CAPTURE = col("is_bulk") | (
     col("unique_bytes") == col("unique_bytes").max().over("capture")
 )
-
-
-class Median(NamedTuple):
-    value: float
-    #: None with too few captures and flows.
-    draws: NDArray[np.float64] | None
+_ALL_COLUMNS = Comparison()
 
 
 class Members(NamedTuple):
@@ -58,79 +48,86 @@ class Members(NamedTuple):
         return Members(*kept)
 
 
-def compare(samples: pl.DataFrame, parts: Iterable[Members]) -> dict[str, pl.DataFrame]:
-    """The tables `groups` and `differences`, and the groups' rows of `fits`."""
+def compare(
+    samples: pl.DataFrame, parts: Iterable[Members], comparison: Comparison = _ALL_COLUMNS
+) -> dict[str, pl.DataFrame]:
+    """The tables `groups`, `group_flows` and `differences`, and the groups' rows of `fits`."""
     labelled = [part.labelled(samples) for part in parts]
     profiles, fits, losses = (
         pl.concat(tables).sort(FLOW, maintain_order=True) for tables in zip(*labelled, strict=True)
     )
-    members = samples.filter(col("value").n_unique().over("label") <= MAX_VALUES).join(
-        profiles.filter(_STANDS_FOR_CAPTURE), on="capture", maintain_order="left_right"
-    )
+    comparison, rng = comparison.of_sheet(samples.to_dicts()), np.random.default_rng(SEED)
+    rows: dict[str, list[Row]] = {"groups": [], "differences": [], "fits": [], "group_flows": []}
+    for label in comparison.columns:
+        members = _members(samples, profiles.filter(_STANDS_FOR_CAPTURE), label, comparison)
+        rows["group_flows"] += members.select("label", "value", "within", "pair", FLOW).to_dicts()
+        for (value,), flows in members.group_by("value", maintain_order=True):
+            key = {"label": label, "value": value}
+            rows["fits"] += [key | row for row in _fits(flows, fits, losses, rng)]
+        for metric in METRICS:
+            known = members.select("value", "within", "pair", "capture", x=metric).drop_nulls("x")
+            for table, row in _of_metric(known.cast({"x": pl.Float64}), comparison, rng):
+                rows[table].append({"label": label, "metric": metric} | row)
+    return {name: store.frame(name, listed) for name, listed in rows.items()}
+
+
+def _members(
+    samples: pl.DataFrame, flows: pl.DataFrame, label: str, comparison: Comparison
+) -> pl.DataFrame:
+    """The flows in the sheet's order, each with its `value`, `pair` and `within`."""
+
+    def cell(title: str) -> pl.Expr:
+        cells = samples.filter(label=title)
+        return col("capture").replace_strict(
+            cells["capture"], cells["value"], default=None, return_dtype=pl.String
+        )
+
+    nothing = pl.lit(None, pl.String)
+    others = [name for name in comparison.columns if name != label and comparison.crossed]
+    settings = [pl.lit(f"{name} = ") + cell(name) for name in others]
+    members = samples.filter(label=label).join(flows, on="capture", maintain_order="left_right")
     # A group that has several views of a transfer counts the best one.
     best = col(FLOW).sort_by(~col("is_primary"), "path_position", FLOW, nulls_last=True).first()
-    members = members.filter(col(FLOW) == best.over("label", "value", "transfer_id")).with_columns(
-        reorder_ratio="path_reorder_ratio"
+    return members.filter(col(FLOW) == best.over("value", "transfer_id")).with_columns(
+        goodput_bps=pl.when(pl.sql_expr(HAS_RATE)).then("goodput_bps"),
+        reorder_ratio="path_reorder_ratio",
+        pair=cell(comparison.paired_by) if comparison.paired_by else nothing,
+        within=pl.concat_str(settings, separator=", ") if others else nothing,
     )
-    rng = np.random.default_rng(SEED)
-    rows: dict[str, list[Row]] = {"groups": [], "differences": [], "fits": []}
-    baselines: dict[tuple[str, str], tuple[str, Median]] = {}
-    for (label, value), flows in members.group_by("label", "value", maintain_order=True):
-        key = {"label": label, "value": value}
-        rows["fits"] += [key | row for row in _fits(flows, fits, losses, rng)]
-        for metric in METRICS:
-            known = flows.select("capture", x=metric).drop_nulls()
-            if known.is_empty():
+
+
+def _of_metric(
+    known: pl.DataFrame, comparison: Comparison, rng: np.random.Generator
+) -> Iterator[tuple[str, Row]]:
+    """Each row with its table: over all flows, and then within each setting of the others."""
+    values = known["value"].unique(maintain_order=True).to_list()
+    settings = known.drop_nulls("within").group_by("within", maintain_order=True)
+    first_ratios: dict[str, Estimate] = {}
+    for (within,), flows in [((None,), known), *settings]:
+        groups = {value: rows for value in values if len(rows := flows.filter(value=value))}
+        medians = {value: contrasts.median(rows, rng) for value, rows in groups.items()}
+        for value, rows in groups.items():
+            key = {"value": value, "within": within}
+            yield "groups", key | _distribution(rows) | medians[value].row("median", "ci")
+            if value == values[0] or values[0] not in groups:
                 continue
-            median, about = _median(known, rng), key | {"metric": metric}
-            rows["groups"].append(about | _distribution(known) | _interval(median.draws))
-            name, baseline = baselines.setdefault((label, metric), (value, median))
-            if name != value:
-                rows["differences"].append(about | {"baseline": name} | _against(median, baseline))
-    return {name: store.frame(name, listed) for name, listed in rows.items()}
+            contrast: Contrast | None = (
+                contrasts.of_pairs(rows, groups[values[0]], rng) if comparison.paired_by else None
+            )
+            contrast = contrast or contrasts.of_medians(medians[value], medians[values[0]])
+            row = key | {"baseline": values[0]} | contrast.row()
+            if within and contrast.ratio:
+                first = first_ratios.setdefault(value, contrast.ratio)
+                if first is not contrast.ratio and (change := contrast.ratio.over(first)):
+                    row |= change.row("interaction", "interaction")
+            yield "differences", row
 
 
 def _distribution(known: pl.DataFrame) -> Row:
     x = col("x")
     percentiles = {f"p{n}": x.quantile(n / 100, "linear") for n in (10, 25, 75, 90)}
     counts = {"captures": col("capture").n_unique(), "flows": pl.len()}
-    return known.select(mean=x.mean(), median=x.median(), **percentiles, **counts).row(
-        0, named=True
-    )
-
-
-def _median(known: pl.DataFrame, rng: np.random.Generator) -> Median:
-    known = known.sort("x", "capture")
-    values, units = known["x"].to_numpy(), known["capture"].rank("dense").to_numpy() - 1
-    if units.max() + 1 < FEWEST_UNITS:
-        units = np.arange(len(values), dtype=units.dtype)
-    count = int(units.max()) + 1
-    if count < FEWEST_UNITS:
-        return Median(float(np.median(values)), None)
-    draws = []
-    rounds = np.clip(MOST_CELLS // len(values), DRAWS // 10, DRAWS)
-    for _ in range(rounds // 50):
-        drawn = rng.multinomial(count, np.full(count, 1 / count), 50)[:, units].cumsum(axis=1)
-        low, high = ((2 * drawn + side <= drawn[:, -1:]).sum(axis=1) for side in (1, 0))
-        draws.append((values[low] + values[high]) / 2)
-    return Median(float(np.median(values)), np.concatenate(draws))
-
-
-def _interval(draws: NDArray[np.float64] | None, name: str = "ci") -> Row:
-    if draws is None:
-        return {}
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return {f"{name}_low": float(low), f"{name}_high": float(high)}
-
-
-def _against(own: Median, baseline: Median) -> Row:
-    row = {"difference": own.value - baseline.value}
-    row |= {"ratio": own.value / baseline.value} if baseline.value else {}
-    if own.draws is not None and baseline.draws is not None:
-        ours, theirs = own.draws[: len(baseline.draws)], baseline.draws[: len(own.draws)]
-        row |= _interval(ours - theirs)
-        row |= _interval(ours / theirs, "ratio") if theirs.all() else {}
-    return row
+    return known.select(mean=x.mean(), **percentiles, **counts).row(0, named=True)
 
 
 def _fits(
@@ -150,8 +147,8 @@ def _fits(
             if each["choice"][0]:
                 yield row | {"choice": each["choice"].mode().sort()[0]}
             else:
-                median = _median(each.select("capture", x="estimate"), rng)
-                yield row | {"estimate": median.value} | _interval(median.draws)
+                median = contrasts.median(each.select("capture", x="estimate"), rng)
+                yield row | median.row("estimate", "ci")
 
 
 def _pooled_loss(flows: pl.DataFrame, losses: pl.DataFrame) -> Iterator[Row]:

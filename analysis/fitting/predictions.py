@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from polars import col
@@ -21,6 +21,13 @@ INITIAL_WINDOW = 10
 Model = Callable[[Profile, float, float], float]
 
 
+class Candidate(NamedTuple):
+    #: Raises NotApplicableError for a flow that the model is not for.
+    check: Callable[[Profile], None]
+    goodput_bps: Model
+    follows_loss: bool = True
+
+
 def halves(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
     """Adds what each half of a bulk flow's rounds measured."""
     episodes = cuts.filter(~col("is_false")).group_by("row").agg(episodes=pl.len())
@@ -35,43 +42,61 @@ def halves(flows: pl.DataFrame, rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.
         )
         .filter(col("rtt_s") > 0, col("goodput_bps") > 0)
         .group_by(FLOW)
-        .agg(halves=pl.struct("loss_rate", "rtt_s", "goodput_bps"))
+        .agg(halves=pl.struct("half", "loss_rate", "rtt_s", "goodput_bps"))
     )
     return flows.join(each, on=FLOW, how="left")
 
 
-def of(flow: Profile) -> Iterator[dict[str, Any]]:
+def half_rows(flow: Profile) -> Iterator[dict[str, Any]]:
+    """The flow's rows of the table `halves`."""
+    for half in flow["halves"] or []:
+        yield half | {
+            FLOW: flow[FLOW],
+            "half": 1 + half["half"],
+            "loss_episode_rate": half["loss_rate"],
+        }
+
+
+def of(flow: Profile) -> list[dict[str, Any]]:
     """The flow's rows of the table `predictions`."""
-    rows = []
-    for name, (check, model) in MODELS.items():
-        result = attempt(partial(_prediction, check=check, model=model), flow)
-        found = {"reason": result} if isinstance(result, str) else result
-        rows.append({FLOW: flow[FLOW], "model": name, "measured_bps": flow["goodput_bps"], **found})
-    tested = [row for row in rows if row.get("held_out_error") is not None]
-    for rank, row in enumerate(sorted(tested, key=lambda row: row["held_out_error"]), 1):
-        row["rank"] = rank
-    yield from rows
+    rows = [row(flow, name, candidate) for name, candidate in MODELS.items()]
+    tested = [each for each in rows if each.get("held_out_error") is not None]
+    for rank, each in enumerate(sorted(tested, key=lambda each: each["held_out_error"]), 1):
+        each["rank"] = rank
+    return rows
 
 
-def _prediction(flow: Profile, check: Callable[[Profile], None], model: Model) -> dict[str, Any]:
+def row(flow: Profile, name: str, candidate: Candidate) -> dict[str, Any]:
+    result = attempt(partial(_prediction, candidate=candidate), flow)
+    found = {"reason": result} if isinstance(result, str) else result
+    return {FLOW: flow[FLOW], "model": name, "measured_bps": flow["goodput_bps"], **found}
+
+
+def _prediction(flow: Profile, candidate: Candidate) -> dict[str, Any]:
+    check, model, follows_loss = candidate
     check(flow)
-    # The exact (Garwood) interval for the mean of a Poisson count.
-    episodes = flow["loss_episodes"]
-    fewest, most = gammaincinv(episodes, 0.025), gammaincinv(episodes + 1, 0.975)
-    counts = {"predicted_bps": episodes}
-    if check is _require_loss:
-        counts |= {"ci_low_bps": most, "ci_high_bps": fewest}
-    found: dict[str, Any] = {
-        name: model(flow, min(1, float(count) / flow["sent_segments"]), flow["rtt_s"])
-        for name, count in counts.items()
-    }
+
+    def at(episodes: float) -> float:
+        return model(flow, min(1, float(episodes) / flow["sent_segments"]), flow["rtt_s"])
+
+    episodes = flow["loss_episodes"] or 0
+    found = {"predicted_bps": at(episodes)}
+    if follows_loss:
+        # The exact (Garwood) interval for the mean of a Poisson count.
+        ends = gammaincinv(episodes, 0.025), gammaincinv(episodes + 1, 0.975)
+        found["ci_low_bps"], found["ci_high_bps"] = sorted(at(float(end)) for end in ends)
     pair = flow["halves"] or []
-    if len(pair) == 2 and (check is not _require_loss or all(half["loss_rate"] for half in pair)):
+    if len(pair) == 2 and (not follows_loss or all(half["loss_rate"] for half in pair)):
         found["held_out_error"] = fmean(
             abs(model(flow, min(1, seen["loss_rate"]), seen["rtt_s"]) / unseen["goodput_bps"] - 1)
             for seen, unseen in (pair, pair[::-1])
         )
     return found
+
+
+def require_episodes(flow: Profile) -> None:
+    if (flow["loss_episodes"] or 0) < FEWEST_EPISODES:
+        raise NotApplicableError("too few losses" if flow["loss_episodes"] else "no loss was seen")
 
 
 def _require_loss(flow: Profile) -> None:
@@ -80,10 +105,10 @@ def _require_loss(flow: Profile) -> None:
         (not flow["rtt_s"], "the RTT is unknown"),
         (not flow["mss"], "the segment size is unknown"),
         (flow["congestion_control"] == "bbr", "BBR does not follow loss"),
-        (flow["loss_episodes"] < FEWEST_EPISODES, "too few losses"),
     ):
         if is_wrong:
             raise NotApplicableError(reason)
+    require_episodes(flow)
 
 
 def _window(flow: Profile) -> float | None:
@@ -153,13 +178,13 @@ def _reordering(flow: Profile, _loss_rate: float, rtt_s: float) -> float:
     return float(mix_models.ours(flow)[1] * flow["rtt_s"] / rtt_s)
 
 
-MODELS: dict[str, tuple[Callable[[Profile], None], Model]] = {
-    "mathis": (_require_loss, _mathis),
-    "pftk": (_require_loss, _pftk),
-    "cardwell": (_require_loss, _cardwell),
-    "cubic": (_require_loss, _cubic),
-    "shaping": (_require_loss, _shaping),
-    "transfer_time": (_require_loss, _transfer_time),
-    "mix": (mix_models.require_collapse, _fu),
-    "reordering": (mix_models.require_collapse, _reordering),
+MODELS = {
+    "mathis": Candidate(_require_loss, _mathis),
+    "pftk": Candidate(_require_loss, _pftk),
+    "cardwell": Candidate(_require_loss, _cardwell),
+    "cubic": Candidate(_require_loss, _cubic),
+    "shaping": Candidate(_require_loss, _shaping),
+    "transfer_time": Candidate(_require_loss, _transfer_time),
+    "mix": Candidate(mix_models.require_collapse, _fu, follows_loss=False),
+    "reordering": Candidate(mix_models.require_collapse, _reordering, follows_loss=False),
 }

@@ -68,3 +68,23 @@ class Table(NamedTuple):
     name: str
     comment: str
     columns: list[Column]
+
+
+class View(NamedTuple):
+    name: str
+    comment: str
+    #: What follows `from`.
+    source: str
+    #: Each is `table.column`, which keeps its comment, or a name, an expression and a comment.
+    columns: list[str | tuple[str, str, str]]
+
+
+#: A view's column, from `inputs`.
+ORIGIN = (
+    "origin",
+    "coalesce(origin, 'field')",
+    "`lab`, `simulated` or `synthetic` if the capture declares itself so; otherwise `field`.",
+)
+
+#: Whether a row of `flows` has more than a first flight (RFC 6928), in SQL that polars reads too.
+HAS_RATE = "unique_bytes > 10 * coalesce(mss, 1460)"

@@ -9,8 +9,16 @@ _METRIC = (
     "metric",
     TEXT,
     (
-        "A column of `flows`: `goodput_bps`, `transfer_time_s`, `rtt_median_s`, `loss_rate` or "
-        "`reorder_ratio`, for which `path_reorder_ratio` is taken."
+        "A column of `flows`: `goodput_bps`, `transfer_time_s`, `unique_bytes`, `rtt_min_s`,"
+        " `rtt_median_s`, `loss_rate` or `reorder_ratio`, for which `path_reorder_ratio` is taken."
+    ),
+)
+_WITHIN = (
+    "within",
+    TEXT,
+    (
+        "With `compare.crossed`, the other columns' values to which the row is confined, as in"
+        " `site = north`. NULL for the row over all of them."
     ),
 )
 
@@ -116,13 +124,14 @@ DECLARED: list[Declaration] = [
             "docs/fitting.md lists them."
         ),
         [
-            ("flow_id", "BIGINT", "The flow; NULL for a group."),
+            ("flow_id", "BIGINT", "The flow; NULL for a group, or for a model of your own."),
             ("label", TEXT, "For a group, the column of the sample sheet that makes it."),
             ("value", TEXT, "For a group, its value in that column."),
             (
                 "model",
                 TEXT,
-                "`loss`, `transfer_time`, `mix`, `aimd`, `bottleneck`, `policer` or `shaping`.",
+                "`loss`, `transfer_time`, `mix`, `aimd`, `bottleneck`, `policer`, `shaping`, or the"
+                " name of your own.",
             ),
             ("parameter", TEXT, "Its name, with its unit; NULL if the model does not apply."),
             ("estimate", "DOUBLE", "Its value, if that is a number."),
@@ -135,7 +144,10 @@ DECLARED: list[Declaration] = [
     ),
     (
         "predictions",
-        "Each model's throughput for each bulk flow, beside the measured one.",
+        (
+            "Each model's throughput for each bulk flow, beside the measured one. A smaller flow"
+            " has rows for `cardwell` and `transfer_time` if its RTT and ACKs were seen."
+        ),
         [
             _FLOW,
             (
@@ -143,11 +155,18 @@ DECLARED: list[Declaration] = [
                 TEXT,
                 (
                     "`mathis`, `pftk`, `cardwell`, `cubic`, `shaping` (Wei), `transfer_time` "
-                    "(Mitzenmacher), `mix` (Fu) or `reordering` (flowfit's)."
+                    "(Mitzenmacher), `mix` (Fu), `reordering` (flowfit's), or the name of your own."
                 ),
             ),
             _MEASURED,
-            ("predicted_bps", "DOUBLE", "The model's throughput; NULL if it does not apply."),
+            (
+                "predicted_bps",
+                "DOUBLE",
+                (
+                    "The model's throughput; NULL if it does not apply. For a short flow, its"
+                    " goodput with `predicted_s` in place of `measured_s`."
+                ),
+            ),
             ("ci_low_bps", "DOUBLE", "Low end of the 95% interval from counting loss episodes."),
             ("ci_high_bps", "DOUBLE", "High end of that interval."),
             ("reason", TEXT, "Why the model does not apply, if it does not."),
@@ -157,6 +176,28 @@ DECLARED: list[Declaration] = [
                 "The mean relative error for one half of the flow, from the other's loss and RTT.",
             ),
             ("rank", "BIGINT", "Its place among the flow's models by that error, from 1."),
+            (
+                "transfer_segments",
+                "BIGINT",
+                (
+                    "For a short flow, the size of its largest transfer: of the data that it sent"
+                    " with no pause. This and the next three are NULL for a bulk flow."
+                ),
+            ),
+            ("first_flight_segments", "BIGINT", "What that transfer sent in its first round."),
+            ("measured_s", "DOUBLE", "From its first segment to its last ACK."),
+            ("predicted_s", "DOUBLE", "The model's mean for that time."),
+        ],
+    ),
+    (
+        "halves",
+        "What each half of a bulk flow's rounds measured. The models are tested on these.",
+        [
+            _FLOW,
+            ("half", "BIGINT", "1 or 2."),
+            ("loss_episode_rate", "DOUBLE", "Its loss episodes over its sent segments."),
+            ("rtt_s", "DOUBLE", "The median RTT of its rounds."),
+            ("goodput_bps", "DOUBLE", "Its goodput."),
         ],
     ),
     (
@@ -236,6 +277,18 @@ DECLARED: list[Declaration] = [
             *((f"p{n}", "DOUBLE", f"Its {n}th percentile.") for n in (75, 90)),
             ("ci_low", "DOUBLE", "Low end of the median's 95% bootstrap interval."),
             ("ci_high", "DOUBLE", "High end. Both are NULL with under three captures or flows."),
+            _WITHIN,
+        ],
+    ),
+    (
+        "group_flows",
+        "The flows that each group is made of.",
+        [
+            _LABEL,
+            ("value", TEXT, "The group's value in it."),
+            ("within", TEXT, "With `compare.crossed`, the flow's values in the other columns."),
+            ("pair", TEXT, "With `compare.paired_by`, its value in that column."),
+            _FLOW,
         ],
     ),
     (
@@ -246,12 +299,43 @@ DECLARED: list[Declaration] = [
             ("value", TEXT, "The group's value in it."),
             ("baseline", TEXT, "The value that it is compared with."),
             _METRIC,
-            ("difference", "DOUBLE", "The group's median less the baseline's."),
-            ("ci_low", "DOUBLE", "Low end of the 95% bootstrap interval."),
+            (
+                "difference",
+                "DOUBLE",
+                "The group's median less the baseline's, or the mean of that over the `pairs`.",
+            ),
+            (
+                "ci_low",
+                "DOUBLE",
+                "Low end of its 95% interval: the bootstrap's, or for pairs Student's.",
+            ),
             ("ci_high", "DOUBLE", "High end of that interval."),
-            ("ratio", "DOUBLE", "The group's median over the baseline's."),
+            (
+                "ratio",
+                "DOUBLE",
+                (
+                    "The group's median over the baseline's, or the geometric mean of that over the"
+                    " `pairs`."
+                ),
+            ),
             ("ratio_low", "DOUBLE", "Low end of its interval."),
             ("ratio_high", "DOUBLE", "High end of its interval."),
+            _WITHIN,
+            (
+                "pairs",
+                "BIGINT",
+                "The values of `compare.paired_by` that both groups have; NULL if there are none.",
+            ),
+            (
+                "interaction",
+                "DOUBLE",
+                (
+                    "`ratio` over the same within the sheet's first values of the other columns. It"
+                    " is 1 if the effect does not depend on them."
+                ),
+            ),
+            ("interaction_low", "DOUBLE", "Low end of its interval."),
+            ("interaction_high", "DOUBLE", "High end of its interval."),
         ],
     ),
 ]

@@ -1,6 +1,10 @@
 """The views and macros that every database has. DuckDB 1.0 runs them, with no extension."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from flowfit.analysis.schema import populations
+from flowfit.analysis.schema.columns import HAS_RATE, ORIGIN, View
 
 
 class Macro(NamedTuple):
@@ -13,15 +17,6 @@ class Macro(NamedTuple):
     @property
     def name(self) -> str:
         return self.call.partition("(")[0]
-
-
-class View(NamedTuple):
-    name: str
-    comment: str
-    #: What follows `from`.
-    source: str
-    #: Each is `table.column`, which keeps its comment, or a name, an expression and a comment.
-    columns: list[str | tuple[str, str, str]]
 
 
 def _dotted_bits(text: str) -> str:
@@ -40,7 +35,33 @@ def _grouped_bits(text: str) -> str:
 #: The bits before an IPv6 address's `::` and after it.
 _HEAD, _TAIL = (_grouped_bits(f"split_part(ip, '::', {n})") for n in (1, 2))
 
+
+def _ipv6_forms() -> Iterator[str]:
+    """RFC 4291 section 2.2: eight groups, or at most seven and one `::`. An IPv4 address may stand
+    for the last two."""
+    group = "[0-9a-fA-F]{1,4}"
+    yield f"({group}:){{6}}({group}:{group}|{_IPV4})"
+    for before in range(8):
+        head, left = ":".join([group] * before), 7 - before
+        tails = [f"({group}:){{0,{left - 1}}}{group}"] * (left >= 1)
+        tails += [f"({group}:){{0,{left - 2}}}{_IPV4}"] * (left >= 2)
+        yield f"{head}::({'|'.join(tails)})?"
+
+
+_OCTET = "(25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])"
+_IPV4 = f"({_OCTET}[.]){{3}}{_OCTET}"
+_SUBNET = (
+    f"{_IPV4}(/(3[0-2]|[0-2]?[0-9]))?"
+    f"|({'|'.join(_ipv6_forms())})(/(12[0-8]|1[01][0-9]|0?[0-9]?[0-9]))?"
+)
+
 SCALARS = [
+    Macro(
+        "has_rate(unique_bytes, mss)",
+        "Whether a flow has over ten full segments. Fewer leave at once, and their goodput is no"
+        " rate.",
+        HAS_RATE,
+    ),
     Macro("mbps(bps)", "Bits a second as Mbit/s, to three decimals.", "round(bps / 1e6, 3)"),
     Macro(
         "utc(time_ns)",
@@ -61,20 +82,26 @@ SCALARS = [
     ),
     Macro(
         "in_subnet(ip, subnet)",
-        "Whether an address lies in a subnet such as `10.0.0.0/8` or `2001:db8::/32`.",
-        """contains(ip, ':') = contains(subnet, ':') and starts_with(address_bits(ip),
-            left(address_bits(split_part(subnet, '/', 1)),
-                 coalesce(nullif(split_part(subnet, '/', 2), '')::int, 128)))""",
+        "Whether an address lies in a subnet such as `10.0.0.0/8` or `2001:db8::/32`. A mistyped"
+        " subnet is an error.",
+        f"""case when not regexp_full_match(subnet, '{_SUBNET}')
+            then error('"' || subnet || '" is no address or subnet, such as 10.0.0.0/8')
+            else contains(ip, ':') = contains(subnet, ':') and starts_with(address_bits(ip),
+                left(address_bits(split_part(subnet, '/', 1)),
+                     coalesce(try_cast(split_part(subnet, '/', 2) as int), 128))) end""",
+    ),
+    Macro(
+        "subnet_of(ip)",
+        "The /24 of an IPv4 address or the /48 of an IPv6 one, such as `192.0.2.0/24`.",
+        """case when contains(ip, ':')
+            then regexp_replace(regexp_extract(split_part(ip, '::', 1), '^[^:]*(:[^:]*){0,2}'),
+                '(^|:)0(:0)*$', '') || '::/48'
+            else regexp_replace(ip, '[0-9]+$', '0/24') end""",
     ),
 ]
 
 _SENDER = ("sender", "endpoint(src_ip, src_port)", "The source address and port.")
 _RECEIVER = ("receiver", "endpoint(dst_ip, dst_port)", "The destination address and port.")
-_ORIGIN = (
-    "origin",
-    "coalesce(origin, 'field')",
-    "`lab`, `simulated` or `synthetic` if the capture declares itself so; otherwise `field`.",
-)
 _WITH_INPUTS = "flows join inputs on inputs.path = flows.capture"
 
 VIEWS = [
@@ -89,7 +116,7 @@ VIEWS = [
             *("remedies.remedy", "remedies.change", "remedies.predicted_bps"),
             *("remedies.bound", "flows.congestion_control", "flows.limit_evidence"),
             ("first_time_utc", "utc(first_time_ns)", "When its first packet passed, in UTC."),
-            *(_ORIGIN, "flows.capture", "flows.root_cause", "remedies.speedup", "flows.is_primary"),
+            *(ORIGIN, "flows.capture", "flows.root_cause", "remedies.speedup", "flows.is_primary"),
         ],
     ),
     View(
@@ -97,7 +124,7 @@ VIEWS = [
         "How much of the traffic each limit holds back, for each origin of data.",
         f"{_WITH_INPUTS} where unique_bytes > 0 and is_primary group by inputs.origin, limited_by",
         [
-            *(_ORIGIN, "flows.limited_by"),
+            *(ORIGIN, "flows.limited_by"),
             ("flows", "count(*)", "The flows with that limit."),
             ("unique_bytes", "sum(unique_bytes)::bigint", "The sum of their `unique_bytes`."),
             (
@@ -125,7 +152,7 @@ VIEWS = [
                 "Their lost segments over their sent ones.",
             ),
             ("limited_by", "arg_max(limited_by, unique_bytes)", "The limit of the largest."),
-            _ORIGIN,
+            ORIGIN,
         ],
     ),
     View(
@@ -145,6 +172,7 @@ VIEWS = [
             *("captures.untimed_packets", "captures.copied_connections"),
         ],
     ),
+    *populations.VIEWS,
 ]
 
 _SINCE_FIRST = "({} - first_time_ns) / 1e9 as time_s"

@@ -65,7 +65,8 @@ class Dumbbell:
 
     def model(self, rto_s: float = 1) -> tampered.Shares:
         path = {key: value for key, value in vars(self).items() if key != "setting"}
-        return tampered.shares(**path, rtt_s=RTT_S, rto_s=rto_s)
+        shares: tampered.Shares = tampered.shares(**path, rtt_s=RTT_S, rto_s=rto_s)
+        return shares
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,7 @@ def one_rival(run: Run) -> Findings:
         location="Section 3.2.1",
         claim="Beyond the collapse, a higher alpha lowers the throughput further.",
         quantity="The tampered flow's throughput for alpha 20 over that for alpha 3",
+        figure="throughputs",
         paper=1,
         model=greediest.model().tampered_bps / steady.model().tampered_bps,
         measured=estimates.ratio(rates[greediest].tampered, rates[steady].tampered),

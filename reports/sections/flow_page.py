@@ -1,7 +1,8 @@
 """The page of one flow: its diagnosis, its course over time, its fits and its events."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from flowfit.base import units
 from flowfit.reports import charts, flow_charts, words
@@ -12,6 +13,8 @@ from flowfit.reports.content import (
     Column,
     Facts,
     Heading,
+    Listing,
+    Moment,
     Paragraph,
     Table,
     listed,
@@ -29,7 +32,6 @@ _VANTAGES = {
     "sender": "at the sender",
     "receiver": "at the receiver",
     "middle": "between the two ends",
-    "unknown": "at an unknown point",
 }
 _HIDDEN_BY = {
     "receiver_window": "the receiver's window was full",
@@ -46,60 +48,43 @@ def blocks(source: Source, flow: Row) -> Iterator[Block]:
     title = f"Flow {flow['rank']}: {words.endpoints(flow)}"
     yield Heading(title, level=2, anchor=name, starts_page=history.has_rounds)
     yield _facts(source, flow)
-    yield from time_spent.breakdown(source, flow, way, subject)
+    yield from time_spent.breakdown(source, history, way, subject, name if chart else "")
     if said := " ".join(_diagnosis(source, flow)):
         yield Paragraph(said)
     yield from _remedies(source, flow, subject)
     yield from route.blocks(source, flow, way, name, subject)
     yield from time_spent.waterfall(source, flow, name, subject)
     if chart:
-        yield charts.figure(source.figures, name, chart, _caption(source, history, chart))
+        yield charts.figure(name, chart, _caption(source, history, chart))
     yield Paragraph(" ".join(_story(source, flow)))
+    yield Listing(f"Wireshark filter: {flow['filter']}")
     if close_up := flow_charts.close_up(history):
         length = units.duration(close_up.span_s[1] - close_up.span_s[0])
         caption = f"Every packet of {subject} for {length}."
-        yield charts.figure(source.figures, f"{name}-close-up", close_up, caption)
+        yield charts.figure(f"{name}-close-up", close_up, caption)
     yield from _fits(source, flow, subject)
     yield from _predictions(source, flow, subject)
+    yield from _short_transfer(source, flow, subject)
     yield from _events(history, subject, name if chart else "")
 
 
-def has_hung(source: Source, flow: Row) -> bool:
-    return bool(
-        source.rows(
-            "from connections where connection_id = ? and stalled_s > 0", flow["connection_id"]
-        )
-    )
-
-
-def speed(flow: Row) -> str:
-    said = f"sent {units.size(flow['unique_bytes'])}"
-    if flow["goodput_bps"]:
-        said += (
-            f" in {units.duration(flow['transfer_time_s'])} at {units.rate(flow['goodput_bps'])}"
-        )
-    if flow["rtt_median_s"]:
-        median, least = (units.duration(flow[name]) for name in ("rtt_median_s", "rtt_min_s"))
-        said += f", with a median RTT of {median} and a minimum of {least}"
-    return f"{said}."
-
-
 def _facts(source: Source, flow: Row) -> Facts:
-    return Facts(
-        [
-            ("Limit", words.LIMIT_NAMES[flow["limited_by"]]),
-            ("Goodput", units.rate(flow["goodput_bps"])),
-            ("Data", units.size(flow["unique_bytes"])),
-            (
-                "Time",
-                units.duration(flow["transfer_time_s"]) + ", then hung" * has_hung(source, flow),
-            ),
-            ("Least RTT", units.duration(flow["rtt_min_s"])),
-            ("Loss", units.percent(flow["loss_rate"])),
-            ("Sender", words.ALGORITHMS.get(flow["congestion_control"], units.UNKNOWN)),
-            ("Origin", flow["origin"]),
-        ]
+    """Those that were measured."""
+    has_hung = source.rows(
+        "from connections where connection_id = ? and stalled_s > 0", flow["connection_id"]
     )
+    facts = {
+        "Limit": flow["limited_by"] in words.LIMITS and words.LIMIT_NAMES[flow["limited_by"]],
+        "Goodput": flow["rate_bps"] and units.rate(flow["rate_bps"]),
+        "Data": units.size(flow["unique_bytes"]),
+        "Time": flow["transfer_time_s"]
+        and units.duration(flow["transfer_time_s"]) + ", then hung" * bool(has_hung),
+        "Minimum RTT": flow["rtt_min_s"] and units.duration(flow["rtt_min_s"]),
+        "Loss": flow["loss_rate"] is not None and units.percent(flow["loss_rate"]),
+        "Sender": words.ALGORITHMS.get(flow["congestion_control"]),
+        "Origin": flow["origin"],
+    }
+    return Facts([(name, value) for name, value in facts.items() if value])
 
 
 def _diagnosis(source: Source, flow: Row) -> Iterator[str]:
@@ -111,7 +96,7 @@ def _diagnosis(source: Source, flow: Row) -> Iterator[str]:
     if not shown:
         limit = flow["limited_by"]
         yield (
-            "Its limit is unknown."
+            "The capture does not show what limits this flow."
             if limit == "unknown"
             else f"This flow is limited by {words.LIMITS[limit]}."
         )
@@ -123,9 +108,9 @@ def _diagnosis(source: Source, flow: Row) -> Iterator[str]:
 
 
 def _remedies(source: Source, flow: Row, subject: str) -> Iterator[Block]:
-    if remedies := source.rows("from remedies where flow_id = ? order by rank", flow["flow_id"]):
+    if remedies := source.remedies([flow["flow_id"]]).get(flow["flow_id"]):
         yield Table(
-            f"What would make {subject} faster. The root cause's cure comes first.",
+            f"What would make {subject}'s connection faster. The root cause's cure comes first.",
             [Column("Change, and how to make it", share=3), Column("What it would bring", share=2)],
             [(f"{sentence(row['change'])}\n{row['how']}", _brings(row)) for row in remedies],
         )
@@ -141,8 +126,8 @@ def _brings(remedy: Row) -> str:
 def _caption(source: Source, history: History, chart: charts.Chart) -> str:
     flow, labels = history.flow, [panel.label for panel in chart.panels]
     said = [
-        f"Flow {flow['rank']} over time, captured {_VANTAGES[flow['vantage']]} in "
-        f"{source.name_of(flow['capture'])}."
+        f"Flow {flow['rank']} over time, captured {_VANTAGES.get(flow['vantage'], '')}".strip()
+        + f" in {source.name_of(flow['capture'])}."
     ]
     if "Goodput" not in labels:
         said.append("The capture shows too few round trips for cwnd, RTT and goodput.")
@@ -215,29 +200,46 @@ def _fits(source: Source, flow: Row, subject: str) -> Iterator[Block]:
 
 def _predictions(source: Source, flow: Row, subject: str) -> Iterator[Block]:
     rows = source.rows(
-        "from predictions where flow_id = ? and reason is null order by rank, model",
+        """from predictions where flow_id = ? and reason is null and transfer_segments is null
+        order by rank, model""",
         flow["flow_id"],
     )
     if rows:
-        goodput = flow["goodput_bps"]
-        reached = (
-            "whose goodput is unknown"
-            if goodput is None
-            else f"which reached {units.rate(goodput)}"
-        )
+        reached = f", which reached {units.rate(flow['goodput_bps'])}" * bool(flow["goodput_bps"])
         yield Table(
-            f"The models that apply to {subject}, {reached}. "
+            f"The models that apply to {subject}{reached}. "
             "The error is on a half of the flow that the model had not seen.",
             [Column("Model"), *numbers("Predicted, with its 95% interval", "Error")],
             [
                 (
-                    words.MODELS[row["model"]],
+                    words.model(row["model"]),
                     words.predicted_rate(row),
-                    units.percent(row["held_out_error"]),
+                    words.cell(row["held_out_error"], units.percent),
                 )
                 for row in rows
             ],
         )
+
+
+def _short_transfer(source: Source, flow: Row, subject: str) -> Iterator[Block]:
+    if rows := source.rows(
+        """from predictions where flow_id = ? and transfer_segments > first_flight_segments
+        order by model""",
+        flow["flow_id"],
+    ):
+        times = (
+            f"{words.model(r['model'])}'s gives {units.duration(r['predicted_s'])}" for r in rows
+        )
+        yield Paragraph(
+            f"The most that {subject} sent without a pause was"
+            f" {units.count(rows[0]['transfer_segments'], 'segment')}, which took"
+            f" {units.duration(rows[0]['measured_s'])}. Of the models of short transfers,"
+            f" {listed(times)}."
+        )
+
+
+def _event_name(event: Mapping[Any, Any]) -> str:
+    return EVENT_NAMES.get(event["kind"], str(event["kind"]))
 
 
 def _events(history: History, subject: str, chart: str) -> Iterator[Block]:
@@ -249,7 +251,6 @@ def _events(history: History, subject: str, chart: str) -> Iterator[Block]:
     chosen = events[events.index.isin(order[:MOST_EVENTS])]
     printed = [at for at, index in enumerate(chosen.index) if index in order[:PRINTED_EVENTS]]
     rows = chosen.astype(object).where(chosen.notna(), None).to_dict("records")
-    reach_s = 3 * (history.flow["rtt_median_s"] or history.flow["rtt_min_s"] or 0.05)
     counts = events["kind"].value_counts().sort_index()
     tally = ", ".join(f"{EVENT_NAMES.get(str(kind), kind)} {n:,}" for kind, n in counts.items())
     yield Table(
@@ -260,7 +261,7 @@ def _events(history: History, subject: str, chart: str) -> Iterator[Block]:
             (
                 str(row["frame"]),
                 f"{row['time_s']:.4f}",
-                EVENT_NAMES.get(row["kind"], row["kind"]),
+                _event_name(row),
                 row["evidence"] or "",
             )
             for row in rows
@@ -271,6 +272,9 @@ def _events(history: History, subject: str, chart: str) -> Iterator[Block]:
             printed,
             keys=[(row["frame"], row["time_s"], None, None) for row in rows],
             chart=chart,
-            spans=[(row["time_s"] - reach_s, row["time_s"] + reach_s) for row in rows],
+            moments=[
+                Moment(row["frame"], row["time_s"], history.reach_s, _event_name(row))
+                for row in rows
+            ],
         ),
     )

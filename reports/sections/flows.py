@@ -1,114 +1,119 @@
-"""All flows at a glance, and then a page for each of the largest."""
+"""All flows at a glance, and then a page for each of those that matter most."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flowfit.base import units
-from flowfit.reports import figures, style
+from flowfit.reports import words
 from flowfit.reports.caveats import DOUBT_COLUMN
-from flowfit.reports.content import Block, Browsing, Column, Figure, Heading, Table, numbers
-from flowfit.reports.sections import flow_page, route
+from flowfit.reports.content import Block, Browsing, Column, Heading, Table, numbers
+from flowfit.reports.sections import failures, flow_details, flow_page
 from flowfit.reports.source import Row, Source
-from flowfit.reports.words import CAUSES, LIMIT_NAMES, endpoints
+from flowfit.reports.words import CAUSES, LIMIT_NAMES
 
 #: More rows would make the page slow to sort.
 MOST_ROWS = 2000
 PRINTED_ROWS = 20
-#: Apart from the largest flow, one with fewer data packets has too little for a page.
-FEWEST_PACKETS = 5
 _NUMBERS = {
+    "lost_s": ("Time", units.duration),
     "unique_bytes": ("Data", units.size),
-    "goodput_bps": ("Goodput", units.rate),
-    "rtt_median_s": ("RTT", units.duration),
+    "rate_bps": ("Goodput", units.rate),
+    "rtt_min_s": ("Min. RTT", units.duration),
     "loss_rate": ("Loss", units.percent),
     "path_reorder_ratio": ("Late", units.percent),
 }
 
 
 def findings(source: Source) -> Iterator[str]:
-    for flow in source.rows(f"from {source.ranked} where rank = 1"):
-        capture = source.name_of(flow["capture"])
-        yield f"The largest flow, {endpoints(flow)} in {capture}, {flow_page.speed(flow)}"
-        if flow_page.has_hung(source, flow):
-            yield "Then it hung."
-    yield from route.findings(source)
     for flow_id in source.config["report"]["flow_ids"]:
         if not source.rows(f"select 1 from {source.ranked} where flow_id = ?", flow_id):
             yield f"The config asks for the page of {flow_id}, but no flow with data has that id."
 
 
 def blocks(source: Source) -> Iterator[Block]:
-    if not (total := source.count(source.ranked)):
+    total, failed = source.count(source.ranked), list(failures.tables(source))
+    if total or failed:
+        yield Heading("Flows")
+    if not total:
+        yield from failed
         return
-    flows = source.rows(
-        f"""select *, {DOUBT_COLUMN},
-            (select min(rank) from {source.ranked} where flow_id = own.transfer_id) as primary_rank,
-            capture not in (select path from digests) and capture not like 's3://%' as is_gone
-        from {source.ranked} own where rank <= ? or is_drawn order by rank""",
-        MOST_ROWS,
-    )
-    pages = [flow for flow in flows if _has_page(source, flow)]
-    yield Heading("Flows")
-    if source.count(f"{source.ranked} where is_primary") > 1:
-        yield _limits(source)
+    paged = _with_pages(source)
+    flows = _described(source, f"rank <= {MOST_ROWS} or list_contains(?::bigint[], flow_id)", paged)
+    pages = [flow for flow in flows if flow["flow_id"] in paged]
     yield _table(source, flows, total, {flow["rank"] for flow in pages})
+    yield from failed
     for flow in pages:
         yield from flow_page.blocks(source, flow)
 
 
-def _has_page(source: Source, flow: Row) -> bool:
-    """The flows were chosen when their packets were read, unless their capture had gone."""
+def described(source: Source, flow_ids: Sequence[int]) -> list[Row]:
+    """Their rows of `Source.ranked` in its order, with what a flow's page needs beside."""
+    return _described(source, "list_contains(?::bigint[], flow_id)", flow_ids)
+
+
+def _described(source: Source, condition: str, flow_ids: Sequence[int]) -> list[Row]:
+    # Pseudonyms match no packet.
+    by_ports = "format('tcp.port == {} && tcp.port == {}', src_port, dst_port)"
+    by_ends = "wireshark_filter(src_ip, src_port, dst_ip, dst_port)"
+    return source.rows(
+        f"""select *, {DOUBT_COLUMN},
+            {by_ports if source.config["anonymize"] else by_ends} as filter,
+            (select min(rank) from {source.ranked} where flow_id = own.transfer_id) as primary_rank,
+            case when has_rate(unique_bytes, mss) then goodput_bps end as rate_bps
+        from {source.ranked} own where {condition} order by rank""",
+        list(flow_ids),
+    )
+
+
+def _with_pages(source: Source) -> list[int]:
+    """Those whose packets were read again, and the same choice if their capture had gone."""
     settings = source.config["report"]
-    is_chosen = flow["is_drawn"] or (flow["is_gone"] and flow["rank"] <= settings["detailed_flows"])
-    is_asked_for = flow["rank"] == 1 or flow["flow_id"] in settings["flow_ids"]
-    return bool(is_chosen and (is_asked_for or flow["data_packets"] >= FEWEST_PACKETS))
-
-
-def _limits(source: Source) -> Figure:
-    totals = source.frame(
-        "select * exclude (median_goodput_bps) from limit_totals order by origin, limited_by"
+    rows = source.rows(
+        f"""select flow_id from {source.ranked}
+        where is_drawn or (rank <= ? and lost_s is not null)
+            or list_contains(?::bigint[], flow_id)""",
+        settings["detailed_flows"],
+        [*settings["flow_ids"], *(cause["flow_id"] for cause in source.causes)],
     )
-    height = 0.8 + 0.5 * totals["origin"].nunique()
-    with style.drawing(source.figures, "limits", height, totals) as figure:
-        figures.limit_shares(figure, totals)
-    return Figure(
-        "limits",
-        "What limits the traffic, by bytes and by flows. Each flow counts under its main limit.",
-    )
+    return [row["flow_id"] for row in rows]
 
 
-def _limit(flow: Row) -> str:
+def _cause(flow: Row) -> str:
     """A transfer has one diagnosis, which is that of its primary view."""
     if not flow["is_primary"] and flow["primary_rank"]:
         return f"as flow {flow['primary_rank']}\nthe same transfer"
-    return f"{LIMIT_NAMES[flow['limited_by']]}\n{CAUSES[flow['root_cause']]}"
+    cause, limit = flow["root_cause"], flow["limited_by"]
+    return (words.NOT_MEASURED if cause == "unknown" else CAUSES[cause]) + (
+        f"\nlimit: {LIMIT_NAMES[limit]}" * (limit in words.LIMITS)
+    )
 
 
 def _table(source: Source, flows: list[Row], total: int, pages: set[int]) -> Table:
     return Table(
-        "The flows that carried data, largest first. A flow is one direction of a connection, and"
-        " has that connection's root cause. RTT is the median, and Late is the share of packets"
-        " that were reordered, which a capture at the sender alone does not show."
-        + (" A flow whose number is a link has a page of its own." if pages else ""),
+        "The flows that carried data, by the time that their connections took, not counting an idle"
+        " client. A flow is one direction of a connection, and the larger one has that time. Late"
+        " is the share of packets that were reordered. A dash is what the capture does not show, or"
+        " a goodput of too few packets to be a rate.",
         [
             *numbers("#"),
             Column("Flow and capture"),
-            Column("Limit and cause", share=0),
+            Column("Root cause", share=0),
             *numbers(*(title for title, _ in _NUMBERS.values())),
         ],
         [
             (
                 str(flow["rank"]),
-                f"{endpoints(flow)}\n{source.name_of(flow['capture'])}",
-                _limit(flow),
-                *(form(flow[column]) for column, (_, form) in _NUMBERS.items()),
+                f"{words.endpoints(flow)}\n{source.name_of(flow['capture'])}",
+                _cause(flow),
+                *(words.cell(flow[column], form) for column, (_, form) in _NUMBERS.items()),
             )
             for flow in flows
         ],
         Browsing(
             "flows",
             total,
-            PRINTED_ROWS,
+            [at for at, flow in enumerate(flows) if at < PRINTED_ROWS or flow["rank"] in pages],
             keys=[(flow["rank"], None, None, *map(flow.get, _NUMBERS)) for flow in flows],
             anchors=[f"flow-{flow['rank']}" * (flow["rank"] in pages) for flow in flows],
+            details=flow_details.of(source, flows, pages),
         ),
     )

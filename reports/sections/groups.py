@@ -1,120 +1,215 @@
 """The groups of the sample sheet, side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pandas as pd
 
 from flowfit.base import units
-from flowfit.reports import figures, style, words
+from flowfit.reports import group_figures, words
 from flowfit.reports.content import (
     Block,
     Column,
     Figure,
     Heading,
+    Lead,
     Paragraph,
+    Plot,
     Table,
     left_out,
     listed,
     numbers,
 )
+from flowfit.reports.metrics import METRICS
+from flowfit.reports.sections import contrast
 from flowfit.reports.source import Row, Source
 
-MOST_LABELS, MOST_GROUPS = 8, 20
+MOST_LABELS, MOST_GROUPS, MOST_LEADS = 8, 20, 2
+_SHOWN = ("goodput_bps", "rtt_min_s", "rtt_median_s", "loss_rate", "reorder_ratio")
+_TIMES = "\N{MULTIPLICATION SIGN}"
+#: The groups' flows, with the metrics that the groups have.
+_MEMBERS = """(
+    select label, value, within, pair, flow_id, rtt_min_s, rtt_median_s, loss_rate, transfer_time_s,
+        case when has_rate(unique_bytes, mss) then goodput_bps end as goodput_bps,
+        path_reorder_ratio as reorder_ratio
+    from group_flows join flows using (flow_id)
+)"""
 
 
-class Metric(NamedTuple):
-    title: str
-    form: Callable[[float], str]
-    #: What a figure multiplies it by, and the unit that gives.
-    scale: float
-    unit: str
+def findings(_: Source) -> Iterator[str]:
+    """It has `leads` instead."""
+    yield from ()
 
 
-METRICS = {
-    "goodput_bps": Metric("Goodput", units.rate, 1e-6, "Mbit/s"),
-    "rtt_median_s": Metric("RTT", units.duration, 1e3, "ms"),
-    "loss_rate": Metric("Loss", units.percent, 100, "%"),
-    "reorder_ratio": Metric("Reordered", units.percent, 100, "%"),
-}
-
-
-def findings(source: Source) -> Iterator[str]:
-    """The difference in goodput that is surest to be large."""
-    differences = source.rows(
-        """from differences where metric = 'goodput_bps' and ratio > 0
-        order by greatest(ratio_low, 1 / ratio_high) desc, abs(ln(ratio)) desc, label, value
-        limit 1"""
-    )
-    for row in differences:
-        yield (
-            f"With {row['label']} = {row['value']}, the median goodput is {_ratio(row)} times that "
-            f"with {row['baseline']}{_marks(source, row['label'])}."
+def leads(source: Source) -> Iterator[Lead]:
+    """Each column's difference that is surest to be large, with the surest first."""
+    labels = _labels(source)[:MOST_LABELS]
+    found = [row for label in labels for row in _surest(source, label)]
+    for row in sorted(found, key=lambda row: -row["sureness"])[:MOST_LEADS]:
+        metrics = contrast.of_metrics(source, row["label"], row["value"])
+        main, noun = metrics[row["metric"]], METRICS[row["metric"]].noun
+        own, base = (f"{row['label']} = {row[name]}" for name in ("value", "baseline"))
+        if contrast.is_beyond_chance(main):
+            title = (
+                f"With {own}, the {noun} is {units.rounded(row['ratio'])} times that with {base}"
+            )
+        else:
+            title = f"No clear difference in {noun} between {own} and {base}"
+        yield Lead(
+            title + _marks(source, row["label"]),
+            " ".join(_sizes(source, main)),
+            contrast.others(source, metrics, row["metric"]),
+            f"Evidence: the groups by {row['label']}",
+            f"groups-{labels.index(row['label']) + 1}",
         )
-        if row["ratio_low"] is None or row["ratio_high"] is None:
-            yield "There are too few captures to tell that from chance."
-        elif row["ratio_low"] <= 1 <= row["ratio_high"]:
-            yield "No difference in goodput is beyond chance."
 
 
 def blocks(source: Source) -> Iterator[Block]:
-    labels = [row["label"] for row in source.rows("select distinct label from groups order by 1")]
-    if not labels:
+    if not (labels := _labels(source)):
         return
     threshold = units.size(source.config["models"]["bulk_min_bytes"])
     yield Heading("Groups")
     yield Paragraph(
-        f"Each column of the sample sheet splits the flows of {threshold} or more into groups, and "
-        "its first value is the baseline. Intervals are 95% bootstrap intervals."
+        "Each column of the sample sheet splits the captures into groups, and its first value is"
+        f" the baseline. A capture counts with its flows of {threshold} or more, or else with its"
+        " largest. Intervals are 95% intervals."
         + left_out(MOST_LABELS, len(labels), "groups").replace(" are shown", " columns are shown")
     )
     for number, label in enumerate(labels[:MOST_LABELS], 1):
-        yield Heading(f"By {label}", level=2)
+        yield Heading(f"By {label}", level=2, anchor=f"groups-{number}")
         yield from _comparison(source, label, f"groups-{number}")
+
+
+def _labels(source: Source) -> list[str]:
+    """In the order in which the user named them."""
+    named = [name.casefold() for name in source.config["compare"]["columns"]]
+    labels = [row["label"] for row in source.rows("select distinct label from groups order by 1")]
+    return sorted(labels, key=lambda label: [*named, label.casefold()].index(label.casefold()))
+
+
+def _surest(source: Source, label: str) -> list[Row]:
+    """In goodput, or for flows too short for that in time."""
+    return source.rows(
+        """select *, coalesce(greatest(ratio_low, 1 / ratio_high), 0) as sureness from differences
+        where label = ? and metric in ('goodput_bps', 'transfer_time_s') and ratio > 0
+            and within is null
+        order by metric, sureness desc, abs(ln(ratio)) desc, value limit 1""",
+        label,
+    )
+
+
+def _sizes(source: Source, row: Row) -> Iterator[str]:
+    yield (
+        f"The medians are {contrast.medians(row)}, of {row['flows']:,} and {row['base_flows']:,}"
+        f" flows in {row['captures']:,} and {row['base_captures']:,} captures."
+    )
+    pairs = f" over {units.count(row['pairs'], 'pair')}" if row["pairs"] else ""
+    yield f"The ratio{pairs} is {contrast.ratio(row)}."
+    if row["ratio_low"] is None:
+        yield "There are too few captures to tell that from chance."
+    for each in source.rows(
+        """from differences where label = ? and value = ? and metric = ?
+            and not 1 between interaction_low and interaction_high
+        order by abs(ln(interaction)) desc, within limit 1""",
+        *(row["label"], row["value"], row["metric"]),
+    ):
+        yield f"It depends on the rest: with {each['within']} it is {contrast.ratio(each)}."
 
 
 def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
     rows = source.rows(
-        """select groups.*, ratio, ratio_low, ratio_high, baseline
-        from groups left join differences using (label, value, metric) where label = $1
-        order by value in (select baseline from differences where label = $1) desc,
-            try_cast(value as double), value""",
+        """select groups.*, ratio, ratio_low, ratio_high, pairs
+        from groups left join differences on groups.label = differences.label
+            and groups.value = differences.value and groups.metric = differences.metric
+            and groups.within is not distinct from differences.within
+        where groups.label = $1
+        order by groups.within nulls first,
+            groups.value in (select baseline from differences where label = $1) desc,
+            try_cast(groups.value as double), groups.value""",
         label,
     )
-    groups: dict[str, dict[str, Row]] = {}
+    groups: dict[tuple[str, str | None], dict[str, Row]] = {}
     for row in rows:
-        groups.setdefault(row["value"], {})[row["metric"]] = row
-    values, marks = list(groups)[:MOST_GROUPS], _marks(source, label)
-    shown = [row for row in rows if row["value"] in values]
-    metrics = [m for m in METRICS if any(row["metric"] == m and row["p90"] for row in shown)]
-    if not metrics:
-        yield Paragraph(
-            "The goodput, RTT, loss and reordering of these groups are zero or unknown."
-        )
+        groups.setdefault((row["value"], row["within"]), {})[row["metric"]] = row
+    keys, marks = list(groups)[:MOST_GROUPS], _marks(source, label)
+    values = [value for value, within in keys if within is None]
+    has = {metric for key in keys for metric, row in groups[key].items() if row["p90"]}
+    first = "goodput_bps" if "goodput_bps" in has else "transfer_time_s"
+    if not (metrics := [metric for metric in (first, *_SHOWN[1:]) if metric in has]):
+        yield Paragraph("The captures of these groups show no time, RTT or loss to compare.")
         return
-    spread = source.frame(
-        """select value, metric, unit, flows, columns('^(p\\d+|median|ci_.*)$') * scale
-        from groups join (select unnest($2) as metric, unnest($3) as scale, unnest($4) as unit)
-        using (metric) where label = $1 and list_contains($5, value) order by all""",
-        *(label, metrics, [METRICS[m].scale for m in metrics]),
-        *([METRICS[m].unit for m in metrics], values),
-    )
-    with style.drawing(source.figures, name, 1 + 0.3 * len(values), spread) as figure:
-        labels = {m: f"{METRICS[m].title} ({METRICS[m].unit})" for m in metrics}
-        figures.groups(figure, spread, values, labels)
-    yield Figure(name, f"The flows of each group, by {label}{marks}.")
+    yield from _figures(source, label, name, {key: groups[key] for key in keys}, metrics)
+    paired_by = any(row["pairs"] for row in rows) and source.config["compare"]["paired_by"]
     yield Table(
         f"The median of each group by {label}{marks}, and under it its ratio to the baseline's."
-        + left_out(len(values), len(groups), "groups"),
+        + f" That is the geometric mean over the pairs with the same {paired_by}." * bool(paired_by)
+        + left_out(len(keys), len(groups), "groups"),
         [Column("Group"), *numbers("Flows", *(METRICS[metric].title for metric in metrics))],
         [
             (
-                value,
-                f"{max(row['flows'] for row in groups[value].values()):,}",
-                *(_cell(groups[value].get(metric)) for metric in metrics),
+                "\n".join(filter(None, key)),
+                f"{max(row['flows'] for row in groups[key].values()):,}",
+                *(_cell(groups[key].get(metric)) for metric in metrics),
             )
-            for value in values
+            for key in keys
         ],
     )
+    for value in values:
+        found = contrast.of_metrics(source, label, value)
+        if first in found and (said := contrast.others(source, found, first)):
+            yield Paragraph(f"{value} against {found[first]['baseline']}. {said}")
     yield from _fits(source, label, values)
+
+
+def _figures(
+    source: Source,
+    label: str,
+    name: str,
+    groups: dict[tuple[str, str | None], dict[str, Row]],
+    metrics: list[str],
+) -> Iterator[Figure]:
+    """Of crossed columns, the boxes are those within each setting of the others."""
+    keys = [key for key in groups if key[1]] or list(groups)
+    scaled = ", ".join(f"{metric} * {METRICS[metric].scale} as {metric}" for metric in metrics)
+    flows = source.frame(
+        f"""select row, value, within, pair, flow_id, {scaled} from {_MEMBERS} join (
+            select unnest(range($2)) as row, unnest($3) as value, unnest($4::varchar[]) as setting
+        ) using (value) where label = $1 and (setting is null or setting = within) order by all""",
+        *(label, len(keys), *map(list, zip(*keys, strict=True))),
+    )
+    medians = pd.DataFrame(
+        {"row": at, "metric": metric}
+        | {
+            end: METRICS[metric].scale * (math.nan if row[end] is None else row[end])
+            for end in ("ci_low", "ci_high")
+        }
+        for at, key in enumerate(keys)
+        for metric, row in groups[key].items()
+        if metric in metrics
+    )
+    labels = {metric: METRICS[metric].label for metric in metrics if flows[metric].notna().any()}
+    names = [", ".join(filter(None, key)) for key in keys]
+    origin = listed(_origins(source, label))
+    if not labels:
+        return
+    draw = partial(group_figures.boxes, flows=flows, medians=medians, names=names, labels=labels)
+    table = flows.drop(columns="row").rename(columns=_in_units(metrics))
+    yield Figure(name, f"The flows of each group, by {label}.", Plot(draw, 0.1, table, origin))
+    pairs = flows.groupby(["pair", "value"], as_index=False)[metrics].median()
+    if pairs["pair"].duplicated().any():
+        values = list(dict.fromkeys(value for value, _ in keys))
+        draw = partial(group_figures.pairs, medians=pairs, values=values, labels=labels)
+        yield Figure(
+            f"{name}-pairs",
+            f"Each line joins the medians of one {source.config['compare']['paired_by']}, by"
+            f" {label}.",
+            Plot(draw, 0.1, pairs.rename(columns=_in_units(metrics)), origin),
+        )
+
+
+def _in_units(metrics: list[str]) -> dict[str, str]:
+    return {metric: METRICS[metric].label for metric in metrics}
 
 
 def _fits(source: Source, label: str, values: list[str]) -> Iterator[Block]:
@@ -132,19 +227,17 @@ def _fits(source: Source, label: str, values: list[str]) -> Iterator[Block]:
         )
 
 
-def _marks(source: Source, label: str) -> str:
+def _origins(source: Source, label: str) -> list[str]:
     rows = source.rows("select distinct capture from samples where label = ?", label)
-    origins = sorted({source.origin_of(row["capture"]) for row in rows})
-    return f" ({listed(origins)} data)" if origins else ""
+    return sorted({source.origin_of(row["capture"]) for row in rows})
+
+
+def _marks(source: Source, label: str) -> str:
+    return f" ({listed(_origins(source, label))} data)"
 
 
 def _cell(row: Row | None) -> str:
     if row is None or row["median"] is None:
-        return units.UNKNOWN
-    aside = "" if row["ratio"] is None else f"\n\N{MULTIPLICATION SIGN}{_ratio(row)}"
+        return words.NOT_MEASURED
+    aside = "" if row["ratio"] is None else f"\n{_TIMES}{contrast.ratio(row)}"
     return METRICS[row["metric"]].form(row["median"]) + aside
-
-
-def _ratio(row: Row) -> str:
-    spread = words.interval(row["ratio_low"], row["ratio_high"], units.rounded)
-    return units.rounded(row["ratio"]) + spread

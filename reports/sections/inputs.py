@@ -128,7 +128,7 @@ def _hashes(source: Source) -> Iterator[Table]:
             Browsing(
                 "digests",
                 source.count(used),
-                PRINTED_ROWS,
+                0,
                 [(None, None, None, row["size_bytes"]) for row in rows],
             ),
         )

@@ -67,7 +67,7 @@ def blocks(source: Source) -> Iterator[Block]:
     if not runs:
         return
     yield Heading("The kernel lab")
-    kernels = listed(sorted({run["kernel"] or "an unknown kernel" for run in runs}))
+    kernels = listed(sorted({run["kernel"] or "a kernel that was not recorded" for run in runs}))
     yield Paragraph(
         f"These scenarios ran on real TCP, in {kernels}. "
         "Lateness is how long after its time the lab's middlebox delivered a packet."
@@ -130,8 +130,11 @@ def _windows(source: Source, scores: list[Row], names: dict[int, str]) -> Iterat
         if len(kernel):
             name = f"lab-cwnd-{run_id}-{flow}"
             chart = lab_figures.estimate_beside_kernel(kernel, rounds)
-            caption = f"The estimate of cwnd beside the kernel's: {names[run_id]}, flow {flow}."
-            yield charts.figure(source.figures, name, chart, f"{caption} It is a lab recording.")
+            caption = (
+                f"The estimate of cwnd beside the kernel's: {names[run_id]}, flow {flow}"
+                " (lab recording)."
+            )
+            yield charts.figure(name, chart, caption)
 
 
 def _cell(score: Row | None) -> str:

@@ -27,7 +27,7 @@ _PRIES = "Pries, Yu, Graham and Fu, “On Performance Bottleneck of Anonymous Co
 #: The models whose formulas are too long to give: what each is for, and its paper.
 _OTHER_MODELS = {
     "cardwell": (
-        "Cardwell's adds slow start",
+        "Cardwell's gives a transfer's time with its slow start",
         "Cardwell, Savage and Anderson, “Modeling TCP Latency”",
     ),
     "transfer_time": (
@@ -87,10 +87,7 @@ def _measuring(source: Source) -> Iterator[Block]:
 
 
 def _models(source: Source, cite: _Citations) -> Iterator[Block]:
-    used = {
-        r["model"]
-        for r in source.rows("select distinct model from predictions where reason is null")
-    }
+    used = {row["model"] for row in source.rows("select distinct model from model_errors")}
     if "mathis" in used:
         yield Paragraph(
             "With segments of M bits, a round trip of R seconds and p loss episodes a segment, "
@@ -111,7 +108,9 @@ def _models(source: Source, cite: _Citations) -> Iterator[Block]:
             "B is 1.054 M over R times R over p to the power of three quarters",
         )
     if others := [f"{use} {cite(paper)}" for m, (use, paper) in _OTHER_MODELS.items() if m in used]:
-        yield Paragraph(f"Of the other models, {listed(others)}.")
+        yield Paragraph(
+            f"Of the {'other ' * bool({'mathis', 'cubic'} & used)}models, {listed(others)}."
+        )
 
 
 def _tor(source: Source, cite: _Citations) -> Iterator[Block]:

@@ -34,13 +34,36 @@ def blocks(source: Source, cite: Callable[[str], str]) -> Iterator[Block]:
             "say nothing of where a host is. File names are keyed hashes. Ports, times and sizes "
             "are the real ones."
         )
-    lines = [
-        f"{key}: {_on_one_line(value)}"
-        for key, value in _entries(json.loads(source.meta["config"]))
-    ]
+    lines = [f"{key}: {_on_one_line(value)}" for key, value in _entries(_used(source))]
     cut = _more(len(lines) - MOST_CONFIG_LINES, "\n# meta.config has the other lines: ")
-    yield Paragraph("The config, with its defaults filled in:")
+    yield Paragraph("The settings that the run used. The table `meta` has the whole config.")
     yield Listing("\n".join(lines[:MOST_CONFIG_LINES]) + cut)
+
+
+def _used(source: Source) -> dict[str, Any]:
+    """Without what is empty or off, or sets a part that did not run."""
+    config = json.loads(source.meta["config"])
+    has_flows, tor, lab = source.count(source.ranked), config["tor"], config["lab"]
+    tor |= {
+        "fetch": tor["fetch"]["first_day"] and tor["fetch"],
+        "lab": tor["lab"]["run"] and tor["lab"],
+    }
+    runs = {
+        "models": has_flows,
+        "tor": source.count("consensuses") or source.count("downloads"),
+        "lab": lab["sweeps"] or lab["study"],
+        "studies": source.count("studies"),
+    }
+
+    def is_set(value: Any) -> bool:
+        return value is not False and value not in (None, [], {})
+
+    kept = {
+        key: {k: v for k, v in value.items() if is_set(v)} if isinstance(value, dict) else value
+        for key, value in config.items()
+        if runs.get(key, True)
+    }
+    return {key: value for key, value in kept.items() if is_set(value)}
 
 
 def _entries(config: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from flowfit.reports import charts, leg_figures, legs, style
-from flowfit.reports.content import Block, Column, Figure, Paragraph, Table, sentence
+from flowfit.reports import charts, leg_figures, legs
+from flowfit.reports.content import Block, Column, Figure, Paragraph, Plot, Table, sentence
 from flowfit.reports.flow_charts import TIME_LABEL
 from flowfit.reports.legs import Route
 from flowfit.reports.source import Row, Source
-from flowfit.reports.words import CAUSES
 
 #: More points would not fit across a page.
 MOST_LEGS = 5
@@ -31,19 +30,6 @@ def of(source: Source, flow: Row) -> Route:
     return Route.of(views, next(rows), next(rows))
 
 
-def findings(source: Source) -> Iterator[str]:
-    """The place of the root cause, for the largest flow that has one."""
-    for flow in source.rows(f"""from {source.ranked} join time_spent using (connection_id)
-            where is_primary and is_root_cause and path_position is not null
-                and coalesce(upstream_flow_id, downstream_flow_id) is not null
-            order by rank limit 1"""):
-        if place := of(source, flow).place(flow):
-            yield (
-                f"Flow {flow['rank']} was captured at several points. Its root cause,"
-                f" {CAUSES[flow['cause']]}, lies {place}."
-            )
-
-
 def blocks(source: Source, flow: Row, route: Route, name: str, subject: str) -> Iterator[Block]:
     if not route.legs:
         return
@@ -51,15 +37,15 @@ def blocks(source: Source, flow: Row, route: Route, name: str, subject: str) -> 
         "from time_spent where connection_id = ? and is_root_cause", flow["connection_id"]
     )
     if len(route.legs) <= MOST_LEGS and len(route.legs) == len(route.views) - 1:
-        numbers = leg_figures.numbers(route)
-        with style.drawing(
-            source.figures, f"{name}-path", leg_figures.HEIGHT_INCHES, numbers
-        ) as figure:
-            leg_figures.path(figure, route, root[0] if root else None)
-            style.stamp(figure, f"{flow['origin']} data")
         yield Figure(
             f"{name}-path",
             f"The points at which {subject} was captured, from its sender to its receiver.",
+            Plot(
+                lambda figure: leg_figures.path(figure, route, root[0] if root else None),
+                leg_figures.HEIGHT_INCHES,
+                leg_figures.numbers(route),
+                flow["origin"],
+            ),
         )
     yield Table(
         f"What happened to {subject} on each leg, from one capture point to the next.",
@@ -100,10 +86,10 @@ def _delays(source: Source, flow: Row, route: Route, name: str, subject: str) ->
     if not panels:
         return
     end_s = max(series.rows["time_s"].max() for panel in panels for series in panel.series)
-    chart = charts.Chart(panels, (0, 1.01 * end_s or 1), TIME_LABEL, f"{flow['origin']} data")
+    chart = charts.Chart(panels, (0, 1.01 * end_s or 1), TIME_LABEL, flow["origin"])
     caption = (
         f"One-way delay of {subject} on each leg. A bar spans the delays of one step of time, and a"
         " lost packet is marked at the top of its bar."
     )
     caption += f" Up to {MOST_LOSSES:,} of a leg's losses are drawn." * bool(is_thinned)
-    yield charts.figure(source.figures, name, chart, caption)
+    yield charts.figure(name, chart, caption)

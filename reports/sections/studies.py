@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 from flowfit.base import units
-from flowfit.reports import study_figures, style
+from flowfit.reports import colours, study_figures
 from flowfit.reports.content import (
     Block,
+    Browsing,
     Column,
     Figure,
     Heading,
     Paragraph,
+    Plot,
     Table,
     listed,
     numbers,
@@ -48,8 +51,9 @@ def blocks(source: Source) -> Iterator[Block]:
     for study in studies:
         yield Heading(study["title"], level=2)
         yield from map(Paragraph, study["introduction"].split("\n\n"))
-        yield from _claims(source, study)
-        yield from _figures(source, study["study"])
+        figures = list(_figures(source, study["study"]))
+        yield from _claims(source, study, {figure.name for figure in figures})
+        yield from figures
 
 
 def _tally(claims: list[Row]) -> str:
@@ -61,13 +65,14 @@ def _tally(claims: list[Row]) -> str:
     )
 
 
-def _claims(source: Source, study: Row) -> Iterator[Block]:
+def _claims(source: Source, study: Row, drawn: set[str]) -> Iterator[Block]:
     if not (claims := source.rows("from claims where study = ? order by position", study["study"])):
         return
     origins = Counter(claim["origin"] for claim in claims if claim["origin"])
     usual = max(origins, key=origins.__getitem__, default="measured")
+    figures = [f"{claim['study']}-{claim['figure']}" for claim in claims]
     yield Table(
-        f"The claims of {study['paper']}: {_tally(claims)}.",
+        f"The claims of {study['paper']}: {_tally(claims)}. Each links to its figure.",
         [Column("Claim"), *numbers("Paper", "Model", usual.capitalize(), "Verdict")],
         [
             (
@@ -80,6 +85,14 @@ def _claims(source: Source, study: Row) -> Iterator[Block]:
             )
             for claim in claims
         ],
+        Browsing(
+            "claims",
+            len(claims),
+            len(claims),
+            keys=[],
+            anchors=[f"figure-{name}" * (name in drawn) for name in figures],
+            verdicts=[claim["verdict"] for claim in claims],
+        ),
     )
 
 
@@ -95,17 +108,17 @@ def _measured(claim: Row, usual_origin: str) -> str:
     return "\n".join(filter(None, [_value(claim["measured_value"]), ", ".join(asides)]))
 
 
-def _figures(source: Source, study: str) -> Iterator[Block]:
+def _figures(source: Source, study: str) -> Iterator[Figure]:
     rows = source.rows("from study_panels where study = ? order by position, panel", study)
-    for figure_name, group in groupby(rows, key=lambda panel: panel["figure"]):
-        panels, name = list(group), f"{study}-{figure_name}"
-        points = source.frame(
-            "from study_points where study = ? and figure = ? order by panel, position",
-            study,
-            figure_name,
-        )
+    every_point = source.frame(
+        """select *, coalesce(series, origin) as label from study_points where study = ?
+        order by figure, panel, position""",
+        study,
+    )
+    places = colours.places(dict(list(every_point.groupby("figure")["label"])))  # type: ignore[arg-type]
+    for name, group in groupby(rows, key=lambda panel: panel["figure"]):
+        panels, points = list(group), every_point[every_point["figure"] == name]
         if points["y"].notna().any():
-            height = study_figures.height_inches(len(panels))
-            with style.drawing(source.figures, name, height, points) as figure:
-                study_figures.draw(figure, panels, points)
-            yield Figure(name, panels[0]["caption"])
+            draw = partial(study_figures.draw, panels=panels, points=points, places=places)
+            plot = Plot(draw, numbers=points.drop(columns="label"))
+            yield Figure(f"{study}-{name}", panels[0]["caption"], plot)

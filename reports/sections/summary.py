@@ -1,4 +1,4 @@
-"""The first findings: what the data is, what limits it, what would help, and what to doubt."""
+"""The findings under the leads: what failed, the data, its limits, and what to doubt."""
 
 from collections.abc import Iterator
 
@@ -6,46 +6,70 @@ from flowfit.base import units
 from flowfit.reports import words
 from flowfit.reports.caveats import DOUBTS
 from flowfit.reports.content import Finding, listed, sentence
-from flowfit.reports.sections import inputs, other_traffic
+from flowfit.reports.sections import failures, inputs, other_traffic
 from flowfit.reports.source import Row, Source
 from flowfit.reports.words import ORIGINS
 
 #: A limit that holds back less of the data than this is left to the section on flows.
 LEAST_SHARE = 0.05
-#: A smaller gain is a bound that says nothing.
-LEAST_SPEEDUP = 1.02
-#: A saving that is only an upper bound is divided by this, in choosing the best.
-HOPE = 2
-#: The remedies whose words have a connection's own figures or roles, for several connections.
-_REMEDIES = {
-    "raise_dupthresh": "raise the duplicate-ACK threshold",
-    "enlarge_window": "enlarge the receive window",
-    "enlarge_send_buffer": "enlarge the send buffer",
-    "enlarge_application_window": "enlarge the application's window",
-    "enlarge_queue": "enlarge the link's queue",
-    "shorten_mix": "shorten the mix's delay",
-    "halve_rtt": "halve the RTT",
-    "double_link": "double the link's rate",
-    "write_faster": "have the application send faster",
-    "read_faster": "have the application read faster",
-    "disable_nagle": "turn off Nagle's algorithm",
-}
-_FAILURES = {"unanswered": "did not complete the handshake", "refused": "refused", "hung": "hung"}
+#: The sentence on the traffic that was chosen names so many hosts or ports.
+MOST_NAMED = 5
 
 
 def findings(source: Source) -> Iterator[Finding]:
-    present = {row["origin"] for row in source.rows(f"select distinct origin from {source.ranked}")}
-    origins = [origin for origin in ORIGINS if origin in present]
     parts = [
-        ("Data", "inputs", [*_traffic(source), *_failures(source), *inputs.origins(source)]),
+        ("Failures", "flows", list(failures.findings(source))),
+        ("Time", "flows", list(_time(source))),
+        ("Data", "inputs", [*_traffic(source), *inputs.origins(source)]),
         ("Not analysed", "inputs", list(other_traffic.findings(source))),
-        ("Limits", "flows", [_limits(source, origin) for origin in origins]),
-        ("Remedy", "flows", list(_remedy(source, origins))),
+        (
+            "Limits",
+            "population",
+            [said for each in source.origins for said in _limits(source, each)],
+        ),
         ("Caveats", "inputs", [*inputs.faults(source), *_doubts(source)]),
     ]
     for topic, anchor, sentences in parts:
         if sentences:
             yield Finding(topic, " ".join(sentences), anchor)
+
+
+def _time(source: Source) -> Iterator[str]:
+    """What the leads' shares are of, and what the leads leave out."""
+    times = source.rows(
+        """select origin, sum(duration_s) filter (cause != 'client_time') as lost_s,
+            sum(duration_s) filter (cause = 'client_time') as idle_s,
+            sum(duration_s) filter (cause = 'unknown') / lost_s as unexplained
+        from (select connection_id, origin from time_lost) join time_spent using (connection_id)
+        group by origin having lost_s > 0 order by list_position(?, origin)""",
+        list(ORIGINS),
+    )
+    for row in times:
+        where = f" in {_place(row['origin'])}" * (len(source.origins) > 1)
+        is_idle = (row["idle_s"] or 0) >= LEAST_SHARE * row["lost_s"]
+        idle = f", not counting {units.duration(row['idle_s'])} in which the client was idle"
+        yield f"The connections{where} took {units.duration(row['lost_s'])} in all{idle * is_idle}."
+        if (row["unexplained"] or 0) >= LEAST_SHARE:
+            yield f"The packets do not show the cause of {row['unexplained']:.0%} of that."
+
+
+def _chosen(traffic: Row) -> str:
+    """As in "with port 443, open from 10 s on", or nothing."""
+
+    def some(items: list[str]) -> str:
+        more = [f"{len(items) - MOST_NAMED:,} more"] * (len(items) > MOST_NAMED)
+        return listed([*items[:MOST_NAMED], *more], "or")
+
+    def moment(text: str) -> str:
+        return f"second {text}" if text.replace(".", "").isdigit() else text
+
+    parts = {
+        "with an end in": traffic["hosts"] and some(traffic["hosts"]),
+        "with port": traffic["ports"] and some(traffic["ports"]),
+        "open at or after": traffic["since"] and moment(traffic["since"]),
+        "begun before": traffic["until"] and moment(traffic["until"]),
+    }
+    return ", ".join(f"{said} {value}" for said, value in parts.items() if value)
 
 
 def _traffic(source: Source) -> Iterator[str]:
@@ -61,94 +85,36 @@ def _traffic(source: Source) -> Iterator[str]:
         carried += " in the captured direction" * bool(
             source.count("captures where unseen_bytes > 0")
         )
-        yield f"{holds} {units.count(totals['n'], 'TCP connection')}, which carried {carried}."
+        chosen = _chosen(source.config["traffic"])
+        some = f"{units.count(totals['n'], 'TCP connection')} {chosen}".strip()
+        yield f"{holds} {some}, which carried {carried}."
+        if chosen:
+            yield "The other connections are left out, except from the section on inputs."
     else:
         yield f"{holds} no TCP."
     if source.count("flows where not is_primary"):
         yield "A transfer that was captured at several places is counted once."
 
 
-def _failures(source: Source) -> Iterator[str]:
-    counts = source.row("""select count(*) filter (outcome = 'unanswered') as unanswered,
-            count(*) filter (outcome = 'refused') as refused,
-            count(*) filter (stalled_s > 0) as hung
-        from connections
-        where connection_id not in (select connection_id from flows where not is_primary)""")
-    were = {"refused": "was " if counts["refused"] == 1 else "were "}
-    if parts := [
-        f"{count:,} {were.get(key, '')}{_FAILURES[key]}" for key, count in counts.items() if count
-    ]:
-        yield f"Of the connections, {listed(parts)}."
-
-
 def _place(origin: str) -> str:
     return f"the {words.of_origin(origin, 'capture')}s"
 
 
-def _limits(source: Source, origin: str) -> str:
+def _limits(source: Source, origin: str) -> Iterator[str]:
     totals = source.rows(
-        "from limit_totals where origin = ? order by unique_bytes desc, limited_by",
-        origin,
+        """from limit_totals where origin = ? and limited_by != 'unknown' and share >= ?
+        order by unique_bytes desc, limited_by""",
+        *(origin, LEAST_SHARE),
     )
-    place = _place(origin)
-    known = [r for r in totals if r["limited_by"] != "unknown" and r["share"] >= LEAST_SHARE]
-    if not known:
-        return f"{sentence(place)} do not show what limits most of their TCP data."
     shares = [
         f"{row['share']:.0%} {'' if number else 'of the TCP data is limited '}by "
         f"{words.LIMITS[row['limited_by']]} ({units.count(row['flows'], 'flow')})"
-        for number, row in enumerate(known)
+        for number, row in enumerate(totals)
     ]
-    unknown = sum(row["share"] for row in totals if row["limited_by"] == "unknown")
-    rest = f" For {unknown:.0%} the limit is unknown." if unknown >= LEAST_SHARE else ""
-    return f"In {place}, {listed(shares)}.{rest}"
-
-
-def _remedy(source: Source, origins: list[str]) -> Iterator[str]:
-    """The change that saves most time, in the most real data that has any. An idle client is not
-    known to be a fault."""
-    for origin in origins:
-        gains = f"""(
-            select remedies.*, ranked.rank as flow, duration_s,
-                duration_s * (1 - 1 / speedup) as saved_s
-            from remedies join {source.ranked} using (flow_id)
-                join connections using (connection_id)
-            where origin = $1 and is_primary
-                and remedy != 'ask_sooner' and speedup >= {LEAST_SPEEDUP}
-            qualify row_number() over (partition by connection_id, remedy order by flow) = 1
-        )"""
-        # A gain that is only an upper bound counts for less than one that is predicted.
-        totals = source.rows(
-            f"""select remedy, bound is not distinct from 'at_most' as is_hope, count(*) as flows,
-                sum(saved_s) as saved_s, sum(duration_s) as time_s,
-                count(*) filter (bound = 'at_least') = count(*) as is_least
-            from {gains} group by remedy, is_hope
-            order by sum(saved_s) / if(is_hope, {HOPE}, 1) desc, remedy limit 1""",
-            origin,
-        )
-        if totals:
-            best = source.row(
-                f"""from {gains} where remedy = $2 and (bound is not distinct from 'at_most') = $3
-                order by saved_s desc, flow limit 1""",
-                *(origin, totals[0]["remedy"], totals[0]["is_hope"]),
-            )
-            yield from _worth(totals[0], best, f" in {_place(origin)}" * (len(origins) > 1))
-            return
-
-
-def _worth(total: Row, best: Row, where: str) -> Iterator[str]:
-    change = (
-        best["change"] if total["flows"] == 1 else _REMEDIES.get(best["remedy"], best["change"])
-    )
-    takers = f"flow {best['flow']}" if total["flows"] == 1 else f"{total['flows']:,} flows"
-    about = "up to" if total["is_hope"] else "at least" if total["is_least"] else "about"
-    yield (
-        f"The change worth most{where} is to {change}. It would save "
-        f"{about} {units.duration(total['saved_s'])} of the "
-        f"{units.duration(total['time_s'])} that {takers} took."
-    )
-    subject = "That flow" if total["flows"] == 1 else f"Flow {best['flow']} gains most: it"
-    yield f"{subject} would be {words.gain(best)}."
+    if shares:
+        yield f"In {_place(origin)}, {listed(shares)}."
+    else:
+        yield f"{sentence(_place(origin))} do not show what limits most of their TCP data."
 
 
 def _doubts(source: Source) -> Iterator[str]:

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from flowfit.base import units
-from flowfit.reports import figures, style, words
+from flowfit.reports import figures, words
+from flowfit.reports.colours import COLOURS
 from flowfit.reports.content import (
     Block,
     Browsing,
@@ -16,6 +17,7 @@ from flowfit.reports.content import (
     Figure,
     Heading,
     Paragraph,
+    Plot,
     Table,
     left_out,
     numbers,
@@ -64,13 +66,16 @@ def _outcome(cases: list[Row]) -> str:
     if not cases:
         return "no run has a TCP flow"
     if not (known := [case for case in cases if case["mean"] is not None]):
-        return "goodput is unknown, since no TCP flow was sending data after the warm-up"
+        return "no TCP flow was sending data after the warm-up, so there is no goodput to give"
     if len(cases) == 1:
         return f"a flow's goodput is {_goodput(cases[0])}"
     least, most = (pick(known, key=lambda case: case["mean"]) for pick in (min, max))
     if len(known) == 1:
         settings = _settings(least["values"])
-        return f"a flow's goodput is {_goodput(least)} with {settings}, and otherwise unknown"
+        return (
+            f"a flow's goodput is {_goodput(least)} with {settings}, and otherwise no flow"
+            " outlasts the warm-up"
+        )
     if least is most:
         where = "with all settings" if len(known) == len(cases) else "wherever it is known"
         return f"a flow's goodput is {units.rate(least['mean'])} {where}"
@@ -144,25 +149,23 @@ def _figure(source: Source, sweep: Row, cases: list[Row], title: str) -> Iterato
     )
     rates = ["mean", "ci_low", "ci_high"]
     points[rates] = points[rates].astype(float) / 1e6
-    shown = points[points["series"].isin(points["series"].unique()[: len(style.COLOURS)])]
+    shown = points[points["series"].isin(points["series"].unique()[: len(COLOURS)])]
     shown = shown if is_number else shown[shown["x"].isin(shown["x"].unique()[:MOST_NAMES])]
     if shown["mean"].isna().all():
         return
     name = f"sweep-{sweep['name']}" + "-lab" * (sweep["origin"] == "lab")
     saved = shown.rename(columns={"x": key}).assign(unit="Mbit/s")
-    with style.drawing(source.figures, name, 2.8, saved) as figure:
-        figures.sweep(figure, shown, key)
-        style.stamp(figure, f"{sweep['origin']} data")
+    plot = Plot(lambda figure: figures.sweep(figure, shown, key), 2.6, saved, sweep["origin"])
     bars = " Bars are 95% intervals over the seeds." * bool(shown["ci_low"].notna().any())
     cut = f" {len(shown):,} of {len(points):,} combinations are drawn." * (len(shown) < len(points))
-    yield Figure(name, f"The mean goodput of a TCP flow in the sweep {title}.{bars}{cut}")
+    yield Figure(name, f"The mean goodput of a TCP flow in the sweep {title}.{bars}{cut}", plot)
 
 
 def _table(cases: list[Row], title: str) -> Table:
     shown = cases[:MOST_ROWS]
     return Table(
         f"The means of the TCP flows in the sweep {title}, with 95% intervals over the seeds.",
-        [Column("Settings"), *numbers("Runs", "Goodput", "RTT", "Loss", "Timeouts")],
+        [Column("Settings"), *numbers("Runs", "Goodput", "Mean RTT", "Loss", "Timeouts")],
         [
             (
                 _settings(case["values"]) or "as in the scenario",

@@ -7,8 +7,9 @@ from matplotlib.figure import Figure as Drawing
 from matplotlib.ticker import MaxNLocator
 
 from flowfit.base import units
-from flowfit.reports import style, words
-from flowfit.reports.content import Block, Column, Figure, Paragraph, Table, numbers, sentence
+from flowfit.reports import colours, style, words
+from flowfit.reports.content import Block, Column, Figure, Paragraph, Plot, Table, numbers, sentence
+from flowfit.reports.flow_charts import History
 from flowfit.reports.legs import Route
 from flowfit.reports.source import Row, Source
 
@@ -19,13 +20,17 @@ FEWEST_EXCHANGES, MOST_EXCHANGES = 3, 40
 #: Nor is it one if a single transfer takes this share of the time.
 ONE_TRANSFER = 0.8
 _PARTS = {
-    "client_time_s": ("client", style.GREEN),
-    "server_time_s": ("server", style.ORANGE),
-    "network_time_s": ("network", style.BLUE),
+    "client_time_s": ("client", colours.CAUSE_COLOURS["client_time"]),
+    "server_time_s": ("server", colours.CAUSE_COLOURS["server_time"]),
+    "network_time_s": ("network", colours.BLUE),
 }
 
 
-def breakdown(source: Source, flow: Row, route: Route, subject: str) -> Iterator[Block]:
+def breakdown(
+    source: Source, history: History, route: Route, subject: str, chart: str
+) -> Iterator[Block]:
+    """`chart` names the figure in which the evidence can be pointed at, if there is one."""
+    flow = history.flow
     connection = source.row("from connections where connection_id = ?", flow["connection_id"])
     rows = source.rows(
         """from time_spent where connection_id = ? and (share >= ? or is_root_cause)
@@ -40,7 +45,8 @@ def breakdown(source: Source, flow: Row, route: Route, subject: str) -> Iterator
                 words.evidence(row, capture),
                 words.ending(connection),
             ]
-            yield Paragraph(" ".join(filter(None, said)))
+            frames = row["frames"] if chart and row["frames"] else []
+            yield Paragraph(" ".join(filter(None, said)), chart, history.moments(frames))
     if len(rows) > 1:
         yield Table(
             f"Where the {units.duration(connection['duration_s'])} of {subject}'s connection went.",
@@ -74,11 +80,7 @@ def waterfall(source: Source, flow: Row, name: str, subject: str) -> Iterator[Bl
     )
     if exchanges["network_time_s"].max() > ONE_TRANSFER * connection["duration_s"]:
         return
-    height = min(3.6, 1.1 + 0.12 * len(exchanges))
-    with style.drawing(source.figures, f"{name}-exchanges", height, exchanges) as figure:
-        _draw(figure, exchanges)
-        if origin := words.ORIGIN_WORDS.get(flow["origin"]):
-            style.stamp(figure, origin)
+    height = min(3.4, 0.9 + 0.12 * len(exchanges))
     some = (
         f"{len(exchanges)} of the {count:,} exchanges"
         if len(exchanges) < count
@@ -88,6 +90,7 @@ def waterfall(source: Source, flow: Row, name: str, subject: str) -> Iterator[Bl
         f"{name}-exchanges",
         f"{some} of {subject}'s connection{', around the slowest' * (len(exchanges) < count)}. Each"
         " bar sums the time that one exchange waited for the client, the server and the network.",
+        Plot(lambda figure: _draw(figure, exchanges), height, exchanges, flow["origin"]),
     )
 
 
@@ -108,4 +111,4 @@ def _draw(figure: Drawing, exchanges: pd.DataFrame) -> None:
     axes.set_ylim(exchanges["exchange"].max() + 0.6, exchanges["exchange"].min() - 0.6)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(visible=False, axis="y")
-    figure.legend(loc="outside upper center", ncols=3, handlelength=1)
+    style.legend(figure, handlelength=1)

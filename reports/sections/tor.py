@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from flowfit.base import units
-from flowfit.reports import style, tor_figures
+from flowfit.reports import tor_figures
 from flowfit.reports.content import (
     Block,
     Column,
     Figure,
     Heading,
     Paragraph,
+    Plot,
     Table,
     left_out,
     listed,
@@ -132,15 +133,16 @@ def _bounds(source: Source, featured: Row) -> Iterator[Block]:
     )
     name = _named(source, featured)
     if (percentiles["bound"] > 0).any() and (relays["value"] > 0).any():
-        with style.drawing(source.figures, "tor-relays", height_inches=2.7) as figure:
-            tor_figures.relays_and_bounds(figure, relays["value"], percentiles, unit)
-        yield Figure("tor-relays", f"The relays of the {name}, and the bound on a path of three.")
-    with style.drawing(source.figures, "tor-bound", height_inches=2.8) as figure:
-        tor_figures.bound_against_length(figure, bounds, unit)
+        yield Figure(
+            "tor-relays",
+            f"The relays of the {name}, and the bound on a path of three.",
+            Plot(lambda to: tor_figures.relays_and_bounds(to, relays["value"], percentiles, unit)),
+        )
     yield Figure(
         "tor-bound",
         f"The bound against path length in the {name}: its mean, and its 10th to 90th percentile. "
         "A path of one is an exit alone.",
+        Plot(lambda figure: tor_figures.bound_against_length(figure, bounds, unit)),
     )
 
 
@@ -165,13 +167,12 @@ def _remedies(source: Source, featured: Row) -> Iterator[Block]:
         scale,
         load,
     )
-    with style.drawing(source.figures, "tor-frontier", height_inches=2.7) as figure:
-        tor_figures.frontier(figure, frame, unit)
     yield Figure(
         "tor-frontier",
         f"The frontier with {units.count(load, 'busy circuit')} in the {_named(source, featured)}. "
         "Each line runs from all relays to the top 50%, 25%, 10% and 5%. More entropy is better, "
         "and so is a smaller chance.",
+        Plot(lambda figure: tor_figures.frontier(figure, frame, unit)),
     )
     rule = [name for name in SELECTIONS if any(row["selection"] == name for row in rows)][-1]
     outcomes: dict[tuple[int, float], dict[int, Row]] = {}
@@ -226,13 +227,12 @@ def _over_time(source: Source, featured: Row) -> Iterator[Block]:
             featured["origin"],
             basis,
         )
-        with style.drawing(source.figures, "tor-trend", height_inches=2.7) as figure:
-            tor_figures.trends(figure, counts, bounds, unit)
         origin = f" ({ORIGIN_WORDS[featured['origin']]})" if featured["origin"] else ""
         yield Figure(
             "tor-trend",
             f"The network at {len(counts):,} times{origin}, and the mean bound on a path of three. "
             "Today's rule is applied to consensuses of every age.",
+            Plot(lambda figure: tor_figures.trends(figure, counts, bounds, unit)),
         )
     rows = source.rows(f"from {_DOCUMENTS} order by moment desc, consensus_id limit ?", MOST_ROWS)
     yield Table(

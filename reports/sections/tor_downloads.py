@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from flowfit.base import units
-from flowfit.reports import style, tor_figures
+from flowfit.reports import tor_figures
 from flowfit.reports.content import (
     Block,
     Column,
     Figure,
     Heading,
     Paragraph,
+    Plot,
     Table,
     left_out,
     numbers,
@@ -58,7 +59,7 @@ def blocks(source: Source) -> Iterator[Block]:
         "The downloads, with their median RTT and throughput. Throughput is over the second half "
         "of the file, or below 200 kB over all of it."
         + left_out(MOST_ROWS, len(groups), "downloads"),
-        [Column("Client"), *numbers("Size", "Downloads", "Failed", "RTT", "Throughput")],
+        [Column("Client"), *numbers("Size", "Downloads", "Failed", "Median RTT", "Throughput")],
         [
             (
                 _client(row),
@@ -121,10 +122,12 @@ def _fits(source: Source, fits: list[Row]) -> Iterator[Block]:
         )
         for fit in fits[:MOST_PANELS]
     ]
-    with style.drawing(source.figures, "tor-downloads", height_inches=2.6) as figure:
-        tor_figures.downloads(figure, groups)
     clients = "; ".join(map(_client, fits[:MOST_PANELS]))
-    yield Figure("tor-downloads", f"The paper's model against measured throughput: {clients}.")
+    yield Figure(
+        "tor-downloads",
+        f"The paper's model against measured throughput: {clients}.",
+        Plot(lambda figure: tor_figures.downloads(figure, groups)),
+    )
 
 
 def _client(row: Row) -> str:

@@ -1,5 +1,6 @@
 #let report = json(bytes(sys.inputs.content))
 #let (faint, accent, wash) = ("#5b6472", "#0068a3", "#f4f6f8").map(rgb)
+#let (bad, bad-wash) = ("#b3261e", "#fdeeec").map(rgb)
 
 // Long names and addresses have no spaces, so they are given places to break.
 #let breakable(words) = words.replace(
@@ -37,6 +38,8 @@
 
 #let rows(part) = {
   let (rows, anchors, caption) = (part.rows, (), breakable(part.caption))
+  let verdicts = if part.browsing == none { () } else { part.browsing.verdicts }
+  let fails(at) = verdicts.at(at, default: none) == "fails"
   if part.browsing != none {
     let (total, source, printed_rows) = part.browsing
     let places = if type(printed_rows) == array { printed_rows } else {
@@ -51,7 +54,8 @@
   }
   let cells = rows.enumerate().map(((at, row)) => (
     cell(row.first(), anchor: anchors.at(at, default: "")),
-    ..row.slice(1).map(cell),
+    ..row.slice(1, -1).map(cell),
+    if fails(at) { text(fill: bad, weight: "bold", cell(row.last())) } else { cell(row.last()) },
   ))
   let body = {
     set text(size: 8.5pt)
@@ -62,6 +66,7 @@
       }),
       align: part.columns.map(column => if column.is_number { right } else { left }),
       stroke: (_, row) => (bottom: if row == 0 { 0.6pt } else { 0.3pt + luma(210) }),
+      fill: (_, row) => if row > 0 and fails(row - 1) { bad-wash },
       inset: (x: 4.5pt, y: 4pt),
       table.header(..part.columns.map(column => strong(column.title))),
       ..cells.flatten(),
@@ -71,6 +76,17 @@
   show figure: set block(breakable: rows.len() > 12)
   figure(body, caption: caption)
 }
+
+#let lead(item) = block(
+  fill: wash, stroke: (left: 2pt + accent), inset: 8pt, width: 100%, spacing: 0.7em, breakable: false,
+  {
+    strong(breakable(item.title))
+    for words in (item.text, item.advice).filter(words => words != "") {
+      linebreak() + breakable(words)
+    }
+    [ ] + link(label(item.anchor), breakable(item.link))
+  },
+)
 
 #let findings(items) = grid(
   columns: (auto, 1fr),
@@ -95,6 +111,8 @@
   par(breakable(part.text))
 } else if part.kind == "references" {
   enum(numbering: "[1]", ..part.items)
+} else if part.kind == "leads" {
+  part.items.map(lead).join()
 } else if part.kind == "findings" {
   findings(part.items)
 } else if part.kind == "facts" {
@@ -104,9 +122,10 @@
 } else if part.kind == "listing" {
   block(fill: wash, inset: 7pt, width: 100%, text(size: 9pt, raw(breakable(part.text))))
 } else if part.kind == "figure" {
-  let picture = image(sys.inputs.figures + "/" + part.name + ".pdf", width: 100%)
-  figure(picture, caption: breakable(part.caption))
-} else if part.kind == "table" {
+  let width = calc.min(1, report.figure_width_inches / 7) * 100%
+  let picture = image(sys.inputs.figures + "/" + part.name + ".pdf", width: width)
+  [#figure(picture, caption: breakable(part.caption))#label("figure-" + part.name)]
+} else if part.kind == "table" and (part.browsing == none or part.browsing.printed_rows != 0) {
   rows(part)
 }
 

@@ -14,8 +14,8 @@ rule gather_details:
     resources:
         mem_mb=2000,
     params:
-        largest=settings.report.detailed_flows,
+        slowest=settings.report.detailed_flows,
         flow_ids=str(settings.report.flow_ids),
         code=code_version.of_steps("gather_details"),
     shell:
-        step("gather_details {params.largest} {params.flow_ids:q}")
+        step("gather_details {params.slowest} {params.flow_ids:q}")

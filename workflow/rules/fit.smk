@@ -38,10 +38,44 @@ rule refit_flows:
         step("refit_flows {params.bulk_min_bytes}")
 
 
-rule compare_groups:
+rule choose_traffic:
     input:
         fitted=inventory.fitted,
         refitted=layout.REFITTED,
+    output:
+        layout.CHOSEN,
+    log:
+        layout.LOGS / "choose_traffic.log",
+    threads: 1
+    resources:
+        mem_mb=2000,
+    params:
+        traffic=version_of(settings.traffic),
+        code=code_version.of_steps("choose_traffic"),
+    shell:
+        step("choose_traffic")
+
+
+rule fit_own_models:
+    input:
+        flows=inventory.of_flows,
+    output:
+        directory(layout.OWN_MODELS),
+    log:
+        layout.LOGS / "fit_own_models.log",
+    threads: 1
+    resources:
+        mem_mb=2000,
+    params:
+        models=code_version.of_own_models(settings.models.own),
+        code=code_version.of_steps("fit_own_models"),
+    shell:
+        step("fit_own_models")
+
+
+rule compare_groups:
+    input:
+        flows=inventory.of_flows,
         samples=layout.SAMPLES,
     output:
         directory(layout.GROUPS),
@@ -51,6 +85,7 @@ rule compare_groups:
     resources:
         mem_mb=2000,
     params:
+        compare=version_of(settings.compare),
         code=code_version.of_steps("compare_groups"),
     shell:
         step("compare_groups")

@@ -14,6 +14,7 @@ rule compose_report:
     resources:
         mem_mb=2000,
     params:
+        style=code_version.of_files(settings.figures.files),
         code=code_version.of_steps("compose_report"),
     shell:
         step("compose_report")

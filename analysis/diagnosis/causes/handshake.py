@@ -38,7 +38,7 @@ def explain(side: Side, _: Floats) -> Explanation:
     if retries:
         said += f", since a SYN or SYN-ACK had to be sent again {units.count(retries, 'time')}"
     elif excess_s(side):
-        said += f", although the RTT is {units.duration(side.flow.rtt_min_s)}"
+        said += f", although the minimum RTT is {units.duration(side.flow.rtt_min_s)}"
     return Explanation(f"{said}.", [side.connection.first_frame], "measured")
 
 

@@ -66,7 +66,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     queue_s = statistics.median(path.delay.forward_s, taken_s)
     if side.flow.rtt_min_s and queue_s >= SWELLS * path.rtt_s:
         least, usual = units.duration(path.rtt_s), units.duration(path.rtt_s + queue_s)
-        said += f". Its queue raised the RTT from {least} to {usual}"
+        said += f". Its queue raised the RTT from a minimum of {least} to typically {usual}"
     if not measured and (doubt := _doubt(side, rate_bps, math.isfinite(queue_s))):
         return Explanation(f"{said}.", frames, "uncertain", doubt)
     is_seen = measured or path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes

@@ -17,7 +17,7 @@ def claim(side: Side) -> Floats | None:
 
 
 def sentence(exchanges: int, size: int, rtt_s: float | None) -> str:
-    trip = f"a round trip of {units.duration(rtt_s)}" if rtt_s else "a round trip"
+    trip = f"a round trip of at least {units.duration(rtt_s)}" if rtt_s else "a round trip"
     if exchanges > 1:
         return (
             f"{exchanges:,} exchanges of {units.size(size // exchanges)} on average went one at a"

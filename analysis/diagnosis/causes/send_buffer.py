@@ -77,8 +77,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     if side.flow.window_scale is None:
         doubt = (
-            "The receiver's window could be the cap, since its scale is unknown. A capture with the"
-            " handshake would tell."
+            "The receiver's window could be the cap, since the capture lacks its scale. One with"
+            " the handshake would tell."
         )
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     return Explanation(said, side.flow.frames(WAITS), "inferred")

@@ -60,6 +60,8 @@ class Claim:
     other_settings: Mapping[str, float | Estimate] = field(default_factory=dict)
     #: The paper that makes it, in a study of several.
     source: str | None = None
+    #: The name of the plot that shows it. By default, the experiment's next one.
+    figure: str | None = None
 
     def verdict(self) -> str:
         judged = self.model if self.judged == "model" else self.measured

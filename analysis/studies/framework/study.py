@@ -76,10 +76,14 @@ class Study:
         """Run one experiment, and give the rows of each of FINDING_TABLES."""
         index = self.experiment_names.index(experiment)
         tables: dict[str, list[dict[str, Any]]] = {table: [] for table in FINDING_TABLES}
-        for position, found in enumerate(self.experiments[index](run), index * _MOST_FINDINGS):
+        findings = list(self.experiments[index](run))
+        for position, found in enumerate(findings, index * _MOST_FINDINGS):
             if isinstance(found, Claim):
                 place = {"study": name, "position": position, "paper": found.source or self.paper}
-                tables["claims"].append(place | found.row())
+                later = findings[position % _MOST_FINDINGS :]
+                plots = (each.name for each in (*later, *findings[::-1]) if isinstance(each, Plot))
+                figure = found.figure or next(plots, None)
+                tables["claims"].append(place | found.row() | {"figure": figure})
                 continue
             for number, panel in enumerate(found.panels):
                 place = {"study": name, "figure": found.name, "panel": number}

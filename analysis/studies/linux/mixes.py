@@ -32,7 +32,7 @@ def _model(dupthresh: int) -> reordering.SteadyState:
         rtt_s=rtt_s,
         dupthresh=dupthresh,
         spacing_s=1 / LINK_PACKETS_PER_S,
-        rto_s=STACKS[CLASSIC]["min_rto_s"],
+        rto_s=float(STACKS[CLASSIC]["min_rto_s"]),
     )
 
 

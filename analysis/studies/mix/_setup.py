@@ -98,7 +98,10 @@ class Network:
         return min(bps, self.rate_bps) / 8 / PACKET_BYTES
 
     def ours(self) -> reordering.SteadyState:
-        return reordering.steady_state(dupthresh=self.dupthresh, **self.model_path())
+        state: reordering.SteadyState = reordering.steady_state(
+            dupthresh=self.dupthresh, **self.model_path()
+        )
+        return state
 
     def model_path(self) -> dict[str, Any]:
         return {

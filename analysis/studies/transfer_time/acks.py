@@ -67,6 +67,7 @@ def lost_acks(run: Run) -> Findings:
         location="Section 6",
         claim="The window's slower growth is only a small part of what lost ACKs cost.",
         quantity="Time added by pseudo-ACK loss, which only the model has, over that by real loss",
+        figure="pseudo-ack-loss",
         paper=0,
         model=added_percent(slowed, usual) / added_percent(real, usual),
         measured=None,

@@ -121,6 +121,7 @@ def _factor_claims(run: Run) -> Findings:
         location="Section 5",
         claim="One factor turns a loss model's whole distribution into another's.",
         quantity="Kolmogorov distance of corrected Drop-Tail from Bernoulli, at p = 0.05",
+        figure="corrected",
         paper=0,
         model=corrected_distance(run, "model", *pair(0.05)),
         measured=corrected_distance(run, "simulated", *pair(0.05)),
@@ -145,6 +146,7 @@ def _timeout_claims(run: Run) -> Findings:
             location="Section 5",
             claim=f"Under {name} loss at p = {p}, the time follows the number of timeouts.",
             quantity=f"Their correlation; the paper misprints p as {10 * p:g}",
+            figure="timeouts",
             paper=stated[name][n],
             tolerance=between(stated[name][n] - 0.06, min(1, stated[name][n] + 0.06)),
         )
@@ -154,6 +156,7 @@ def _timeout_claims(run: Run) -> Findings:
         location="Section 5",
         claim="The number of timeouts is nearly normal.",
         quantity="Kolmogorov distance from a normal distribution, under Drop-Tail loss at p = 0.05",
+        figure="timeouts",
         paper=0,
         model=modelled,
         measured=simulated,
@@ -171,6 +174,7 @@ def _equal_loss_claims(run: Run) -> Findings:
             location="Section 5",
             claim=f"With p = {p} and {name}, {paper}% of the packets are lost.",
             quantity="Percent lost",
+            figure="timeouts",
             paper=paper,
             tolerance=within(0.03),
         )
@@ -182,6 +186,7 @@ def _equal_loss_claims(run: Run) -> Findings:
         location="Section 5",
         claim="For the same share of lost packets, Drop-Tail is much faster than Bernoulli loss.",
         quantity="The ratio of their mean times, with 7% lost",
+        figure="timeouts",
         paper=1,
         tolerance=at_most(0.8),
     )

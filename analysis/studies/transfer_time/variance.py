@@ -114,6 +114,7 @@ def _claims(run: Run) -> Findings:
             location="Table I",
             claim=claim,
             quantity=f"Percent at least one deviation {side} the mean, at p = {p}",
+            figure="tails",
             paper=paper,
             tolerance=between(round(paper - 2, 1), round(paper + 2, 1)),
         )
@@ -124,6 +125,7 @@ def _claims(run: Run) -> Findings:
         location="Section 7",
         claim="About 5% of the transfers are within two deviations of the mean.",
         quantity="Percent; the paper must mean “outside”",
+        figure="tails",
         paper=5,
         tolerance=between(3, 7),
     )

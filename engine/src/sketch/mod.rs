@@ -37,6 +37,8 @@ pub struct Wanted {
     /// And all packets in these spans, which are in order, up to `close_up_packets` in each.
     pub close_ups: Vec<RangeInclusive<Nanos>>,
     pub close_up_packets: u64,
+    /// And these frames, which its diagnosis cites.
+    pub frames: Vec<i64>,
 }
 
 /// A data packet, an ACK with its window, or one of an ACK's SACK blocks.
@@ -107,7 +109,7 @@ impl<'a> Sketch<'a> {
         &Segment { frame, time, .. }: &Segment,
         parts: impl Iterator<Item = (&'static str, Offset, Option<i64>)>,
     ) {
-        let is_close_up = self.takes_close_up(time);
+        let is_wanted = self.takes_close_up(time) || self.wanted.frames.contains(&frame);
         let series = &mut self.series[index];
         let ends_pause = time.saturating_sub(series.last_time) > self.wanted.pause;
         if ends_pause {
@@ -115,7 +117,7 @@ impl<'a> Sketch<'a> {
         }
         series.held.clear();
         let marks = parts.map(|(kind, offset, length)| Mark { frame, time, kind, offset, length });
-        match is_close_up || ends_pause || series.seen.is_multiple_of(self.wanted.stride) {
+        match is_wanted || ends_pause || series.seen.is_multiple_of(self.wanted.stride) {
             true => self.marks.extend(marks),
             false => series.held.extend(marks),
         }

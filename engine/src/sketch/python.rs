@@ -23,6 +23,7 @@ pub struct Request {
     pause_ns: Nanos,
     close_ups_ns: Vec<(Nanos, Nanos)>,
     close_up_packets: u64,
+    frames: Vec<i64>,
 }
 
 type Row = (i64, Nanos, &'static str, i64, Option<i64>);
@@ -47,6 +48,7 @@ pub fn sketch(
             pause: flow.pause_ns,
             close_ups: flow.close_ups_ns.iter().map(|&(start, end)| start..=end).collect(),
             close_up_packets: flow.close_up_packets,
+            frames: flow.frames,
         })
     });
     let wanted = wanted.collect::<PyResult<Vec<_>>>()?;

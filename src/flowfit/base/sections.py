@@ -1,6 +1,6 @@
 """The base of everything that `yaml_files` reads: a config, a scenario, and their parts."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from flowfit.base.keys import key_of
 
@@ -13,6 +13,10 @@ class Section(BaseModel):
 
 class Shareable:
     """In `Annotated`, marks a key whose text `--anonymize` keeps. Other text is replaced."""
+
+
+#: In `Annotated`, lets a list of one be written without its brackets.
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 
 
 def version_of(settings: Section) -> str:

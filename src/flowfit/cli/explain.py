@@ -8,15 +8,18 @@ import click
 
 from flowfit.base import files
 from flowfit.base.errors import UsageError
-from flowfit.cli.shared import rotated_option
+from flowfit.cli.shared import rotated_option, traffic_options
 
 if TYPE_CHECKING:
     import polars as pl
 
     from flowfit.analysis.findings import Findings
+    from flowfit.analysis.traffic import Traffic
     from flowfit.reports.legs import Route
 
 MOST_SHOWN = 5
+#: The tables that only a page needs.
+_FOR_PAGES = ("events", "exchanges")
 
 
 @click.command(short_help="Say why a capture's connections are slow, and what would help.")
@@ -41,6 +44,13 @@ MOST_SHOWN = 5
     metavar="FILE",
     help="Write the largest flow's fitted path to this new file, for `simulate` or `lab`.",
 )
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write the report's page for each connection that is shown, with plots, to this new file.",
+)
+@traffic_options
 @rotated_option
 @click.option(
     "--format",
@@ -55,6 +65,8 @@ def explain(
     chosen: str | None,
     fits: bool,
     scenario: Path | None,
+    html: Path | None,
+    traffic: "Traffic | None",
     rotated: bool,
     form: str,
 ) -> None:
@@ -67,13 +79,17 @@ def explain(
     from flowfit.analysis.findings import examine_capture
     from flowfit.reports import explanation
 
-    if scenario and scenario.exists():
-        raise UsageError(f"{files.as_text(scenario)} exists; choose a new file for the scenario")
-    findings = examine_capture(captures, rotated=rotated)
+    for path, purpose in ((scenario, "scenario"), (html, "page")):
+        if path and path.exists():
+            raise UsageError(f"{files.as_text(path)} exists; choose a new file for the {purpose}")
+    findings = examine_capture(captures, rotated=rotated, more=_FOR_PAGES if html else ())
+    if traffic:
+        tables = (findings.tables[table].lazy() for table in ("flows", "captures"))
+        findings = findings.only(traffic.connection_ids(*tables))
     name = ", ".join(map(files.as_text, captures))
     flows = _choose(findings.profiles, chosen, name)
     has_none = flows.is_empty() and (
-        form == "json" or scenario or findings.tables["connections"].is_empty()
+        form == "json" or scenario or html or findings.tables["connections"].is_empty()
     )
     labels = _labels(findings)
     gaps = "\n".join(
@@ -88,10 +104,12 @@ def explain(
         if form == "json"
         else _print_text(findings, flows, gaps, chosen, fits)
     )
-    for path, damage in findings.damage.items():
-        click.echo(f"partial: {path if captures[1:] else name}: {damage}", err=True)
+    for each, damage in findings.damage.items():
+        click.echo(f"partial: {each if captures[1:] else name}: {damage}", err=True)
     if more > 0:
         click.echo(f"\nand {more:,} more; choose with --flow, or use `flowfit analyze`", err=True)
+    if html:
+        _write_pages(findings, flows, html)
     if scenario:
         _write_scenario(flows.row(0, named=True), scenario)
 
@@ -198,6 +216,29 @@ def _print_text(
         parts.append(explanation.of_connection(connection, route, labels, fits))
     click.echo("\n\n".join(parts))
     return len(ranked) - MOST_SHOWN
+
+
+def _write_pages(findings: "Findings", flows: "pl.DataFrame", path: Path) -> None:
+    """Each connection's is that of its largest flow among `flows`."""
+    import polars as pl
+
+    from flowfit.analysis import overview
+    from flowfit.analysis.database import catalog, rereading
+    from flowfit.reports import compose
+    from flowfit.reports.source import Source
+    from flowfit.workflow.schema import Config
+
+    shown = flows.filter(
+        pl.col("connection_id").is_in(overview.by_time_lost(findings, flows)[:MOST_SHOWN])
+    ).unique("connection_id", keep="first")
+    views = findings.tables["flows"].join(shown, on="transfer_id", how="semi")
+    tables = findings.only(views["connection_id"]).tables
+    with catalog.empty_database() as database:
+        catalog.insert(database, tables | {"meta": catalog.meta(Config().as_json())})
+        flow_ids = shown["flow_id"].to_list()
+        catalog.insert(database, {"segments": rereading.segments(database, flow_ids)})
+        files.write_text(path, compose.as_html(Source(database), flow_ids))
+    click.echo(f"\nThe page is in {files.as_text(path)}.", err=True)
 
 
 def _write_scenario(flow: dict[str, Any], path: Path) -> None:

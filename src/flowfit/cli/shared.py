@@ -1,8 +1,10 @@
 """Options and messages that several commands have."""
 
+import functools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -42,6 +44,44 @@ packets_option = click.option(
 )
 
 
+#: The flag for each key of the config's `traffic`.
+_TRAFFIC_FLAGS = {"hosts": "--host", "ports": "--port", "since": "--since", "until": "--until"}
+_TRAFFIC_HELP = {
+    "hosts": ("SUBNET", "Only connections with an end at this address or in this subnet."),
+    "ports": ("PORT", "Only connections with this port, or one in a range such as 8000-8100."),
+    "since": (
+        "TIME",
+        "Only connections that are open at or after this time: seconds from the capture's start,"
+        " or a date and time in UTC such as 2026-03-01T14:30.",
+    ),
+    "until": ("TIME", "Only connections that start before this time."),
+}
+
+
+def traffic_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command `traffic`, which is None if all of it is wanted."""
+
+    @functools.wraps(command)
+    def with_traffic(**options: Any) -> None:
+        given = {key: options.pop(key) for key in _TRAFFIC_FLAGS}
+        traffic = None
+        if any(value not in (None, ()) for value in given.values()):
+            from flowfit.analysis.traffic import Traffic
+
+            traffic = validated(given, Traffic, command.__name__, _TRAFFIC_FLAGS)
+        command(traffic=traffic, **options)
+
+    decorated: Callable[..., None] = with_traffic
+    for key, (metavar, words) in reversed(_TRAFFIC_HELP.items()):
+        is_list = key.endswith("s")
+        words += " It can be repeated." * is_list
+        option = click.option(
+            _TRAFFIC_FLAGS[key], key, multiple=is_list, metavar=metavar, help=words
+        )
+        decorated = option(decorated)
+    return decorated
+
+
 def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command `scenario_file`, `output`, `seed` and `keep`."""
     seeds = click.IntRange(0, 2**63 - 1)
@@ -57,8 +97,14 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
     return scenario(output_option(seed(keep(command))))
 
 
-def validated(options: Mapping[str, object], model: type[Settings], command: str) -> Settings:
-    """Options that are also keys of a config, checked as those are. A mistake names its flag."""
+def validated(
+    options: Mapping[str, object],
+    model: type[Settings],
+    command: str,
+    flags: Mapping[str, str] | None = None,
+) -> Settings:
+    """Options that are also keys of a config, checked as those are. A mistake names its flag,
+    which `flags` has if it is not the key."""
     from flowfit.base import yaml_files
 
     given = {key: value for key, value in options.items() if value not in (None, "", ())}
@@ -67,7 +113,8 @@ def validated(options: Mapping[str, object], model: type[Settings], command: str
     except UsageError as error:
         message = str(error)
         for key in options:
-            message = message.replace(f"`{key}`", f"`--{key.replace('_', '-')}`")
+            flag = (flags or {}).get(key, f"--{key.replace('_', '-')}")
+            message = re.sub(rf"`{key}(\[\d+\])?`", f"`{flag}`", message)
         raise UsageError(message) from error
 
 

@@ -2,13 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from flowfit.base import files
 from flowfit.base.errors import UsageError
 from flowfit.cli.results_summary import summarize
-from flowfit.cli.shared import output_option, packets_option, rotated_option, warn
+from flowfit.cli.shared import (
+    output_option,
+    packets_option,
+    rotated_option,
+    traffic_options,
+    validated,
+    warn,
+)
+
+if TYPE_CHECKING:
+    from flowfit.analysis.traffic import Traffic
 
 _CONFIG_ENDINGS = (".yaml", ".yml", ".json")
 #: Snakemake's options that would undo flowfit's own, and what to do instead.
@@ -107,6 +118,29 @@ def _with_config(config: Path | None, options: Sequence[str]) -> tuple[Path | No
     metavar="FILE",
     help="A CSV or TSV sheet that labels the captures, to compare groups of them.",
 )
+@click.option(
+    "--compare",
+    "columns",
+    multiple=True,
+    metavar="COLUMN",
+    help="A column of the sheet to compare by. It can be repeated.  [default: all]",
+)
+@click.option(
+    "--crossed", is_flag=True, help="Also compare by each column within the others' values."
+)
+@click.option(
+    "--paired-by",
+    metavar="COLUMN",
+    help="Compare pairs of captures that have the same value in this column.",
+)
+@traffic_options
+@click.option(
+    "--model",
+    "own",
+    multiple=True,
+    metavar="FILE.py:FUNCTION",
+    help="A throughput model of your own, to fit and rank. It can be repeated.",
+)
 @click.option("--no-report", is_flag=True, help="Stop at the database.")
 @rotated_option
 @packets_option
@@ -117,6 +151,11 @@ def analyze(
     paths: tuple[str, ...],
     output: Path,
     samples: Path | None,
+    columns: tuple[str, ...],
+    crossed: bool,
+    paired_by: str | None,
+    traffic: "Traffic | None",
+    own: tuple[str, ...],
     no_report: bool,
     rotated: bool,
     packets: bool,
@@ -125,13 +164,22 @@ def analyze(
     slurm: bool,
 ) -> None:
     """Analyse captures and Tor's data, given as files, folders or s3:// URLs."""
+    from flowfit.analysis.comparison import Comparison
     from flowfit.run import runner
-    from flowfit.workflow.schema import Config
+    from flowfit.workflow.schema import Config, Models
 
-    inputs, sheet = list(map(_located, paths)), samples and files.absolute(samples)
-    settings = Config(
-        inputs=inputs, rotated=rotated, samples=sheet, packets=packets, anonymize=anonymize
-    )
+    compare = {"columns": columns, "crossed": crossed, "paired_by": paired_by}
+    keys = {
+        "inputs": list(map(_located, paths)),
+        "traffic": traffic,
+        "samples": samples and files.absolute(samples),
+        "compare": validated(compare, Comparison, "analyze", {"columns": "--compare"}),
+        "models": validated({"own": own}, Models, "analyze", {"own": "--model"}).anchored(Path()),
+        "rotated": rotated,
+        "packets": packets,
+        "anonymize": anonymize,
+    }
+    settings = validated(keys, Config, "analyze")
     changed = runner.run(settings, output, report=not no_report, cores=cores, on_slurm=slurm)
     summarize(output, changed, report=not no_report)
 

@@ -1,13 +1,14 @@
 """A digest of the code that a job runs. As a rule's parameter, it makes an edit redo the job."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import grimp
 
 from flowfit import _engine
+from flowfit.analysis import own_model
 from flowfit.base import paths
 from flowfit.base.keys import key_of
 
@@ -16,13 +17,18 @@ _ROOT = "flowfit"
 
 def of_steps(*steps: str) -> str:
     """Each is a module of `flowfit.run.steps`."""
-    return _version(sources(f"{_ROOT}.run.steps.{step}" for step in ("__main__", *steps)))
+    return of_files(sources(f"{_ROOT}.run.steps.{step}" for step in ("__main__", *steps)))
 
 
 def of_study(name: str) -> str:
     """A study is imported by its name, and may read the data that comes with flowfit."""
     data = (path for folder in (paths.EXAMPLES, paths.RECORDINGS) for path in _data_in(folder))
-    return _version({*sources([f"{_ROOT}.analysis.studies.{name}"]), *data})
+    return of_files({*sources([f"{_ROOT}.analysis.studies.{name}"]), *data})
+
+
+def of_own_models(references: Sequence[str]) -> str:
+    """Of their names and their own files, but not of what those import."""
+    return key_of(*references, of_files(map(own_model.file_of, references)))
 
 
 def sources(modules: Iterable[str]) -> set[Path]:
@@ -57,7 +63,7 @@ def _data_in(folder: Path) -> Iterator[Path]:
     return (path for path in folder.rglob("[!.]*") if path.is_file())
 
 
-def _version(found: Iterable[Path]) -> str:
+def of_files(found: Iterable[Path]) -> str:
     return key_of(*sorted(map(_digest, found)))
 
 

@@ -29,6 +29,8 @@ class Inventory:
     #: Rows of the inputs table for the files that no job reads.
     unused: list[dict[str, Any]]
     has_samples: bool
+    has_choice: bool = False
+    has_own_models: bool = False
 
     @classmethod
     def load(cls, results: Path = Path()) -> "Inventory":
@@ -62,13 +64,13 @@ class Inventory:
     @property
     def folders(self) -> list[Path]:
         """All that `tables` reads."""
-        return [
-            *self.extracted,
-            *self.parsed,
-            *self.fitted,
-            *[layout.REFITTED] * bool(self.captures),
-            *self._derived,
-        ]
+        return [*self.extracted, *self.parsed, *self.of_flows, *self._derived]
+
+    @property
+    def of_flows(self) -> list[Path]:
+        """What `flow_tables` reads."""
+        later = [*[layout.REFITTED] * bool(self.captures), *[layout.CHOSEN] * self.has_choice]
+        return [*self.fitted, *later]
 
     @property
     def _derived(self) -> list[Path]:
@@ -78,6 +80,7 @@ class Inventory:
             *[layout.GIVEN_RUNS] * bool(self.runs),
             *[layout.JOINED] * bool(self.captures),
             *[layout.GROUPS] * self.has_samples,
+            *[layout.OWN_MODELS] * self.has_own_models,
             *[layout.TOR_TABLES] * bool(self.tor),
         ]
 
@@ -87,7 +90,14 @@ class Inventory:
 
         parts = _parts(self.extracted) | _parts([*self.latest_fitted, *self._derived, *more])
         parts["inputs"] += [files.table_file(folder, "inputs") for folder in self.parsed]
-        return Tables(parts, self.unused)
+        return Tables(parts, self.unused, layout.CHOSEN if self.has_choice else None)
+
+    def flow_tables(self) -> "Tables":
+        """For the jobs that make some of the others."""
+        from flowfit.analysis.store import Tables
+
+        parts = _parts(self.extracted) | _parts(self.latest_fitted)
+        return Tables(parts, chosen=layout.CHOSEN if self.has_choice else None)
 
     def read_files(self) -> list[Found]:
         """Every file that a job reads, in the version that it had before that."""

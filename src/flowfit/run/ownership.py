@@ -25,7 +25,7 @@ _TABLE = rf"(.+/)?({'|'.join([*TABLES, *EVIDENCE_TABLES])}|member_(profiles|fits
 _PARSED = r"(parsed|shelves)/[^/]+/([^/]+\.parquet|listings\.json)"
 #: The folders that jobs empty, and what flowfit names the files in them.
 _EMPTIED = {
-    **dict.fromkeys((layout.CAPTURES, layout.GROUPS, layout.DETAILS), _TABLE),
+    **dict.fromkeys((layout.CAPTURES, layout.GROUPS, layout.OWN_MODELS, layout.DETAILS), _TABLE),
     **dict.fromkeys((layout.FITTED, layout.REFITTED), rf"{_TABLE}|[^/]+/{layout.FITTED_DIGEST}"),
     layout.JOINED: rf"{_TABLE}|{layout.JOINED_DIGESTS.name}",
     **dict.fromkeys((layout.SWEEPS, layout.LAB, layout.GIVEN_RUNS, layout.STUDIES), _TABLE),

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flowfit.analysis import studies
+from flowfit.analysis import own_model, studies
 from flowfit.base import files
 from flowfit.base.errors import NoUsableInputError, UsageError
 from flowfit.base.paths import EXAMPLES
@@ -97,6 +97,8 @@ class Plan:
 
         It writes nothing there. A sweep that cannot run, or a bad key, is an error.
         """
+        own_model.check(config.models.own)
+        config.figures.check()
         earlier, jobs = bundles.of_earlier_runs(results), Jobs(config)
         known = {file.key: file for bundle in earlier for file in bundle.files}
         given = config.inputs if config.has_inputs else [EXAMPLES.resolve()]
@@ -110,15 +112,19 @@ class Plan:
         captures = bundles.deal(series, earlier)
         tor = bundles.deal(([f] for f in found if f.kind not in (None, *CAPTURE_KINDS)), earlier)
         samples = _labels(config.samples, series, config.rotated) if config.samples else []
+        _check_comparison(config, samples)
         threads = {key: captures[key].threads for key in sorted(captures)}
+        threads = dict.fromkeys(jobs.collected_captures, 1) | threads
         inventory = Inventory(
-            captures=dict.fromkeys(jobs.collected_captures, 1) | threads,
+            captures=threads,
             tor=[*(f"tor.{name}" for name in config.tor.collectors), *sorted(tor)],
             sweeps=list(jobs.batches),
             lab=list(jobs.lab),
             runs=runs,
             unused=[*(f.row() for f in found if not f.kind), *(run["input"] for run in runs)],
             has_samples=bool(samples),
+            has_choice=bool(threads) and not config.traffic.is_all,
+            has_own_models=bool(threads and config.models.own),
         )
         _ = jobs.key_fingerprint
         return cls(jobs, inventory, captures | tor, samples)
@@ -144,6 +150,14 @@ class Plan:
             if sweep.keep == "captures":
                 for folder in (results / layout.RUNS / name).glob("[0-9]*"):
                     run_folder.replaceable(folder)
+
+
+def _check_comparison(config: Config, samples: list[dict[str, str]]) -> None:
+    if config.samples:
+        try:
+            config.compare.of_sheet(samples)
+        except ValueError as error:
+            raise UsageError(f"{files.as_text(config.samples)}: {error}") from error
 
 
 def _labels(sheet: Path, inputs: list[list[Found]], rotated: bool) -> list[dict[str, str]]:

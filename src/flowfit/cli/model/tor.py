@@ -34,8 +34,8 @@ def tor_window_(size_bytes: float, **circuit: float) -> Results:
     from flowfit.models import tor_window
 
     def time_s(congestion_control: bool) -> float:
-        return tor_window.download_time_s(
-            size_bytes, congestion_control=congestion_control, **circuit
+        return float(
+            tor_window.download_time_s(size_bytes, congestion_control=congestion_control, **circuit)
         )
 
     return {

@@ -6,24 +6,28 @@ from pathlib import Path
 import polars as pl
 
 from flowfit.analysis import store
+from flowfit.analysis.comparison import Comparison
 from flowfit.analysis.fitting import groups
 from flowfit.base import files
 from flowfit.run import layout
 from flowfit.run.inventory import Inventory
+from flowfit.run.steps import saved_config
 
 
 def main() -> None:
     # The streaming engine adds numbers up in an order that changes from run to run.
     pl.Config.set_engine_affinity("in-memory")
     samples = store.frame("samples", json.loads(layout.SAMPLES.read_bytes()))
-    parts = (
-        part for folder in Inventory.load().latest_fitted for part in sorted(folder.glob("[0-9]*"))
-    )
-    tables = groups.compare(samples, map(_members, parts)) | {"samples": samples}
+    inventory = Inventory.load()
+    flows = inventory.flow_tables()
+
+    def members(part: Path) -> groups.Members:
+        paths = (files.table_file(part, f"member_{name}") for name in groups.Members._fields)
+        profiles, fits, losses = map(pl.read_parquet, paths)
+        return groups.Members(flows.only_chosen(profiles, "flows"), fits, losses)
+
+    parts = (part for folder in inventory.latest_fitted for part in sorted(folder.glob("[0-9]*")))
+    comparison = Comparison.model_validate(saved_config()["compare"])
+    tables = groups.compare(samples, map(members, parts), comparison) | {"samples": samples}
     for name, rows in tables.items():
         store.write(rows, files.table_file(layout.GROUPS, name))
-
-
-def _members(part: Path) -> groups.Members:
-    paths = (files.table_file(part, f"member_{name}") for name in groups.Members._fields)
-    return groups.Members(*map(pl.read_parquet, paths))

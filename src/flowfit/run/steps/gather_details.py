@@ -11,15 +11,17 @@ from contextlib import ExitStack, contextmanager, suppress
 import polars as pl
 
 from flowfit.analysis import sketches, store
-from flowfit.base import files, keys
+from flowfit.analysis.database import catalog
+from flowfit.base import files, keys, results
 from flowfit.collectors import s3
 from flowfit.collectors.files import Found, Stored
 from flowfit.collectors.members import members_of
+from flowfit.reports import attention
 from flowfit.run import layout
 from flowfit.run.inventory import Inventory
 
 
-def main(largest: str, flow_ids: str) -> None:
+def main(slowest: str, flow_ids: str) -> None:
     inventory = Inventory.load()
     tables, found = inventory.tables(), {file.name: file for file in inventory.read_files()}
     used = tables.read("inputs").filter(pl.col("status").is_in(["ok", "partial"]))
@@ -48,7 +50,8 @@ def main(largest: str, flow_ids: str) -> None:
         listed = members[archive.name]
         yield [listed[name].stored for name in names if name in listed]
 
-    flows = sketches.chosen(tables.scan("flows"), int(largest), json.loads(flow_ids))
+    wanted = [*json.loads(flow_ids), *_worth_a_page(tables, int(slowest))]
+    flows = sketches.chosen(tables.scan("flows"), tables.scan("time_spent"), wanted)
     unsorted = set(tables.read("captures").filter("sorted_by_time")["capture"])
     with ExitStack() as copies:
         segments = sketches.segments(flows, tables.scan("events"), files_of, unsorted)
@@ -59,6 +62,21 @@ def main(largest: str, flow_ids: str) -> None:
     # An object in S3 has no copy here, and is not fetched again only to be hashed.
     digests = _digests((name, file) for name in used["path"] if not (file := holder(name)).url)
     store.write(store.frame("digests", digests), files.table_file(layout.DETAILS, "digests"))
+
+
+def _worth_a_page(tables: store.Tables, slowest: int) -> list[int]:
+    """The database is not built yet, so the report's query runs on the columns that it needs."""
+    needed = {
+        "inputs": tables.read("inputs").lazy(),
+        "flows": tables.scan("flows").select(
+            "flow_id", "connection_id", "capture", "unique_bytes", "is_primary", "root_cause"
+        ),
+        "time_spent": tables.scan("time_spent").select("connection_id", "cause", "duration_s"),
+    }
+    with files.scratch_beside(layout.DETAILS) as scratch, catalog.empty_database() as database:
+        results.keep_to_a_jobs_share(database, scratch)
+        catalog.insert(database, {name: rows.collect() for name, rows in needed.items()})
+        return [each for (each,) in database.execute(attention.FLOW_IDS, [slowest]).fetchall()]
 
 
 def _digests(inputs: Iterable[tuple[str, Found]]) -> Iterator[dict[str, str]]:
