@@ -158,7 +158,8 @@ class Plot:
     height_inches: float = 0.2
     #: By default they are read from what was drawn.
     numbers: "pd.DataFrame | None" = None
-    #: The kind of data that it shows, such as `lab`, if nothing that is drawn says so.
+    #: The kind of data that it shows, such as `lab`, if nothing that is drawn says so. The
+    #: note takes the place of the figure's `supxlabel`.
     origin: str = ""
 
 

@@ -105,16 +105,12 @@ def _drawn(plot: Plot, look: Look) -> tuple[Figure, pd.DataFrame]:
     plot.draw(canvas)
     numbers = drawn_numbers.of(canvas) if plot.numbers is None else plot.numbers
     _letter(canvas)
-    layout = ConstrainedLayoutEngine()
     if plot.origin and look.origin == "figure":
         # In a corner, for when the figure is used without its caption.
-        words = f"{plot.origin} data"
-        corner = canvas.text(0.995, 0.004, words, ha="right", va="bottom", color=GREY)
-        corner.set_fontsize("x-small")
-        canvas.set_figheight(height := canvas.get_figheight() + _STAMP_INCHES)
-        if not canvas.legends:
-            layout.set(rect=(0, _STAMP_INCHES / height, 1, 1 - _STAMP_INCHES / height))
-    canvas.set_layout_engine(layout)
+        stamp: dict[str, Any] = {"x": 0.995, "ha": "right", "fontsize": "x-small", "color": GREY}
+        canvas.supxlabel(f"{plot.origin} data", **stamp)
+        canvas.set_figheight(canvas.get_figheight() + _STAMP_INCHES)
+    canvas.set_layout_engine(layout := ConstrainedLayoutEngine())
     layout.execute(canvas)
     return canvas, numbers
 

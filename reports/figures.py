@@ -21,6 +21,8 @@ from flowfit.reports.colours import CAUSE_COLOURS, LIMIT_COLOURS, ORIGIN_COLOURS
 from flowfit.reports.words import CAUSES, LIMIT_NAMES
 
 _WEIGHTINGS: dict[str, Any] = {"flows": "-", "bytes": "--"}
+#: A part of a bar with less of the axis cannot be seen, and needs no place in the legend.
+_THINNEST = 0.004
 _BARS: dict[str, Any] = {"alpha": 1, "linewidth": 0, "legend": False}
 
 
@@ -119,7 +121,9 @@ def _causes_in(times: pd.DataFrame) -> list[str]:
 
 
 def _causes(figure: Figure, times: pd.DataFrame) -> None:
-    _swatches(figure, {CAUSES[cause]: CAUSE_COLOURS[cause] for cause in _causes_in(times)})
+    longest_s = times.groupby("name")["duration_s"].sum().max()
+    seen = _causes_in(times[times["duration_s"] >= _THINNEST * longest_s])
+    _swatches(figure, {CAUSES[cause]: CAUSE_COLOURS[cause] for cause in seen})
 
 
 def _swatches(figure: Figure, named: Mapping[str, str]) -> None:

@@ -32,5 +32,7 @@ METRICS = {
     "response_time_s": Metric("response time", units.duration, 1e3, "ms"),
     "loss_rate": Metric("loss", units.percent, 100, "%"),
     "reorder_ratio": Metric("reordering", units.percent, 100, "%"),
-    "cwnd_segments": Metric("cwnd", lambda size: f"{size:,.0f} segments", 1, "segments"),
+    "cwnd_segments": Metric(
+        "cwnd", lambda size: units.count(round(size), "segment"), 1, "segments"
+    ),
 }

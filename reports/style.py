@@ -89,7 +89,7 @@ def log_axis(axes: Axes, which: str, low: float, high: float, most_ticks: int = 
     axes.set(**{f"{which}scale": "log", f"{which}lim": (low / margin, high * margin)})
     axis, span = axes.xaxis if which == "x" else axes.yaxis, high / low * margin**2
     first, last = math.floor(math.log10(low / margin)), math.ceil(math.log10(high * margin))
-    steps = (1, 3) if span < 10 ** (most_ticks / 2) else (1,)
+    steps = (1, 2, 5) if span < 15 else (1, 3) if span < 10 ** (most_ticks / 2) else (1,)
     ticks = [step * 10.0**power for power in range(first, last + 1) for step in steps]
     ticks = [tick for tick in ticks if low / margin <= tick <= high * margin]
     ticks = ticks[:: math.ceil(len(ticks) / most_ticks)]

@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from flowfit.analysis import store
 from flowfit.analysis.database import catalog
 from flowfit.analysis.schema import TABLES
+from flowfit.base import results
 
 #: What was computed for whole groups does not hold for a part of them.
 _OF_GROUPS = ("groups", "differences", "group_flows")
@@ -41,7 +42,7 @@ class Overlay:
 
     def cursor(self, database: DuckDBPyConnection) -> DuckDBPyConnection:
         cursor = database.cursor()
-        cursor.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+        results.set_up(cursor)
         for name, frame in self.frames.items():
             put(cursor, name, frame)
         if self.chosen is not None:

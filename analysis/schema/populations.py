@@ -117,8 +117,8 @@ VIEWS = [
             ("reorder_ratio", "path_reorder_ratio", "`flows.path_reorder_ratio`."),
             (
                 "cwnd_segments",
-                "cwnd_segments",
-                "The median over its rounds in which cwnd was measured, and not only bounded.",
+                "case when has_rate(unique_bytes, mss) then cwnd_segments end",
+                "If it `has_rate`, the median over its rounds in which cwnd was not only bounded.",
             ),
             (
                 "response_time_s",

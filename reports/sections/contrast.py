@@ -68,7 +68,7 @@ def others(source: Source, metrics: dict[str, Row], main: str) -> str:
         if name != main and (row := metrics.get(name)) and _differs(row, metrics)
     ]
     if found := [*found, *_kinds(source, metrics[main])]:
-        return f"What else differed, as a cause or as an effect: {listed(found)}."
+        return f"There were other differences, which may be causes or effects: {listed(found)}."
     same = [METRICS[name].noun for name in _OTHERS[:-1] if name in metrics]
     return f"No clear difference was found in {listed(same, 'or')}." if same else ""
 

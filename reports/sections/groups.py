@@ -43,10 +43,12 @@ def findings(_: Source) -> Iterator[str]:
 
 
 def leads(source: Source) -> Iterator[Lead]:
-    """Each column's difference that is surest to be large, with the surest first."""
+    """Each column's difference that is surest to be large, in the user's order or by that."""
     labels = _labels(source)[:MOST_LABELS]
     found = [row for label in labels for row in _surest(source, label)]
-    for row in sorted(found, key=lambda row: -row["sureness"])[:MOST_LEADS]:
+    if not source.config["compare"]["columns"]:
+        found.sort(key=lambda row: -row["sureness"])
+    for row in found[:MOST_LEADS]:
         metrics = contrast.of_metrics(source, row["label"], row["value"])
         main, noun = metrics[row["metric"]], METRICS[row["metric"]].noun
         own, base = (f"{row['label']} = {row[name]}" for name in ("value", "baseline"))
@@ -100,9 +102,11 @@ def _surest(source: Source, label: str) -> list[Row]:
 
 
 def _sizes(source: Source, row: Row) -> Iterator[str]:
+    captures = f" in {row['captures']:,} and {row['base_captures']:,} captures"
+    is_one_each = row["captures"] + row["base_captures"] == row["flows"] + row["base_flows"]
     yield (
         f"The medians are {contrast.medians(row)}, of {row['flows']:,} and {row['base_flows']:,}"
-        f" flows in {row['captures']:,} and {row['base_captures']:,} captures."
+        f" flows{captures * (not is_one_each)}."
     )
     pairs = f" over {units.count(row['pairs'], 'pair')}" if row["pairs"] else ""
     yield f"The ratio{pairs} is {contrast.ratio(row)}."
@@ -158,7 +162,9 @@ def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
     for value in values:
         found = contrast.of_metrics(source, label, value)
         if first in found and (said := contrast.others(source, found, first)):
-            yield Paragraph(f"{value} against {found[first]['baseline']}. {said}")
+            yield Paragraph(
+                f"Between {value} and {found[first]['baseline']}, {said[0].lower()}{said[1:]}"
+            )
     yield from _fits(source, label, values)
 
 

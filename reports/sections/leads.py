@@ -15,6 +15,11 @@ _COMMONEST = """select role, place, count(*) as connections from (
         from time_lost join connections using (connection_id) where origin = ? and root_cause = ?
     ) group by all order by connections desc, role desc, place limit 1"""
 
+#: The share of a cause's time for which the diagnosis is not certain.
+_DOUBT = """select sum(duration_s) filter (confidence = 'uncertain') / sum(duration_s) as share
+    from time_lost join time_spent using (connection_id)
+    where origin = ? and root_cause = ? and cause = root_cause"""
+
 
 def of(source: Source) -> Iterator[Lead]:
     ids = [cause["flow_id"] for cause in source.causes]
@@ -23,13 +28,16 @@ def of(source: Source) -> Iterator[Lead]:
     for cause in source.causes:
         flow, is_alone = worst[cause["flow_id"]], cause["connections"] == 1
         data = f" in the {words.of_origin(cause['origin'], 'capture')}s"
+        doubt = source.row(_DOUBT, cause["origin"], cause["root_cause"])["share"] or 0
         title = (
-            f"{sentence(words.CAUSES[cause['root_cause']])} took {units.duration(cause['time_s'])},"
-            f" {min(1, cause['share']):.0%} of the time{data * (source.origins != ['field'])}"
+            f"{sentence(words.CAUSES[cause['root_cause']])}"
+            f" {'may have taken' if doubt > 0.5 else 'took'} {units.duration(cause['time_s'])},"
+            f" {min(1, cause['share']):.0%} of the time" + data * (source.origins != ["field"])
         )
         advice = "".join(
-            f"{sentence(remedy['change'])}{'' if is_alone else ' for that one'}:"
-            f" {words.gain(remedy)}."
+            sentence(
+                f"{'For that one, ' * (not is_alone)}{remedy['change']}: {words.gain(remedy)}."
+            )
             for remedy in remedies.get(flow["flow_id"], [])[:1]
         )
         text = " ".join(filter(None, _whom(source, cause, flow)))
@@ -53,7 +61,7 @@ def _whom(source: Source, cause: Row, flow: Row) -> Iterator[str]:
         way = "to" if end["role"] == "server" else "from"
         shared = f", {some} {way} {end['place']}" * (end["connections"] > max(1, count // 5))
         yield f"It is the root cause of {count:,} connections{shared}."
-        yield f"The one {which} lost most to it, {units.duration(cause['root_cause_s'])}."
+        yield f"The worst, with {units.duration(cause['root_cause_s'])}, is {which}."
     if place := route.of(source, flow).place(spent):
         yield f"It lies {place}."
     yield words.confidence(spent) * (spent["confidence"] == "uncertain")

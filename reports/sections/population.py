@@ -134,8 +134,9 @@ def _distributions(source: Source) -> Iterator[Block]:
             ),
         )
     yield Table(
-        "Percentiles over the flows that have each metric. A flow that fits into a first flight of"
-        " ten segments has no goodput. A flow's response time and cwnd are its medians.",
+        "Percentiles, not interpolated, over the flows that have each metric. A flow that fits into"
+        " a first flight of ten segments has no goodput or cwnd. A flow's response time and cwnd"
+        " are its medians.",
         [Column("Metric", share=0), *numbers("Flows", "10%", "Median", "90%", "Median by bytes")],
         [
             (
@@ -193,6 +194,7 @@ def _by_period(source: Source) -> Iterator[Figure]:
 
 
 def _table(source: Source, dimension: str) -> Table:
+    is_period = dimension == "period"
     rows = source.rows(
         f"""select *, count(*) over () as total from breakdowns left join (
             select origin, dimension, value, sum(duration_s order by cause) as lost_s,
@@ -200,14 +202,16 @@ def _table(source: Source, dimension: str) -> Table:
                 max(duration_s) / lost_s as share
             from {_BUSY} group by origin, dimension, value
         ) using (origin, dimension, value) where dimension = ?
-        order by lost_s desc nulls last, value, origin limit {MOST_ROWS}""",
+        order by {"" if is_period else "lost_s desc nulls last,"} value, origin
+        limit {MOST_ROWS}""",
         dimension,
     )
     noun = dimension.replace("_", " ")
     return Table(
-        f"The traffic by {noun}, with most time first. Goodput and RTT are medians over the flows.",
+        f"The traffic by {noun}{', with most time first' * (not is_period)}. Goodput and RTT are"
+        " medians over the flows.",
         [
-            Column("Start (UTC)" if dimension == "period" else noun.capitalize()),
+            Column("Start (UTC)" if is_period else noun.capitalize()),
             Column("Most time went to", share=0),
             *numbers(*(title for title, _ in _NUMBERS.values())),
         ],
@@ -224,7 +228,7 @@ def _table(source: Source, dimension: str) -> Table:
         Browsing(
             "breakdowns",
             rows[0]["total"],
-            PRINTED_ROWS,
+            len(rows) if is_period else PRINTED_ROWS,
             [(None, None, *map(row.get, _NUMBERS)) for row in rows],
         ),
     )

@@ -188,7 +188,7 @@ def analyze(
     """
     import tempfile
 
-    from flowfit.base import results, yaml_files
+    from flowfit.base import yaml_files
     from flowfit.run import runner
     from flowfit.workflow.schema import Config
 
@@ -201,7 +201,7 @@ def analyze(
     with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
         folder = Path(scratch if output is None else output).expanduser()
         runner.run(settings, folder, report=report)
-        found = Results(results.connect(folder))
+        found = open_results(folder)
     problems = found.polars(
         "select path, message from inputs where status in ('rejected', 'partial') order by path"
     )
@@ -216,7 +216,7 @@ def open_results(folder: str | os.PathLike[str] = "results") -> Results:
     """The database of a results folder, read-only. Raises `FlowfitError` if there is none."""
     from flowfit.base import results
 
-    return Results(results.connect(Path(folder).expanduser()))
+    return Results(results.connect(Path(folder).expanduser(), is_kept=True))
 
 
 def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Results:

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -12,21 +13,24 @@ from flowfit.base.errors import FlowfitError, UsageError
 SCHEMA_VERSION = 1
 #: Keeps DuckDB from downloading an extension that a query happens to name.
 OFFLINE: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
+#: When each database was written, as it first was opened to be kept.
+_FIRST_KEPT: dict[Path, int] = {}
 
 
 class NewerSchemaError(FlowfitError):
     """The database was made by a later release."""
 
 
-def connect(place: Path) -> duckdb.DuckDBPyConnection:
-    """`place` is the database, or the folder that has it."""
+def connect(place: Path, is_kept: bool = False) -> duckdb.DuckDBPyConnection:
+    """`place` is the database, or the folder that has it. A connection that `is_kept` may still be
+    open when a run replaces the file."""
     is_database = place.is_file() or place.name == paths.DATABASE.name
     database = place if is_database else place / paths.DATABASE
     if not database.is_file():
         raise UsageError(f"{database}: no such database; make it with `flowfit analyze`")
     try:
-        connection = _open(database)
-        connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+        connection = _open_copy(database) if is_kept and _is_replaced(database) else _open(database)
+        set_up(connection)
         [(version,)] = connection.sql(
             "select coalesce(max(schema_version), 0) from meta"
         ).fetchall()
@@ -39,6 +43,13 @@ def connect(place: Path) -> duckdb.DuckDBPyConnection:
             f"{SCHEMA_VERSION}; upgrade flowfit"
         )
     return connection
+
+
+def set_up(connection: duckdb.DuckDBPyConnection) -> None:
+    connection.execute("set TimeZone = 'UTC'")
+    # In a notebook without ipywidgets there is no bar, and DuckDB refuses to turn it off.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("set enable_progress_bar = false")
 
 
 def keep_to_a_jobs_share(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
@@ -72,6 +83,16 @@ def _open(database: Path) -> duckdb.DuckDBPyConnection:
         if "Could not set lock" not in str(error):
             raise
     # DuckDB's shell opens a file for writing unless told not to, which locks out all readers.
+    return _open_copy(database)
+
+
+def _is_replaced(database: Path) -> bool:
+    """While any connection to a path is open, DuckDB gives each new one the file of that time."""
+    written_ns = database.stat().st_mtime_ns
+    return _FIRST_KEPT.setdefault(database.resolve(), written_ns) != written_ns
+
+
+def _open_copy(database: Path) -> duckdb.DuckDBPyConnection:
     with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
         copy = shutil.copyfile(database, Path(scratch, database.name))
         return duckdb.connect(copy, read_only=True, config=OFFLINE)
