@@ -36,6 +36,8 @@ _SAVING = {
     # Text stays text, to search and to edit.
     "svg.fonttype": "none",
     "text.usetex": False,
+    # It is then measured as wide as a viewer draws it.
+    "text.hinting": "none",
     # The same data gives the same bytes.
     "svg.hashsalt": "flowfit",
     # A figure is as wide as was asked.

@@ -33,7 +33,8 @@ def limit_shares(figure: Figure, totals: pd.DataFrame) -> None:
     parts = totals.rename(columns={"unique_bytes": "bytes"}).melt(
         ["origin", "limited_by"], ["bytes", "flows"]
     )
-    parts["bar"] = parts["origin"] + ": " + parts["variable"]
+    has_several = totals["origin"].nunique() > 1
+    parts["bar"] = parts["origin"] + ": " + parts["variable"] if has_several else parts["variable"]
     limits = [limit for limit in LIMIT_COLOURS if limit in set(parts["limited_by"])]
     axes = figure.subplots()
     sns.histplot(
@@ -64,8 +65,11 @@ def distributions(figure: Figure, percentiles: pd.DataFrame, labels: Mapping[str
         axes.set(xlabel=label, ylabel="Share at or below", ylim=(0, 1.03))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.label.set_visible(axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
+    has_several = percentiles["origin"].nunique() > 1
     entries: dict[str, Artist] = {
-        f"{origin} data, by {weighting}": Line2D([], [], color=colour, linestyle=dashes)
+        f"{origin} data, " * has_several + f"by {weighting}": Line2D(
+            [], [], color=colour, linestyle=dashes
+        )
         for origin, colour in ORIGIN_COLOURS.items()
         for weighting, dashes in _WEIGHTINGS.items()
         if origin in set(percentiles["origin"])
@@ -91,10 +95,11 @@ def time_by_period(figure: Figure, times: pd.DataFrame) -> None:
     axes = figure.subplots()
     days = pd.Series(date2num(pd.to_datetime(times["name"])), times.index)  # type: ignore[no-untyped-call]
     starts = days.drop_duplicates().sort_values()
-    step = np.diff(starts).min()
+    # Periods with no connection have no row, so two that follow each other may be far apart.
+    step = min(np.diff(starts).min(), np.ptp(starts) / 8)
     edges = sorted({*starts, *(starts + 0.85 * step)})
     _stacked(axes, times.assign(x=days), x="x", bins=edges)
-    axes.set(xlabel="Start of the connection (UTC)", ylabel="Time of the connections (s)")
+    axes.set(xlabel="Start (UTC)", ylabel="Connections' time (s)")
     most_ticks = round(1.4 * style.room_inches(figure)) + 2
     locator = AutoDateLocator(minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from flowfit.base.errors import UsageError
 from flowfit.base.files import within
@@ -21,6 +21,10 @@ def _one_message(value: object, validate: ValidatorFunctionWrapHandler) -> objec
         raise ValueError("it should be one_column, two_columns, or inches from 2 to 20") from None
 
 
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value
+
+
 Width = Literal["one_column", "two_columns"] | Annotated[float, Field(ge=2, le=20)]
 
 
@@ -29,7 +33,7 @@ class Look(Section):
     font: Annotated[str | None, Shareable] = None
     font_size_pt: float | None = Field(default=None, ge=4, le=16)
     #: The name of one of matplotlib's, or a file that ends in `.mplstyle`.
-    style: Annotated[str | None, Shareable] = None
+    style: Annotated[str | None, BeforeValidator(_as_text), Shareable] = None
     #: Where a figure says whether its data is from the field, the lab or a simulation.
     origin: Literal["figure", "caption"] = "figure"
 

@@ -18,11 +18,12 @@ _BAND, _FEWEST_IN_BAND = 0.5, 3
 _AGAINST = {"loss_percent": "Loss (%)", "rtt_min_ms": "Minimum RTT (ms)"}
 
 
-def measured_against_predicted(figure: Figure, points: pd.DataFrame, quantity: str) -> None:
+def measured_against_predicted(figure: Figure, points: pd.DataFrame) -> None:
     """A panel for each model, of `measured` and `predicted` with its `ci_low` and `ci_high`."""
     import seaborn as sns
 
     values, models = points[["measured", "predicted"]], words.in_order(points["model"])
+    unit = points["unit"].iloc[0]
     low, high = values.min().min(), values.max().max()
     panels = style.panels(
         figure, len(models), 1.6, 1.6 + 0.7 * (len(models) < 3), sharex=True, sharey=True
@@ -36,14 +37,18 @@ def measured_against_predicted(figure: Figure, points: pd.DataFrame, quantity: s
             own, x="measured", y="predicted", hue="origin", palette=ORIGIN_COLOURS,
             s=16 if len(own) < _FEW_POINTS else 5, linewidth=0, legend=False, zorder=3, ax=axes,
         )  # fmt: skip
-        axes.set(xlabel="", ylabel="", title=style.as_label(words.model(model), 20))
+        axes.set(
+            xlabel=f"Measured ({unit})",
+            ylabel=f"Predicted ({unit})",
+            title=style.as_label(words.model(model), 20),
+        )
     for axes in panels:
         style.log_axis(axes, "x", low, high)
         style.log_axis(axes, "y", low, high)
-    figure.supxlabel(f"Measured {quantity}", fontsize="medium")
-    figure.supylabel(f"Predicted {quantity}", fontsize="medium")
+    style.label_edges(panels)
     origins = [origin for origin in ORIGIN_COLOURS if origin in set(points["origin"])]
-    _dots(figure, {f"{origin} data": ORIGIN_COLOURS[origin] for origin in origins})
+    if len(origins) > 1:
+        _dots(figure, {f"{origin} data": ORIGIN_COLOURS[origin] for origin in origins})
 
 
 def errors(figure: Figure, points: pd.DataFrame) -> None:

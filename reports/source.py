@@ -62,10 +62,13 @@ class Source:
     def config(self) -> Any:
         return json.loads(self.meta["config"])
 
+    def short_path(self, path: str) -> str:
+        """An input's path without the folders that all share."""
+        return path.removeprefix(self._shared_folder).lstrip("/")
+
     def name_of(self, path: str) -> str:
-        """An input's path without the folders that all share, and its origin if it has one."""
-        name = path.removeprefix(self._shared_folder).lstrip("/")
-        origin = self._origins.get(path)
+        """That, and its origin if it has one."""
+        name, origin = self.short_path(path), self._origins.get(path)
         return f"{name} ({ORIGIN_WORDS[origin]})" if origin else name
 
     def mark(self, origin: str) -> str:

@@ -72,7 +72,8 @@ def _panel(
                 axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         else:
             axes.vlines(x, low, high, color=INK if mark == "bars" else colour, linewidth=0.9)
-    axes.set(xlabel=panel["x_label"], ylabel=panel["y_label"], title=panel["title"] or "")
+    across = textwrap.fill(panel["x_label"] or "", characters)
+    axes.set(xlabel=across, ylabel=panel["y_label"], title=panel["title"] or "")
     _scales(axes, panel, points, has_names=bool(categories))
 
 

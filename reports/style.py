@@ -38,6 +38,14 @@ def panels(
     return made[:count]
 
 
+def label_edges(made: list[Axes]) -> None:
+    """Of `panels` with the same axes, only those at the left and the bottom keep their labels."""
+    columns = made[0].get_gridspec().ncols  # type: ignore[union-attr]
+    for number, axes in enumerate(made):
+        axes.xaxis.label.set_visible(number + columns >= len(made))
+        axes.yaxis.label.set_visible(number % columns == 0)
+
+
 def legend(figure: Figure, entries: Mapping[str, Artist] | None = None, **look: Any) -> Legend:
     """Above the figure, which grows by its height. By default, of all that has a label."""
     if entries is None:

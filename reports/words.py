@@ -129,6 +129,12 @@ def of_origin(origin: str, noun: str) -> str:
     return ORIGIN_WORDS[origin] if origin == "lab" else f"{origin} {noun}"
 
 
+def sole_origin(origins: Iterable[str]) -> str:
+    """For a figure that tells several apart by itself."""
+    first, *others = dict.fromkeys(origins)
+    return "" if others else first
+
+
 def model(name: str) -> str:
     """A user's own goes by its function's name."""
     return MODELS.get(name, name)

@@ -2,14 +2,12 @@
 
 import json
 import shutil
-from contextlib import nullcontext
 
 import duckdb
 import polars as pl
 
 from flowfit import read_capture
-from flowfit.analysis import sketches
-from flowfit.analysis.database import catalog
+from flowfit.analysis.database import catalog, rereading
 from flowfit.analysis.schema import TABLES
 from flowfit.collectors import simulator, sweep
 from flowfit.workflow.schema import Config
@@ -44,10 +42,9 @@ def of_capture(path):
     """Its tables, with the packets that are drawn of its largest flow."""
     with read_capture(path) as results:
         filled = results.polars("select table_name from duckdb_tables() where estimated_size > 0")
-        tables = {name: results.polars(name) for name in {"flows", "events", *filled.to_series()}}
-    largest = sketches.chosen(tables["flows"].lazy(), 1, [])
-    segments = sketches.segments(largest, tables["events"].lazy(), lambda _: nullcontext([path]))
-    return tables | {"segments": segments}
+        tables = {name: results.polars(name) for name in {*filled.to_series()} - {"meta"}}
+        largest = results.polars("select largest_flow()").drop_nulls().to_series()
+        return tables | {"segments": rereading.segments(results.connection, largest.to_list())}
 
 
 def of_sweep(scenario, vary, seeds=1):

@@ -35,11 +35,13 @@ def make(folder):
     return folder / "made [here] {x}*"
 
 
+def texts_of_page(page):
+    return html.unescape(re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", page))
+
+
 def texts(results):
     """The words of the HTML and of the PDF."""
-    page = re.sub(
-        r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", (results / "report.html").read_text()
-    )
+    page = texts_of_page((results / "report.html").read_text())
     pages = " ".join(page.extract_text() for page in PdfReader(results / "report.pdf").pages)
-    forms = (html.unescape(page), pages.replace("\N{ZERO WIDTH SPACE}", ""))
+    forms = (page, pages.replace("\N{ZERO WIDTH SPACE}", ""))
     return [" ".join(text.split()) for text in forms]

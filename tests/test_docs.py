@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 from product import EXAMPLES, ROOT
 
@@ -55,7 +57,8 @@ def folder(tmp_path):
     for name in ("data/examples", "data/scenarios"):
         (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "mix.yaml").write_text(blocks("scenarios", "yaml")[0])
-    (tmp_path / "sheet.csv").write_text("capture,phase\nbefore,before\nafter,after\n")
+    (tmp_path / "sheet.csv").write_text("capture,phase,client\nbefore,before,a\nafter,after,a\n")
+    (tmp_path / "my_model.py").write_text(blocks("study", "python")[0])
     return tmp_path
 
 
@@ -82,13 +85,29 @@ def test_the_walkthrough_shows_what_the_command_prints(folder):
     assert shell(line.removeprefix("$ "), folder).startswith(shown)
 
 
-@pytest.mark.parametrize("page", ["models", "queries", "tor"])
+@pytest.mark.parametrize("page", ["models", "queries", "study", "tor"])
 def test_a_page_s_python_runs(page, folder, results, monkeypatch):
     (folder / "results").symlink_to(results)
     monkeypatch.chdir(folder)
     assert blocks(page, "python")
     for block in blocks(page, "python"):
         exec(block, {})
+
+
+def test_the_notebook_runs_and_finds_what_was_simulated(tmp_path):
+    notebook = nbformat.read(ROOT / "docs/study.ipynb", as_version=4)
+    # A quarter of the loss, and the square-root law, which is good to about a quarter here.
+    checks = """
+ratios = differences.set_index("metric")["ratio"]
+assert abs(ratios["loss_rate"] / 0.25 - 1) < 0.15 and abs(ratios["goodput_bps"] / 2 - 1) < 0.25
+assert (rtts["measured_ms"] - rtts["set_ms"]).abs().max() < 0.5
+"""
+    notebook.cells.append(nbformat.v4.new_code_cell(checks))
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 4
+    assert [output for output in outputs if output.get("name") == "stderr"] == []
+    assert (tmp_path / "repair-study/far-clients.pdf").exists()
 
 
 def test_every_config_is_valid(folder):

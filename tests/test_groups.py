@@ -2,12 +2,17 @@
 
 from statistics import median
 
+import numpy as np
 import pytest
 from kernel_runs import dumbbell
-from traces import pcap
+from product import call
+from scipy import stats
+from traces import Dialect, Transfer, pcap
 
 from flowfit import _engine
 from flowfit.analysis import findings, store
+from flowfit.analysis.comparison import Comparison
+from flowfit.analysis.database import catalog
 from flowfit.analysis.fitting import groups
 from flowfit.analysis.measured import Measured
 from flowfit.base import files
@@ -15,6 +20,9 @@ from flowfit.base.errors import UsageError
 from flowfit.collectors import sample_sheet
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record
+from flowfit.reports.sections import groups as section
+from flowfit.reports.source import Source
+from flowfit.workflow.schema import Config
 
 CLEAN = "capture,phase,site\na/x.pcap,before,Zürich\nb/y.pcap,after,\n"
 
@@ -69,13 +77,14 @@ def test_a_wrong_sheet_is_named_with_its_line(tmp_path, content, message):
     assert message in str(error.value)
 
 
-def compared(sheet, captures, folder):
+def compared(sheet, captures, folder, **comparison):
     _engine.extract([(str(path), path) for path in captures], folder, False, False, lambda _: None)
     measured = Measured.read(lambda table: [files.table_file(folder, table)])
     samples = store.frame("samples", sample_sheet.labels(sheet, captures))
     found = findings.examine(measured)
     members = groups.Members.of(found.profiles, found.tables["fits"], measured.losses)
-    return groups.compare(samples, [members])
+    tables = groups.compare(samples, [members], Comparison(**comparison))
+    return found.tables | tables | {"samples": samples}
 
 
 def test_before_and_after_are_compared_and_each_is_fitted(tmp_path):
@@ -105,4 +114,77 @@ def test_a_capture_with_no_packets_makes_no_group(tmp_path):
     (tmp_path / "a.pcap").write_bytes(pcap([]))
     (tmp_path / "sheet.csv").write_text("capture,phase\na.pcap,before\n")
     tables = compared(tmp_path / "sheet.csv", [tmp_path / "a.pcap"], tmp_path)
-    assert [len(table) for table in tables.values()] == [0, 0, 0]
+    assert [len(tables[name]) for name in ("groups", "differences", "fits")] == [0, 0, 0]
+
+
+def studied(folder, rtts, **comparison):
+    """Transfers of four flights, so that the goodput goes with the inverse of each one's RTT in
+    milliseconds. `rtts` has those by site and phase, for one client after another."""
+    rows = ["capture,site,phase,client"]
+    for (site, phase), own in rtts.items():
+        for client, rtt in enumerate(own):
+            packets = Transfer(rtt).flight(4).flight(4).flight(4).flight(4).in_order()
+            (folder / f"{len(rows)}.pcap").write_bytes(Dialect().capture(packets))
+            rows.append(f"{len(rows)}.pcap,{site},{phase},{site}{client}")
+    (folder / "sheet.csv").write_text("\n".join(rows))
+    tables = compared(folder / "sheet.csv", sorted(folder.glob("*.pcap")), folder, **comparison)
+    database = catalog.empty_database()
+    config = Config(samples=folder, compare=comparison).as_json()
+    catalog.insert(database, tables | {"meta": catalog.meta(config)})
+    database.execute("insert into inputs (path) select distinct capture from flows")
+    return Source(database)
+
+
+BEFORE, AFTER = [50, 100, 200, 400, 800], [41, 78, 165, 310, 650]
+
+
+def test_pairs_show_a_gain_that_the_clients_differences_hide(tmp_path):
+    rtts = {("north", "before"): BEFORE, ("north", "after"): AFTER}
+    (apart,) = section.leads(studied(tmp_path, rtts, columns=["Phase"]))
+    assert apart.title.startswith("No clear difference in goodput")
+
+    source = studied(tmp_path, rtts, columns=["Phase"], paired_by="client")
+    row = source.row("from differences where metric = 'rtt_min_s'")
+    difference, ratio = (
+        stats.ttest_rel(f(AFTER), f(BEFORE)).confidence_interval() for f in (list, np.log)
+    )
+    assert [1000 * row["ci_low"], 1000 * row["ci_high"]] == pytest.approx(difference, rel=0.001)
+    assert [row["ratio_low"], row["ratio_high"]] == pytest.approx(np.exp(ratio), rel=0.001)
+    (lead,) = section.leads(source)
+    assert lead.title.startswith("With phase = after, the goodput is 1.2")
+    assert "over 5 pairs" in lead.text
+    assert "the minimum RTT (165\N{NO-BREAK SPACE}ms against 200" in lead.advice
+
+
+def test_crossed_columns_show_an_effect_that_only_one_site_has(tmp_path):
+    near = [98, 100, 102, 104]
+    rtts = dict.fromkeys([("north", "before"), ("north", "after"), ("south", "before")], near)
+    rtts["south", "after"] = [rtt / 2 for rtt in near]
+    source = studied(tmp_path, rtts, columns=["phase", "site"], crossed=True)
+    rows = source.rows("from differences where label = 'phase' and metric = 'rtt_min_s'")
+    ratios = {row["within"]: (row["ratio"], row["interaction"]) for row in rows if row["within"]}
+    half = pytest.approx(0.5, rel=0.001)
+    assert ratios == {"site = north": (1, None), "site = south": (half, half)}
+    assert "with site = south it is 1.9" in next(section.leads(source)).text
+
+
+def test_a_comparison_names_a_column_that_changed_along_with_it(tmp_path):
+    rtts = {("north", "before"): BEFORE, ("south", "after"): BEFORE}
+    (lead,) = section.leads(studied(tmp_path, rtts, columns=["phase"]))
+    assert lead.advice.endswith(": the sheet's site (mostly south against north).")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--compare fase", "no column `fase`, only phase, site"),
+        ("--paired-by site", "there are no pairs"),
+        ("--compare phase --crossed", "two or more columns"),
+    ],
+)
+def test_columns_that_do_not_fit_the_sheet_are_refused(tmp_path, options, message):
+    for name in "ab":
+        (tmp_path / f"{name}.pcap").write_bytes(pcap([]))
+    (tmp_path / "s.csv").write_text("capture,phase,site\na.pcap,before,x\nb.pcap,after,y\n")
+    command = f"analyze a.pcap b.pcap --samples s.csv {options}".split()
+    assert message in call(*command, cwd=tmp_path, status=2).output

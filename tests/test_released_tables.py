@@ -10,6 +10,7 @@ import duckdb
 import pytest
 from product import call, query
 
+import flowfit
 from flowfit.analysis.database import catalog
 from flowfit.analysis.schema import views
 
@@ -67,3 +68,8 @@ def test_a_database_of_the_first_release_opens(tmp_path):
         connection.execute("insert into flows (flow_id, src_port, unique_bytes) values (1, 443, 9)")
     assert query(tmp_path, "select src_port from flows") == [{"src_port": 443}]
     assert "src_port" in call("schema", "--results", tmp_path, "flows").stdout
+    with flowfit.open_results(tmp_path) as results:
+        results.register("ports", results.polars("select src_port from flows"))
+        assert len(results.polars("from flows join ports using (src_port)")) == 1
+        with pytest.raises(flowfit.FlowfitError, match="an earlier release"):
+            results.figure("limits")

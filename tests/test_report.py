@@ -1,36 +1,42 @@
-"""The report: what it says, its figures' files, and its page in a browser."""
+"""The report: what it says, and its figures' files."""
 
 import csv
-import json
+import lzma
 import re
+import shlex
 import shutil
-from contextlib import nullcontext
+import subprocess
 from functools import cache
 
+import databases
 import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from accuracy import RECORDINGS
-from example_run import HOSTILE, NICKNAME, texts
-from playwright.sync_api import expect, sync_playwright
-from product import EXAMPLES, query
+from example_run import HOSTILE, NICKNAME, texts, texts_of_page
+from product import EXAMPLES, call, query
 from traces import Dialect, Transfer, pcap
 
-from flowfit.analysis import sketches
 from flowfit.analysis.database import catalog
 from flowfit.analysis.findings import examine_capture
-from flowfit.analysis.schema import TABLES
 from flowfit.analysis.studies.linux._sides import SHIPPED
-from flowfit.reports import compose, html, pdf, style, thinning
-from flowfit.reports.content import Document
-from flowfit.reports.sections import flows, lab, models, summary, sweeps, tor_relays
+from flowfit.reports import colours, compose, drawing, html, pdf, thinning
+from flowfit.reports.content import Document, Plot
+from flowfit.reports.look import Look
+from flowfit.reports.sections import (
+    flow_details,
+    flows,
+    lab,
+    leads,
+    models,
+    summary,
+    sweeps,
+    tor_relays,
+)
 from flowfit.reports.source import Source
 from flowfit.run import layout
 from flowfit.workflow.schema import Config
-
-PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="module")
@@ -41,35 +47,26 @@ def forms(results):
 def written(document, folder):
     """The words of a document's two forms."""
     content = folder / "report.json"
-    content.write_text(json.dumps(document, default=vars))
+    content.write_text(document if isinstance(document, str) else document.as_json())
     html.write(content, folder / "figures", folder / "report.html")
     pdf.write(content, folder / "figures", folder / "report.pdf")
     return texts(folder)
 
 
-def insert(connection, table, rows, folder):
-    rows.write_parquet(folder / "rows.parquet")
-    connection.execute(f"insert into {table} by name from '{folder}/rows.parquet'")
-
-
 @cache
 def tables_of(*captures):
     names = ("inputs", "captures", "flows", "rounds", "limits", "remedies", "predictions")
-    names += ("connections", "time_spent")
+    names += ("connections", "time_spent", "legs")
     tables = examine_capture(captures).tables
     return {name: tables[name] for name in names}
 
 
-def source_of(folder, *captures, file=":memory:"):
+def source_of(*captures):
     """The captures' tables with the default config, and no workflow."""
-    connection = duckdb.connect(file).begin()
-    for table in TABLES.values():
-        catalog.create_table(connection, table)
-    connection.execute("insert into meta values (1, '0', ?, [])", [Config().as_json()])
-    catalog.create_views(connection)
-    for table, rows in (tables_of(*captures) if captures else {}).items():
-        insert(connection, table, rows, folder)
-    return Source(connection.commit(), folder / "figures")
+    connection = catalog.empty_database()
+    tables = tables_of(*captures) if captures else {}
+    catalog.insert(connection, tables | {"meta": catalog.meta(Config().as_json())})
+    return Source(connection)
 
 
 def said(source):
@@ -84,13 +81,13 @@ def numbers(results, figure):
 def test_both_forms_give_the_database_s_numbers_and_the_origins(results, forms):
     (flow,) = query(results, "from flows order by unique_bytes desc limit 1")
     (digest,) = query(results, "from digests limit 1")
+    assert [digest["sha256"] in text.replace(" ", "") for text in forms] == [True, False]
     for text in forms:
-        assert f"at {flow['goodput_bps'] / 1e6:.2f} Mbit/s" in text
+        assert f"{flow['goodput_bps'] / 1e6:.2f} Mbit/s" in text
         assert (
             flow["limit_evidence"].split()[:5]
             == text[text.index(flow["limit_evidence"][:15]) :].split()[:5]
         )
-        assert digest["sha256"] in text.replace(" ", "")
         for words in ("synthetic Tor consensus", "(lab recording)", "slow (simulated)"):
             assert words in text
 
@@ -100,7 +97,7 @@ def test_the_summary_names_the_limits_that_the_examples_were_recorded_with(forms
         summary = text[text.index("In the lab recordings") : text.index("No packet was")]
         for limit in ("loss", "the bottleneck link", "window"):
             assert limit in summary
-        assert "The change worth most is to " in summary
+        assert re.search(r"Packet loss took .* of the time in the lab recordings", text)
 
 
 def test_the_user_s_words_stay_text(results, forms):
@@ -113,7 +110,7 @@ def test_the_user_s_words_stay_text(results, forms):
 def test_a_relay_s_nickname_stays_text(results, tmp_path):
     with duckdb.connect(shutil.copy(results / "flowfit.duckdb", tmp_path)) as connection:
         connection.execute("update relays set nickname = ?", [NICKNAME])
-        (document,) = (source := Source(connection, tmp_path)).rows("from consensuses")
+        (document,) = (source := Source(connection)).rows("from consensuses")
         blocks = list(tor_relays.blocks(source, document, "consensus"))
     assert all(NICKNAME in text for text in written(Document("Tor", "", blocks), tmp_path))
 
@@ -144,12 +141,14 @@ def test_a_sweep_s_figure_shows_each_link_nearly_full(results):
 
 
 def test_a_figure_s_numbers_are_read_back_from_it(tmp_path):
-    (tmp_path / "figures").mkdir()
-    with style.drawing(tmp_path / "figures", "plain", 1) as figure:
+    def draw(figure):
         axes = figure.subplots()
         axes.plot([1, 2], [3, 4], label="rising")
-        axes.vlines([1], [2.5], [3.5], color=style.GREEN, label="spread")
+        axes.vlines([1], [2.5], [3.5], color=colours.GREEN, label="spread")
         axes.set(xlabel="Time (s)")
+
+    (tmp_path / "figures").mkdir()
+    drawing.save(Plot(draw, 1), Look(), tmp_path / "figures", "plain")
     rows = [
         [row[c] for c in ("series", "x", "y", "y_high", "x_axis")]
         for row in numbers(tmp_path, "plain")
@@ -167,39 +166,81 @@ def test_a_figure_s_numbers_are_read_back_from_it(tmp_path):
     ids=["no packets", "one segment"],
 )
 def test_a_tiny_capture_gets_a_report_with_no_empty_section(tmp_path, content):
-    figures, saved = tmp_path / layout.FIGURES, tmp_path / "report.json"
+    figures, saved = tmp_path / layout.FIGURES, tmp_path / "composed.json"
     (capture := tmp_path / "tiny.pcap").write_bytes(content)
-    with source_of(tmp_path, capture, file=tmp_path / layout.DATABASE).connection as connection:
-        flows, events = (connection.sql(f"from {name}") for name in ("flows", "events"))
-        chosen = sketches.chosen(pl.LazyFrame(flows), 6, [])
-        drawn = sketches.segments(chosen, pl.LazyFrame(events), lambda _: nullcontext([capture]))
-        insert(connection, "segments", drawn, tmp_path)
-    compose.compose(tmp_path / layout.DATABASE, figures, saved)
-    for text in written(json.loads(saved.read_bytes()), tmp_path):
+    empty = databases.write_empty(tmp_path / "empty.duckdb")
+    database = databases.write_copy(empty, tmp_path, databases.of_capture(capture))
+    compose.compose(database, figures, saved, Look())
+    for text in written(saved.read_text(), tmp_path):
         assert "1 capture holds" in text
         assert not re.search(r"Tor paths|Measured against|Groups|Sweeps|\bNone\b|\bnan\b", text)
     assert not list(figures.glob("*"))
 
 
-def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary(tmp_path):
+def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary():
     ends = sorted((EXAMPLES / "lab-cubic").glob("*.pcap.xz"), reverse=True)
-    source = source_of(tmp_path, *ends)
-    one, both = said(source_of(tmp_path, ends[0])), said(source)
+    alone, source = source_of(ends[0]), source_of(*ends)
+    one, both = said(alone), said(source)
     assert source.count(source.ranked) == 2
-    assert "the one lab flow" in next(models.findings(source))
-    assert both["Limits"] == one["Limits"]
-    assert all("11.2\N{NO-BREAK SPACE}s that flow 1 took" in each["Remedy"] for each in (one, both))
+    assert "the one lab bulk flow" in next(models.findings(source))
+    assert (both["Limits"], both["Time"]) == (one["Limits"], one["Time"])
+    assert "11.2\N{NO-BREAK SPACE}s in all" in both["Time"]
     assert f"2 captures hold {one['Data'].split(' holds ')[1].split('. ')[0]}" in both["Data"]
+    (lead,) = leads.of(source)
+    assert "It lies between sender.pcap.xz and receiver.pcap.xz." in lead.text
 
 
-def test_a_saving_that_is_only_a_lower_bound_says_so(tmp_path):
-    source = source_of(tmp_path, RECORDINGS / "reno-mix-bare/receiver.pcap.xz")
+def test_a_lead_says_when_its_gain_is_a_bound_or_its_cause_is_not_certain():
+    source = source_of(RECORDINGS / "reno-mix-bare/receiver.pcap.xz")
     source.connection.execute("delete from remedies where remedy != 'use_rack'")
-    assert "It would save at least " in said(source)["Remedy"]
+    (lead,) = leads.of(source)
+    assert (lead.title.startswith("Reordering took"), ": at least " in lead.advice) == (True, True)
+    source.connection.execute("update time_spent set confidence = 'uncertain'")
+    (lead,) = leads.of(source)
+    assert lead.title.startswith("Reordering may have taken")
 
 
-def test_the_lab_s_runs_for_a_study_are_not_taken_for_a_sweep(tmp_path):
-    source = source_of(tmp_path)
+def test_pages_go_to_the_flows_that_took_longest_and_to_those_that_the_summary_names(
+    results, forms
+):
+    by_time = query(results, "from time_lost order by lost_s desc")
+    drawn = {row["flow_id"] for row in query(results, "select distinct flow_id from segments")}
+    named = {int(rank) for rank in re.findall(r"Evidence: flow (\d+)", forms[0])}
+    assert named - {1, 2}, "the config asks for two pages"
+    assert drawn == {by_time[rank - 1]["flow_id"] for rank in named | {1, 2}}
+    page = (results / "report.html").read_text()
+    assert set(re.findall(r'href="#([^"]+)"', page)) <= set(re.findall(r' id="([^"]+)"', page))
+
+
+def test_a_row_s_command_writes_its_page_and_its_filter_finds_its_packets(tmp_path, program):
+    shutil.copy(EXAMPLES / "cubic-random-loss-ipv6.pcapng.xz", capture := tmp_path / HOSTILE)
+    source = source_of(capture)
+    (flow,) = flows.described(source, [source.row("select largest_flow() as id")["id"]])
+    (details,) = flow_details.of(source, [flow], pages=[])
+    (_, display_filter), (_, command) = details.commands
+    call(*shlex.split(command)[1:], cwd=tmp_path)
+    page = (tmp_path / "flow-1.html").read_text()
+    assert "Root cause: packet loss." in details.sentences[0]
+    assert all(words in page for words in ("Root cause: packet loss.", "Stream offset", "Mathis"))
+    assert "figures/" not in texts_of_page(page)
+    refusal = call(*shlex.split(command)[1:], cwd=tmp_path, status=2).output
+    assert "flow-1.html exists" in refusal
+    shown = subprocess.run(
+        [program("tshark"), "-r", "-", "-Y", display_filter],
+        input=lzma.decompress(capture.read_bytes()), capture_output=True, check=True,
+    )  # fmt: skip
+    assert shown.stdout.count(b"\n") == source.row("select sum(packets) as n from flows")["n"]
+
+
+def test_what_says_nothing_is_left_out(results, forms):
+    assert query(results, "from fits where model = 'shaping' and parameter = 'case'")
+    for text in forms:
+        assert not re.search(r"Wei's case|(is|are|something) unknown|collector\.torproject", text)
+        assert "circuits_per_relay: [1" in text
+
+
+def test_the_lab_s_runs_for_a_study_are_not_taken_for_a_sweep():
+    source = source_of()
     for table in ("runs", "transfers"):
         source.connection.execute(f"insert into {table} by name from '{SHIPPED}/{table}.parquet'")
     assert [*sweeps.findings(source), *sweeps.blocks(source)] == []
@@ -209,10 +250,12 @@ def test_the_lab_s_runs_for_a_study_are_not_taken_for_a_sweep(tmp_path):
 def test_a_table_of_many_flows_says_what_it_leaves_out(results, tmp_path):
     with duckdb.connect(shutil.copy(results / "flowfit.duckdb", tmp_path)) as connection:
         connection.execute(
-            """insert into flows select flows.* replace (n as flow_id, 9 as unique_bytes)
+            """insert into flows select flows.* replace (
+                2 * n as flow_id, 2 * n as connection_id, 2 * n as transfer_id, 9 as unique_bytes
+            )
             from flows, range(4996) copies(n) where flow_id = largest_flow()"""
         )
-        blocks = flows.blocks(Source(connection, tmp_path / "figures"))
+        blocks = flows.blocks(Source(connection))
         table = next(block for block in blocks if block.kind == "table")
     table.browsing.anchors = []
     page, printed = written(Document("Many", "", [table]), tmp_path)
@@ -239,66 +282,3 @@ def test_a_pause_is_the_application_s_unless_the_receiver_s_window_was_full():
     spans = thinning.limits(rounds, 10).to_numpy().tolist()
     expected = [[0, 1, "loss"], [1, 2, "application"], [2, 5, "receiver_window"], [5, 6, "loss"]]
     assert spans == expected
-
-
-def test_in_a_browser_it_sorts_filters_links_and_zooms_with_no_error_or_request(results, program):
-    known = query(results, "from diagnoses order by goodput_bps")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        page = browser.new_context(
-            offline=True, viewport={"width": 1300, "height": 1000}
-        ).new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        expect.set_options(timeout=PATIENCE_MS)
-        problems, requests = [], []
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(url := (results / "report.html").as_uri())
-        expect(page.locator("h1")).to_have_text("=1+1 <b>*Mine*")
-
-        table = page.locator(".browsed").first
-        rows = table.locator("tbody tr:visible")
-        for order in (known, known[::-1]):
-            table.get_by_role("button", name="Goodput").click()
-            names = [re.escape(flow["capture"].rpartition("/")[2]) for flow in order]
-            expect(rows).to_contain_text([re.compile(name) for name in names])
-        table.get_by_role("searchbox").fill("BOTTLENECK <img")
-        expect(rows).to_have_count(1)
-        expect(rows).to_contain_text(HOSTILE)
-
-        rank = rows.locator("td").first.inner_text().strip()
-        rows.get_by_role("link").first.click()
-        expect(page.locator(f"#flow-{rank}")).to_be_in_viewport()
-        chart = page.locator(f"#figure-flow-{rank} .chart")
-        area = chart.locator(".nsewdrag").first
-        area.scroll_into_view_if_needed()
-
-        def span(axis):
-            low, high = chart.evaluate(f"chart => chart.layout.{axis}.range")
-            return high - low
-
-        seconds, offsets, box = span("xaxis"), span("yaxis"), area.bounding_box()
-        middle = box["y"] + box["height"] / 2
-        page.mouse.move(box["x"] + 0.4 * box["width"], middle)
-        page.mouse.down()
-        page.mouse.move(box["x"] + 0.6 * box["width"], middle, steps=3)
-        page.mouse.up()
-        page.wait_for_function(
-            "([chart, most]) => chart.layout.yaxis.range.reduce((a, b) => b - a) < most",
-            arg=[chart.element_handle(), offsets / 2],
-        )
-        assert span("xaxis") == pytest.approx(seconds / 5, rel=0.05)
-
-        events = page.locator(f"[data-chart=flow-{rank}] tbody tr", has_text="retransmission").last
-        events.get_by_role("button").click()
-        page.wait_for_function(
-            "([chart, most]) => chart.layout.xaxis.range.reduce((a, b) => b - a) < most",
-            arg=[chart.element_handle(), seconds / 10],
-        )
-        point = chart.locator(".subplot.xy .point").last.bounding_box()
-        page.mouse.move(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2, steps=3)
-        expect(chart.locator(".hovertext")).to_contain_text(re.compile(r"frame \d+"))
-        browser.close()
-    assert problems == []
-    assert [request for request in requests if not request.startswith("data:")] == [url]

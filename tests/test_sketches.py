@@ -12,12 +12,14 @@ from traces import MSS, Dialect, Transfer
 from flowfit.analysis import sketches
 
 
-def sketched(folder, content):
+def sketched(folder, content, cited=(1,)):
     tables = Extracted(folder, content)
     flows, events = (pl.scan_parquet(tables.folder / f"{n}.parquet") for n in ("flows", "events"))
-    rows = sketches.segments(
-        sketches.chosen(flows, 6, []), events, lambda _: nullcontext([folder / "capture"])
+    spent = flows.select(
+        "connection_id", is_root_cause=True, frames=pl.lit([*cited], pl.List(pl.Int64))
     )
+    chosen = sketches.chosen(flows, spent.unique(), flows.collect()["flow_id"])
+    rows = sketches.segments(chosen, events, lambda _: nullcontext([folder / "capture"]))
     return rows, tables
 
 
@@ -45,7 +47,8 @@ def test_a_long_flow_keeps_its_ends_its_pause_and_all_packets_around_its_loss(
     for number in range(100):
         lose, resend = [503] * (number == 50), [503] * (number == 51)
         transfer.flight(10, resend, lose, wait=5000 * (number == 77))
-    rows, _ = sketched(tmp_path, Dialect().capture(transfer.in_order()))
+    rows, _ = sketched(tmp_path, Dialect().capture(transfer.in_order()), cited=range(301, 305))
+    assert {301, 302, 303, 304} <= set(rows["frame"])
     kept = {offset // MSS for offset in rows.filter(kind="data")["offset_bytes"]}
     assert len(kept) < 250
     assert {0, 769, 770, 999, *range(500, 520)} <= kept

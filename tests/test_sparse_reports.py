@@ -3,7 +3,6 @@
 import json
 import random
 import re
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 
@@ -17,7 +16,8 @@ from test_tor_formats import BANDWIDTHS, torperf
 from tor_files import consensus, descriptor, tables_of
 from traces import Dialect, Transfer, pcap
 
-from flowfit.reports import compose, html, pdf, style
+from flowfit.reports import compose, drawing, html, pdf
+from flowfit.reports.look import Look
 
 # NumPy and matplotlib only warn of a division by zero, or of an axis that they cannot scale.
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -31,10 +31,9 @@ def empty(tmp_path_factory):
     return databases.write_empty(tmp_path_factory.mktemp("empty") / "flowfit.duckdb")
 
 
-@contextmanager
-def unsaved_drawing(folder, name, height_inches, numbers=None):
+def draw_unsaved(plot, look, folder, name):
     """Laying a figure out and saving it take most of the time. Bad values show in its ticks."""
-    yield (figure := Figure())
+    plot.draw(figure := Figure())
     for axes in figure.axes:
         axes.get_xticks(), axes.get_yticks()
 
@@ -48,8 +47,8 @@ def report(empty, tmp_path, monkeypatch):
         figures, content = tmp_path / "figures", tmp_path / "report.json"
         figures.mkdir()
         if not in_full:
-            monkeypatch.setattr(style, "drawing", unsaved_drawing)
-        compose.compose(database, figures, content)
+            monkeypatch.setattr(drawing, "save", draw_unsaved)
+        compose.compose(database, figures, content, Look())
         blocks = json.loads(content.read_bytes())["blocks"]
         for block, following in pairwise(blocks):
             if block["kind"] == following["kind"] == "heading":
@@ -120,7 +119,7 @@ def test_a_capture_with_no_tcp(report, captured, frames):
 def test_a_part_of_a_connection(report, captured, part):
     words = report(captured(Dialect().capture(PARTS[part])))
     assert "1 capture holds 1 TCP connection" in words
-    assert not re.search(r"would save [a-z ]+ 0 ", words)
+    assert not re.search(r"took 0 |(is|are|something) unknown", words)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -136,7 +135,7 @@ def test_a_random_part_of_a_connection(report, captured, seed):
 
 def test_a_model_that_could_not_be_tested_is_best_for_no_flow(report, captured):
     words = report(captured(Dialect().capture(DATA_ONLY)), in_full=True)
-    assert re.search(r"Mathis field 1 [\d. ]+ unknown 0 ", words)
+    assert re.search(r"Mathis field 1 [\d. ]+ \N{EN DASH} 0 ", words)
     assert "is the best model" not in words
 
 
@@ -157,11 +156,11 @@ SWEEPS = {
         "no run has a TCP flow",
     ),
     "all loss": (LOSSY, {"flows[0].tcp": ["reno", "cubic"]}, "is 0 bit/s with all settings"),
-    "all end in the warm-up": (WARM, {"flows[0].size_bytes": [1000, 2000]}, "goodput is unknown"),
+    "all end in the warm-up": (WARM, {"flows[0].size_bytes": [1000, 2000]}, "outlasts the warm-up"),
     "some end in the warm-up": (
         WARM,
         {"flows[0].size_bytes": [1000, 10**8]},
-        "size_bytes = 100,000,000, and otherwise unknown",
+        "size_bytes = 100,000,000, and otherwise no flow outlasts",
     ),
 }
 
@@ -233,11 +232,11 @@ def groups(metrics):
 
 
 def test_one_group_with_nothing_to_draw(report):
-    assert "are zero or unknown" in report(groups([("loss_rate", 0)]))
+    assert "show no time, RTT or loss" in report(groups([("loss_rate", 0)]))
 
 
 def test_a_metric_that_only_a_group_past_the_last_shown_has(report):
-    words = report(groups([*[("goodput_bps", 1e6)] * 20, ("rtt_median_s", 0.1)]))
+    words = report(groups([*[("goodput_bps", 1e6)] * 20, ("rtt_min_s", 0.1)]))
     assert "20 of 21 are shown" in words
 
 
@@ -270,7 +269,8 @@ NULLABLE = {
     "consensuses": "valid_after guards exits total_bandwidth total_advertised_bps declared_origin",
     "relays": "nickname fingerprint flags consensus_weight advertised_bps exit_probability",
 }
-OTHER_TABLES = "captures limits samples digests runs path_bounds bound_percentiles path_remedies"
+OTHER_TABLES = """captures limits samples digests runs path_bounds bound_percentiles path_remedies
+    group_flows exchanges"""
 
 
 def thinning(seed):

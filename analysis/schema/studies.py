@@ -50,7 +50,7 @@ DECLARED: list[Declaration] = [
                 "`holds` if the judged value and its interval are in the range under every "
                 "setting, `fails` if they are outside it under every setting, else `depends`.",
             ),
-            ("figure", TEXT, "The `study_panels.figure` that shows its experiment."),
+            ("figure_name", TEXT, "The `study_panels.figure` that shows its experiment."),
         ],
     ),
     (

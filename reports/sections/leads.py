@@ -51,15 +51,16 @@ def _whom(source: Source, cause: Row, flow: Row) -> Iterator[str]:
         *(flow["connection_id"], cause["root_cause"]),
     )
     client, server = words.ends(spent)
-    which = f"from {client} to {server}"
+    which = f"between the client {client} and the server {server}"
     which += f" in {source.name_of(flow['capture'])}" * (source.count("captures") > 1)
     if (count := cause["connections"]) == 1:
         yield f"It is the root cause of the connection {which}."
     else:
         end = source.row(_COMMONEST, cause["origin"], cause["root_cause"])
         some = "all" if end["connections"] == count else f"{end['connections']:,} of them"
-        way = "to" if end["role"] == "server" else "from"
-        shared = f", {some} {way} {end['place']}" * (end["connections"] > max(1, count // 5))
+        shared = f", {some} with the {end['role']} {end['place']}" * (
+            end["connections"] > max(1, count // 5)
+        )
         yield f"It is the root cause of {count:,} connections{shared}."
         yield f"The worst, with {units.duration(cause['root_cause_s'])}, is {which}."
     if place := route.of(source, flow).place(spent):

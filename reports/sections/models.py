@@ -108,7 +108,7 @@ _RATIOS = [Column("Model"), Column("Data", share=0), *numbers("Flows", "Median r
 
 def _some(scores: list[Row], noun: str) -> str:
     is_cut = max(row["flows"] for row in scores) > MOST_FLOWS
-    return f"An even sample of the {noun}s" if is_cut else f"The {noun}s"
+    return f"an even sample of the {noun}s" if is_cut else f"the {noun}s"
 
 
 def _bulk(source: Source, scores: list[Row]) -> Iterator[Block]:
@@ -125,15 +125,13 @@ def _bulk(source: Source, scores: list[Row]) -> Iterator[Block]:
             ci_high_bps / 1e6 as ci_high, 'Mbit/s' as unit
         from {_sample(source)} where is_bulk order by all"""
     )
-    draw = partial(
-        model_figures.measured_against_predicted, points=points, quantity="goodput (Mbit/s)"
-    )
+    draw = partial(model_figures.measured_against_predicted, points=points)
     yield Figure(
         "measured-predicted",
-        f"{_some(scores, 'bulk flow')} to which a model applies. On the dashed line, model and"
-        " measurement agree. Bars are 95% intervals for the chance in how many loss episodes were"
-        " seen.",
-        Plot(draw, 0.4, points),
+        f"The goodput of {_some(scores, 'bulk flow')} to which a model applies. On the dashed line,"
+        " model and measurement agree. Bars are 95% intervals for the chance in how many loss"
+        " episodes were seen.",
+        Plot(draw, 0.4, points, words.sole_origin(points["origin"])),
     )
     yield Table(
         "How each model did on bulk flows. The ratio is of the predicted goodput to the measured"
@@ -179,11 +177,17 @@ def _short(source: Source, scores: list[Row]) -> Iterator[Block]:
             null::double as ci_high, 'ms' as unit
         from {_sample(source)} where not is_bulk order by all"""
     )
-    draw = partial(model_figures.measured_against_predicted, points=points, quantity="time (ms)")
+    draw = partial(model_figures.measured_against_predicted, points=points)
     yield Figure(
         "short-transfers",
-        f"{_some(scores, 'short transfer')}. On the dashed line, model and measurement agree.",
-        Plot(draw, 0.4, points.drop(columns=["ci_low", "ci_high"])),
+        f"The time of {_some(scores, 'short transfer')}. On the dashed line, model and measurement"
+        " agree.",
+        Plot(
+            draw,
+            0.4,
+            points.drop(columns=["ci_low", "ci_high"]),
+            words.sole_origin(points["origin"]),
+        ),
     )
     yield Table(
         "How each model did on short transfers. The ratio is of the predicted rate to the measured"

@@ -84,8 +84,8 @@ def blocks(source: Source) -> Iterator[Block]:
         yield _table(source, dimension)
 
 
-def _sole_origin(source: Source) -> str:
-    return source.origins[0] if len(source.origins) == 1 else ""
+def _traffic(source: Source) -> str:
+    return " ".join(filter(None, ["The", words.sole_origin(source.origins), "traffic"]))
 
 
 def _limits(source: Source) -> Figure:
@@ -96,7 +96,12 @@ def _limits(source: Source) -> Figure:
     return Figure(
         "limits",
         "What limits the traffic, by bytes and by flows. Each flow counts under its main limit.",
-        Plot(partial(figures.limit_shares, totals=totals), height, totals),
+        Plot(
+            partial(figures.limit_shares, totals=totals),
+            height,
+            totals,
+            words.sole_origin(totals["origin"]),
+        ),
     )
 
 
@@ -131,12 +136,13 @@ def _distributions(source: Source) -> Iterator[Block]:
             Plot(
                 partial(figures.distributions, percentiles=percentiles, labels=labels),
                 numbers=percentiles,
+                origin=words.sole_origin(percentiles["origin"]),
             ),
         )
     yield Table(
-        "Percentiles, not interpolated, over the flows that have each metric. A flow that fits into"
-        " a first flight of ten segments has no goodput or cwnd. A flow's response time and cwnd"
-        " are its medians.",
+        f"{_traffic(source)} in percentiles, not interpolated, over the flows with each metric. A"
+        " flow that fits into a first flight of ten segments has no goodput or cwnd. A flow's"
+        " response time and cwnd are its medians.",
         [Column("Metric", share=0), *numbers("Flows", "10%", "Median", "90%", "Median by bytes")],
         [
             (
@@ -150,7 +156,7 @@ def _distributions(source: Source) -> Iterator[Block]:
 
 
 def _name(source: Source, dimension: str, value: str, origin: str) -> str:
-    return source.name_of(value) if dimension == "capture" else value + source.mark(origin)
+    return (source.short_path(value) if dimension == "capture" else value) + source.mark(origin)
 
 
 def _by_name(source: Source, dimension: str) -> Iterator[Figure]:
@@ -172,7 +178,7 @@ def _by_name(source: Source, dimension: str) -> Iterator[Figure]:
     yield Figure(
         f"time-by-{dimension.replace('_', '-')}",
         f"Where the time went, for {some}.",
-        Plot(draw, 0.6 + 0.18 * len(names), times, _sole_origin(source)),
+        Plot(draw, 0.6 + 0.18 * len(names), times, words.sole_origin(times["origin"])),
     )
 
 
@@ -208,8 +214,8 @@ def _table(source: Source, dimension: str) -> Table:
     )
     noun = dimension.replace("_", " ")
     return Table(
-        f"The traffic by {noun}{', with most time first' * (not is_period)}. Goodput and RTT are"
-        " medians over the flows.",
+        f"{_traffic(source)} by {noun}{', with most time first' * (not is_period)}. Goodput and RTT"
+        " are medians over the flows.",
         [
             Column("Start (UTC)" if is_period else noun.capitalize()),
             Column("Most time went to", share=0),

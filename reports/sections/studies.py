@@ -70,7 +70,7 @@ def _claims(source: Source, study: Row, drawn: set[str]) -> Iterator[Block]:
         return
     origins = Counter(claim["origin"] for claim in claims if claim["origin"])
     usual = max(origins, key=origins.__getitem__, default="measured")
-    figures = [f"{claim['study']}-{claim['figure']}" for claim in claims]
+    figures = [f"{claim['study']}-{claim['figure_name']}" for claim in claims]
     yield Table(
         f"The claims of {study['paper']}: {_tally(claims)}. Each links to its figure.",
         [Column("Claim"), *numbers("Paper", "Model", usual.capitalize(), "Verdict")],

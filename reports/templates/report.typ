@@ -104,6 +104,13 @@
   ..items.map(item => strong(item.last())),
 ))
 
+// At its own width, unless it would then not fit on a page.
+#let picture(name) = layout(room => {
+  let drawn = image.with(sys.inputs.figures + "/" + name + ".pdf")
+  let width = calc.min(room.width, report.figure_width_inches * 1in)
+  if measure(drawn(width: width)).height > 23cm { drawn(height: 23cm) } else { drawn(width: width) }
+})
+
 #let shown(part) = if part.kind == "heading" {
   if part.starts_page { pagebreak(weak: true) }
   [#heading(level: part.level, breakable(part.text))#label(part.anchor)]
@@ -122,9 +129,7 @@
 } else if part.kind == "listing" {
   block(fill: wash, inset: 7pt, width: 100%, text(size: 9pt, raw(breakable(part.text))))
 } else if part.kind == "figure" {
-  let width = calc.min(1, report.figure_width_inches / 7) * 100%
-  let picture = image(sys.inputs.figures + "/" + part.name + ".pdf", width: width)
-  [#figure(picture, caption: breakable(part.caption))#label("figure-" + part.name)]
+  [#figure(picture(part.name), kind: image, caption: breakable(part.caption))#label("figure-" + part.name)]
 } else if part.kind == "table" and (part.browsing == none or part.browsing.printed_rows != 0) {
   rows(part)
 }

@@ -83,7 +83,7 @@ class Study:
                 later = findings[position % _MOST_FINDINGS :]
                 plots = (each.name for each in (*later, *findings[::-1]) if isinstance(each, Plot))
                 figure = found.figure or next(plots, None)
-                tables["claims"].append(place | found.row() | {"figure": figure})
+                tables["claims"].append(place | found.row() | {"figure_name": figure})
                 continue
             for number, panel in enumerate(found.panels):
                 place = {"study": name, "figure": found.name, "panel": number}
