@@ -185,6 +185,6 @@ def _none_chosen(key: str, connections: "pl.DataFrame", are_some: bool) -> str:
         )
         return f"{start} was open in that time; they run from {first} to {last} UTC"
     ends = pl.concat(connections[f"{end}_{'ip' if key == 'hosts' else 'port'}"] for end in _ENDS)
-    counts = ends.rename("end").value_counts().sort(-pl.col("count"), "end")
+    counts = ends.rename("end").value_counts().sort("count", "end", descending=[True, False])
     common = ", ".join(map(str, counts["end"].head(_MOST_NAMED)))
     return f"{start} has one of those {key}; the commonest are {common}"

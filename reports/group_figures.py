@@ -17,6 +17,7 @@ from flowfit.reports.colours import GREY, INK, PALE
 _MOST_DOTS = 100
 #: An axis is logarithmic if its values span more than this factor.
 _WIDE = 50
+_BOX = {"linewidth": 11, "alpha": 0.35, "solid_capstyle": "butt"}
 
 
 def boxes(
@@ -45,11 +46,13 @@ def boxes(
             "legend": False,
             "ax": axes,
         }
-        sns.boxplot(
-            flows, whis=(10, 90), showfliers=False, showcaps=False, width=0.55, saturation=1,
-            boxprops={"alpha": 0.35, "linewidth": 0}, medianprops={"color": INK, "linewidth": 1.4},
-            **shared,
-        )  # fmt: skip
+        spread = {"estimator": "median", "linestyle": "none", "marker": "none"}
+        for share, line in ((80, {"linewidth": 0.8}), (50, _BOX)):
+            sns.pointplot(flows, errorbar=("pi", share), err_kws=line, **spread, **shared)  # type: ignore[arg-type]
+        middles = flows.groupby("row")[metric].median()
+        axes.plot(
+            middles, middles.index, "|", color=INK, markersize=11, markeredgewidth=1.4, zorder=4
+        )
         if has_dots:
             sns.stripplot(flows, jitter=False, size=3.2, alpha=0.8, **shared)
         own = medians[medians["metric"] == metric]

@@ -74,7 +74,7 @@ def _check_font(font: str) -> None:
     from matplotlib import font_manager
 
     try:
-        font_manager.findfont(font_manager.FontProperties([font]), fallback_to_default=False)
+        font_manager.findfont(font_manager.FontProperties(family=[font]), fallback_to_default=False)
     except ValueError as error:
         names = sorted(font_manager.get_font_names())[:_MOST_FONTS_NAMED]
         raise UsageError(

@@ -132,7 +132,7 @@ def test_a_swipe_over_a_plot_scrolls_the_page_and_a_wide_table_keeps_its_first_c
         until(plot, "plot.layout.xaxis.range.reduce((x, y) => y - x) < a", 0.51 * seconds)
 
         table = page.locator("[data-chart=flow-1] .scroll")
-        table.evaluate("box => { box.scrollIntoView(); box.scrollTo(1000, 1000) }")
+        table.evaluate("box => { box.scrollIntoView(); box.scrollTo(1e5, 1e5) }")
         assert min(table.evaluate("box => [box.scrollLeft, box.scrollTop]")) > 0
         expect(table.locator("th").first).to_be_in_viewport(ratio=0.9)
         expect(table.locator("tbody tr").last.locator("td").first).to_be_in_viewport(ratio=0.9)

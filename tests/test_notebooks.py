@@ -64,7 +64,7 @@ def test_a_frame_can_be_joined_and_can_choose_a_subset(stored, kind):
     stored.register("my hosts", kind({"src_ip": ["2001:db8::1"], "owner": ["lab"]}))
     assert stored.connection.sql(
         'select count(*) from flows join "my hosts" using (src_ip)'
-    ).fetchone() == (1,)
+    ).fetchall() == [(1,)]
     part = stored.subset('src_ip in (select src_ip from "my hosts" where owner = ?)', "lab")
     assert part.polars("select distinct server from population").rows() == [("2001:db8::2",)]
     assert part.polars("select count(distinct flow_id) from rounds").item() == 1

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,7 @@ def test_a_wrong_model_is_named_with_its_fault(tmp_path, source, message):
 )
 def test_an_array_gives_what_its_numbers_give_alone(losses, kind):
     path = {"mss_bytes": 1448, "rtt_s": 0.04}
-    for model in (mathis.throughput_bps, pftk.throughput_bps):
+    for model in (mathis.throughput_bps, partial(pftk.throughput_bps, rto_s=1)):
         alone = [model(loss_rate=loss, **path) for loss in losses]
         assert list(model(loss_rate=kind(losses), **path)) == alone
 
@@ -101,8 +102,8 @@ def test_arrays_broadcast_and_a_missing_value_gives_nan():
         mss_bytes=1000, rtt_s=[[0.1], [0.2]], loss_rate=pl.Series([0.015, None])
     )
     np.testing.assert_allclose(rates, [[8e5, math.nan], [4e5, math.nan]])
-    latency = cardwell.latency(segments=np.array([10, 100]), rtt_s=0.1, loss_rate=0.01)
-    assert latency.total_s[1] == cardwell.latency(segments=100, rtt_s=0.1, loss_rate=0.01).total_s
+    latency = partial(cardwell.latency, rtt_s=0.1, loss_rate=0.01, rto_s=1)
+    assert latency(segments=np.array([10, 100])).total_s[1] == latency(segments=100).total_s
     assert mix.mean_max_cwnd(dupthresh=[3, 6])[0] == mix.mean_max_cwnd(dupthresh=3)
     with pytest.raises(ValueError, match="loss_rate"):
         mathis.throughput_bps(mss_bytes=1000, rtt_s=0.1, loss_rate=[0.01, 2])

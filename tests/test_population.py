@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from kernel_runs import dumbbell
 from traces import MSS, Dialect, Transfer, pcap
 
 import flowfit
+from flowfit.collectors.scenario import Scenario
+from flowfit.collectors.simulator import Run, record
 
 #: Each connection's RTT in milliseconds, and its flights in slow start.
 CONNECTIONS = [(20, [4]), (40, [10, 20]), (60, [10, 20, 40]), (80, [10, 20, 40, 80]), (100, [1])]
@@ -63,3 +66,11 @@ def test_a_short_flow_s_time_is_predicted_as_its_rounds_of_slow_start(found):
     assert rows.to_series().to_list() == pytest.approx(expected, rel=0.01)
     scored = found.polars("select model, count(*) from model_errors group by all order by all")
     assert scored.rows() == [("cardwell", 3), ("transfer_time", 3)]
+
+
+def test_a_short_flow_s_measured_time_ends_before_its_fin(tmp_path):
+    scenario = dumbbell(1e9, 0.1, 1, size_bytes=20 * 1448)
+    record(Run(Scenario.of(scenario), 1), tmp_path)
+    for point in ("sender", "receiver"):
+        times = flowfit.read_capture(tmp_path / f"{point}.pcap").polars("predictions")["measured_s"]
+        assert times.to_list() == pytest.approx([0.2, 0.2], rel=0.01)

@@ -156,7 +156,7 @@ SWEEPS = {
         "no run has a TCP flow",
     ),
     "all loss": (LOSSY, {"flows[0].tcp": ["reno", "cubic"]}, "is 0 bit/s with all settings"),
-    "all end in the warm-up": (WARM, {"flows[0].size_bytes": [1000, 2000]}, "outlasts the warm-up"),
+    "all end in the warm-up": (WARM, {"flows[0].size_bytes": [1000, 2000]}, "no goodput to give"),
     "some end in the warm-up": (
         WARM,
         {"flows[0].size_bytes": [1000, 10**8]},

@@ -19,6 +19,8 @@ from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.study import FINDING_TABLES, Run
 from flowfit.analysis.studies.mix._setup import Network
 from flowfit.collectors.simulator import simulate
+from flowfit.reports import drawing
+from flowfit.reports.look import Look
 from flowfit.reports.sections import studies as section
 from flowfit.reports.source import Source
 from flowfit.run import layout
@@ -94,7 +96,7 @@ def source(tmp_path_factory):
         for table in ("studies", *FINDING_TABLES):
             parts = layout.STUDIES / f"**/{table}.parquet"
             connection.execute(f"create table {table} as from '{parts}'")
-        yield Source(connection, folder / "figures")
+        yield Source(connection)
 
 
 @pytest.mark.parametrize(
@@ -120,8 +122,10 @@ def test_the_report_has_each_claim_and_labels_simulated_figures(source):
     tables, figures = ([b for b in blocks if b.kind == kind] for kind in ("table", "figure"))
     assert sum(len(table.rows) for table in tables) == source.count("claims")
     assert len(figures) == 4
+    links = {anchor for table in tables for anchor in table.browsing.anchors}
+    assert links == {f"figure-{figure.name}" for figure in figures}
     for figure in figures:
-        assert "simulated" in (source.figures / f"{figure.name}.svg").read_text().lower()
+        assert "simulated" in drawing.as_svg(figure.plot, Look())[0].lower()
 
 
 def test_the_same_seed_gives_the_same_findings():

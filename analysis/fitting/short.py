@@ -34,7 +34,8 @@ def predictions(flows: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
         ~col("is_bulk"), col("obstacle").is_null(), col("rtt_min_s") > 0, col("goodput_bps") > 0,
         col("mss") > 0, col("loss_episodes").is_not_null(),
     )  # fmt: skip
-    cases = _cases(short, _largest_transfers(rounds.join(short.select(FLOW, "mss"), on=FLOW)))
+    known = short.select(FLOW, "mss", "transfer_time_s", least_rtt_s="rtt_min_s")
+    cases = _cases(short, _largest_transfers(rounds.join(known, on=FLOW)))
     distinct = cases.select(_INPUTS).unique()
     parts = [store.frame("predictions", [])]
     for name, model in _MODELS.items():
@@ -56,8 +57,12 @@ def _largest_transfers(rounds: pl.DataFrame) -> pl.DataFrame:
     """A transfer is a run of rounds in all but the last of which the sender had more to send."""
     ran_out = col("lower_bound_reason").is_in(["application", "held_back"]).fill_null(False)
     is_partial = (col("delivered_bytes") < col("mss")) & col("phase").ne_missing("recovery")
+    # The flow's last round goes on until its FIN is acknowledged, which may be a round trip later.
+    since_s = (col("start_time_ns") - col("start_time_ns").min().over(FLOW)) / 1e9
+    left_s = pl.max_horizontal(col("transfer_time_s") - since_s, "least_rtt_s")
     rounds = rounds.sort("row").with_columns(
-        is_last=ran_out | is_partial | (col("pause_s") > 0).fill_null(True)
+        is_last=ran_out | is_partial | (col("pause_s") > 0).fill_null(True),
+        length_s=pl.min_horizontal("length_s", pl.when(col("pause_s").is_null()).then(left_s)),
     )
     starts = neighbour("is_last", 1).fill_null(True)
     return (

@@ -52,11 +52,10 @@ def leads(source: Source) -> Iterator[Lead]:
         metrics = contrast.of_metrics(source, row["label"], row["value"])
         main, noun = metrics[row["metric"]], METRICS[row["metric"]].noun
         own, base = (f"{row['label']} = {row[name]}" for name in ("value", "baseline"))
-        if contrast.is_beyond_chance(main):
-            title = (
-                f"With {own}, the {noun} is {units.rounded(row['ratio'])} times that with {base}"
-            )
-        else:
+        title = f"With {own}, the {noun} is {units.rounded(row['ratio'])} times that with {base}"
+        if main["ratio_low"] is None:
+            title += ", which may be chance"
+        elif not contrast.is_beyond_chance(main):
             title = f"No clear difference in {noun} between {own} and {base}"
         yield Lead(
             title + _marks(source, row["label"]),
@@ -109,9 +108,10 @@ def _sizes(source: Source, row: Row) -> Iterator[str]:
         f" flows{captures * (not is_one_each)}."
     )
     pairs = f" over {units.count(row['pairs'], 'pair')}" if row["pairs"] else ""
-    yield f"The ratio{pairs} is {contrast.ratio(row)}."
     if row["ratio_low"] is None:
-        yield "There are too few captures to tell that from chance."
+        yield "That is too few for an interval."
+    else:
+        yield f"The ratio{pairs} is {contrast.ratio(row)}."
     for each in source.rows(
         """from differences where label = ? and value = ? and metric = ?
             and not 1 between interaction_low and interaction_high
@@ -196,7 +196,7 @@ def _figures(
     )
     labels = {metric: METRICS[metric].label for metric in metrics if flows[metric].notna().any()}
     names = [", ".join(filter(None, key)) for key in keys]
-    origin = listed(_origins(source, label))
+    origin = _origins(source, label)
     if not labels:
         return
     draw = partial(group_figures.boxes, flows=flows, medians=medians, names=names, labels=labels)
@@ -233,13 +233,14 @@ def _fits(source: Source, label: str, values: list[str]) -> Iterator[Block]:
         )
 
 
-def _origins(source: Source, label: str) -> list[str]:
+def _origins(source: Source, label: str) -> str:
     rows = source.rows("select distinct capture from samples where label = ?", label)
-    return sorted({source.origin_of(row["capture"]) for row in rows})
+    origins = sorted({source.origin_of(row["capture"]) for row in rows})
+    return listed(origins) if origins else ""
 
 
 def _marks(source: Source, label: str) -> str:
-    return f" ({listed(_origins(source, label))} data)"
+    return f" ({origins} data)" if (origins := _origins(source, label)) else ""
 
 
 def _cell(row: Row | None) -> str:

@@ -178,17 +178,18 @@ def _short(source: Source, scores: list[Row]) -> Iterator[Block]:
         from {_sample(source)} where not is_bulk order by all"""
     )
     draw = partial(model_figures.measured_against_predicted, points=points)
-    yield Figure(
-        "short-transfers",
-        f"The time of {_some(scores, 'short transfer')}. On the dashed line, model and measurement"
-        " agree.",
-        Plot(
-            draw,
-            0.4,
-            points.drop(columns=["ci_low", "ci_high"]),
-            words.sole_origin(points["origin"]),
-        ),
-    )
+    if points["flow"].nunique() > 1:
+        yield Figure(
+            "short-transfers",
+            f"The time of {_some(scores, 'short transfer')}. On the dashed line, model and"
+            " measurement agree.",
+            Plot(
+                draw,
+                0.4,
+                points.drop(columns=["ci_low", "ci_high"]),
+                words.sole_origin(points["origin"]),
+            ),
+        )
     yield Table(
         "How each model did on short transfers. The ratio is of the predicted rate to the measured"
         " one, and the error is the median for the time.",

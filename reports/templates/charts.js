@@ -248,6 +248,13 @@ function setUp(place) {
   addEventListener("beforeprint", drawn);
   // Plotly would take a swipe for a drag, and the page could not be scrolled.
   place.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true });
+  // A tap hovers. The click that it would become clears Plotly's label at once.
+  plot.addEventListener("touchend", (event) => {
+    if (!event.cancelable) return;
+    event.preventDefault();
+    const [{ clientX, clientY, target }] = event.changedTouches;
+    target.dispatchEvent(new MouseEvent("mousemove", { clientX, clientY, bubbles: true }));
+  });
   place.parentElement.addEventListener("point", ({ detail }) => {
     place.scrollIntoView({ block: "start" });
     change(() => pointingAt(chart, detail));
