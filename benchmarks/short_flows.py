@@ -30,9 +30,10 @@ def simulated(folder: Path) -> Iterator[Path]:
     rng = random.Random(1)
     for seed in range(SCENARIOS):
         faults = [{"loss": {"p": between(rng, 0.003, 0.05)}}] * (seed % 2)
-        path = (between(rng, 5e6, 2e8), between(rng, 0.01, 0.2), 2, *faults)
-        flow = {"size_bytes": int(between(rng, 2e4, 4e5)), "tcp": rng.choice(["reno", "cubic"])}
-        record(Run(Scenario.of(dumbbell(*path, **flow)), seed), folder / str(seed))
+        rate_bps, rtt_s = between(rng, 5e6, 2e8), between(rng, 0.01, 0.2)
+        size, tcp = int(between(rng, 2e4, 4e5)), rng.choice(["reno", "cubic"])
+        scenario = dumbbell(rate_bps, rtt_s, 2, *faults, size_bytes=size, tcp=tcp)
+        record(Run(Scenario.of(scenario), seed), folder / str(seed))
         yield (folder / str(seed) / "sender.pcap").rename(folder / f"{seed}.pcap")
 
 

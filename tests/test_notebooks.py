@@ -1,6 +1,7 @@
 """The Python API for studies: analysing, joining, subsets and figures."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib as mpl
 import pandas as pd
@@ -27,7 +28,8 @@ def words_in(figure):
 def test_analyze_gives_the_latest_results_and_draws_any_flow_while_its_capture_is_there(tmp_path):
     (folder := tmp_path / "in").mkdir()
     shutil.copy(EXAMPLES / LOSSY, folder)
-    earlier = flowfit.analyze(folder, tmp_path / "out")
+    with ThreadPoolExecutor() as pool:
+        earlier = pool.submit(flowfit.analyze, folder, tmp_path / "out").result()
     (tmp_path / "broken.pcap").write_text("not a capture")
     with pytest.warns(UserWarning, match="broken.pcap"):
         later = flowfit.analyze(

@@ -60,13 +60,16 @@ def findings(source: Source) -> Iterator[str]:
 
 def blocks(source: Source) -> Iterator[Block]:
     source.keep("population")
-    if (count := source.count("population")) < 2:
-        return
-    yield Heading("The traffic as a whole")
-    yield _limits(source)
-    if count < FEWEST_FLOWS:
-        return
-    yield from _distributions(source)
+    found: list[Block] = []
+    if source.count("(select distinct limited_by from limit_totals)") > 1:
+        found.append(_limits(source))
+    if source.count("population") >= FEWEST_FLOWS:
+        found += [*_distributions(source), *_breakdowns(source)]
+    if found:
+        yield from (Heading("The traffic as a whole"), *found)
+
+
+def _breakdowns(source: Source) -> Iterator[Block]:
     source.keep("breakdowns", "breakdown_causes")
     sizes = source.rows("select dimension, count(distinct value) as n from breakdowns group by 1")
     values = {row["dimension"]: row["n"] for row in sizes}
