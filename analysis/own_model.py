@@ -62,7 +62,10 @@ class OwnModel:
     @classmethod
     def load(cls, reference: str) -> Self:
         """This runs the user's file."""
-        place, name = split(reference)
+        try:
+            place, name = split(reference)
+        except ValueError as error:
+            raise UsageError(f"{reference}: {error}") from None
         try:
             module = _run(Path(place)) if place.endswith(".py") else import_module(place)
         except OSError as error:
@@ -83,8 +86,8 @@ class OwnModel:
             is_named = each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
             if is_named and each.name in (*INPUTS, *COLUMNS):
                 inputs[each.name] = each.default is each.empty
-            elif is_named and isinstance(each.default, float) and each.name not in measurements:
-                parameters[each.name] = each.default
+            elif is_named and _is_number(each.default) and each.name not in measurements:
+                parameters[each.name] = float(each.default)
             elif each.name in measurements or (
                 each.default is each.empty and each.kind not in _STARRED
             ):
@@ -97,6 +100,10 @@ class OwnModel:
 
 
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def check(references: Iterable[str]) -> None:

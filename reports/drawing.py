@@ -29,6 +29,9 @@ _THEME = {
     "grid.color": "#e5e7eb",
     "legend.frameon": False,
     "lines.linewidth": 1.1,
+    # Ticks of no length, so that a style which gives them one shows them.
+    **dict.fromkeys(("xtick.bottom", "ytick.left"), True),
+    **{f"{axis}tick.{kind}.size": 0 for axis in "xy" for kind in ("major", "minor")},
     "font.sans-serif": ["DejaVu Sans", "Verdana", "sans-serif"],
 }
 #: No style changes these.

@@ -3,6 +3,7 @@
 It takes seconds to import, which a report with no figure can save.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -83,9 +84,11 @@ def time_by_name(figure: Figure, times: pd.DataFrame, names: Sequence[str]) -> N
     _stacked(
         axes, times.assign(y=times["name"].map(names.index)), y="y", discrete=True, shrink=0.75
     )
-    longest = round(5 * style.room_inches(figure))
-    axes.set_yticks(range(len(names)), [style.as_label(name, longest) for name in names])
-    axes.set(xlabel="Time of its connections (s)", ylabel="", ylim=(len(names) - 0.5, -0.5))
+    # The endings that all captures have would crowd out what tells them apart.
+    short = [re.sub(r"\.pcap(ng)?(\.\w+)?$", "", name) for name in names]
+    longest = min(40, round(7.5 * style.room_inches(figure)))
+    axes.set_yticks(range(len(names)), [style.as_label(name, longest) for name in short])
+    axes.set(xlabel="Connections' time (s)", ylabel="", ylim=(len(names) - 0.5, -0.5))
     axes.grid(visible=False, axis="y")
     _causes(figure, times)
 

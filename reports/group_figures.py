@@ -1,6 +1,7 @@
 """The figures of the sample sheet's groups, drawn with seaborn from their flows."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -24,10 +25,10 @@ def boxes(
     figure: Figure,
     flows: pd.DataFrame,
     medians: pd.DataFrame,
-    names: Sequence[str],
+    names: Sequence[Sequence[str]],
     labels: Mapping[str, str],
 ) -> None:
-    """A panel for each metric of `labels`, with a box for each of the `names`.
+    """A panel for each metric of `labels`, with a box for each of the `names`, which are lines.
 
     Both frames have a `row`, which is a place in those. `flows` has a `value` and a column for each
     metric, and `medians` has a `metric` with its `ci_low` and `ci_high`.
@@ -35,7 +36,10 @@ def boxes(
     import seaborn as sns
 
     palette = colours.in_turn(flows.sort_values("row")["value"].unique())
-    panels = style.panels(figure, len(labels), 1.7, 0.65 + 0.3 * len(names), sharey=True)
+    # The names take room from the panels.
+    is_tight = style.room_inches(figure) < 5 or max(map(len, chain(*names))) > 12
+    least_inches = 2.3 if is_tight else 1.7
+    panels = style.panels(figure, len(labels), least_inches, 0.65 + 0.33 * len(names), sharey=True)
     has_dots = flows["row"].value_counts().max() <= _MOST_DOTS
     for axes, (metric, label) in zip(panels, labels.items(), strict=True):
         shared: dict[str, Any] = {"x": metric, "y": "row", "hue": "value", "palette": palette}
@@ -59,8 +63,9 @@ def boxes(
         axes.hlines(own["row"] + 0.36, own["ci_low"], own["ci_high"], INK, linewidth=1)
         axes.set(xlabel=label, ylabel="")
         _scale(axes, "x", flows[metric], axes.dataLim.xmax)
-    longest = round(5 * style.room_inches(figure))
-    panels[0].set_yticks(range(len(names)), [style.as_label(name, longest) for name in names])
+    longest = min(30, round(6 * style.room_inches(figure)))
+    texts = ["\n".join(style.as_label(line, longest) for line in lines) for lines in names]
+    panels[0].set_yticks(range(len(names)), texts)
     panels[0].set_ylim(len(names) - 0.45, -0.5)
     entries = {
         "a flow": Line2D([], [], color=GREY, marker="o", markersize=3, linestyle=""),

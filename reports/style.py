@@ -100,6 +100,9 @@ def log_axis(axes: Axes, which: str, low: float, high: float, most_ticks: int = 
     steps = (1, 2, 5) if span < 15 else (1, 3) if span < 10 ** (most_ticks / 2) else (1,)
     ticks = [step * 10.0**power for power in range(first, last + 1) for step in steps]
     ticks = [tick for tick in ticks if low / margin <= tick <= high * margin]
-    ticks = ticks[:: math.ceil(len(ticks) / most_ticks)]
-    axis.set_ticks(ticks, [f"{tick:,.10f}".rstrip("0").rstrip(".") for tick in ticks])
+    labels = [f"{tick:,.10f}".rstrip("0").rstrip(".") for tick in ticks]
+    if which == "x":
+        most_ticks = max(2, min(most_ticks, 4 * most_ticks // (max(map(len, labels)) + 1)))
+    step = math.ceil(len(ticks) / most_ticks)
+    axis.set_ticks(ticks[::step], labels[::step])
     axis.set_minor_locator(NullLocator())

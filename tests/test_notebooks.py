@@ -42,8 +42,9 @@ def test_analyze_gives_the_latest_results_and_draws_any_flow_while_its_capture_i
     assert later.figure_names(flow_id) == ["flow", "flow-close-up"]
     assert "Stream offset\n(MB)" in words_in(later.figure("flow", flow_id))
     shutil.copy(EXAMPLES / QUEUED, folder / LOSSY)
-    assert later.figure_names(flow_id) == ["flow"]
-    assert "Stream offset\n(MB)" not in words_in(later.figure("flow", flow_id))
+    with pytest.warns(UserWarning, match="packets are not drawn"):
+        assert later.figure_names(flow_id) == ["flow"]
+        assert "Stream offset\n(MB)" not in words_in(later.figure("flow", flow_id))
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,9 @@ def test_a_frame_can_be_joined_and_can_choose_a_subset(stored, kind):
     assert part.polars("select distinct server from population").rows() == [("2001:db8::2",)]
     assert part.polars("select count(distinct flow_id) from rounds").item() == 1
     assert [len(each.polars("diagnoses")) for each in (part, stored)] == [1, 4]
+    assert part.polars("from fits where label is not null").is_empty()
+    port = stored.pandas("select src_port from flows where flow_id = largest_flow()")["src_port"][0]
+    assert len(stored.subset("src_port = ?", port).polars("diagnoses")) == 1
     assert (part.polars("groups").is_empty(), "my hosts" in part.tables) == (True, True)
     with pytest.raises(flowfit.FlowfitError, match="a table `Flows` already"):
         stored.register("Flows", kind({"a": [1]}))

@@ -17,7 +17,7 @@ import flowfit
 from flowfit.models import cardwell, mathis, mix, pftk
 
 MODEL = """
-def root(mss_bytes, rtt_s, loss_rate, c=1.0):
+def root(mss_bytes, rtt_s, loss_rate, c=1):
     return 8 * mss_bytes / rtt_s * c / loss_rate**0.5
 """
 CAPTURES = [*EXAMPLES.glob("*loss*.pcapng.xz"), EXAMPLES / "cubic-full-queue.pcapng.xz"]

@@ -43,7 +43,8 @@ def test_the_percentiles_are_numpy_s(found, weighting):
 
 def test_a_flow_of_one_flight_has_no_rate(found):
     counts = dict(found.polars("select distinct metric, flows from distributions").rows())
-    assert (counts["rtt_min_s"], counts["goodput_bps"]) == (5, 3)
+    assert (counts["rtt_min_s"], counts["goodput_bps"], counts["loss_rate"]) == (5, 3, 3)
+    assert len(found.subset("goodput_bps > 0").polars("connections")) == 3
 
 
 def test_each_breakdown_has_all_of_the_data_and_the_time(found):

@@ -136,7 +136,7 @@ def test_a_random_part_of_a_connection(report, captured, seed):
 def test_a_model_that_could_not_be_tested_is_best_for_no_flow(report, captured):
     words = report(captured(Dialect().capture(DATA_ONLY)), in_full=True)
     assert re.search(r"Mathis field 1 [\d. ]+ \N{EN DASH} 0 ", words)
-    assert "is the best model" not in words
+    assert "the best model" not in words
 
 
 def test_explain_says_what_one_packet_does_not_show(tmp_path):

@@ -73,6 +73,8 @@ def put(cursor: DuckDBPyConnection, name: str, frame: Any) -> None:
 
 
 def _only(table: str) -> str:
+    if table == "fits":
+        return f"where label is null and (flow_id is null or flow_id // 2 * 2 in (from {_CHOSEN}))"
     return "where false" if table in _OF_GROUPS else catalog.only(table, _CHOSEN)
 
 

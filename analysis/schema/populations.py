@@ -15,6 +15,7 @@ _PERIODS = {
 }
 _MOST_PERIODS = 24
 
+_IF_IT_HAS_A_RATE = "case when has_rate(unique_bytes, mss) then {} end"
 _CARRYING = """flows join inputs on inputs.path = flows.capture
     where unique_bytes > 0 and is_primary"""
 _IS_LARGER = (
@@ -92,7 +93,11 @@ VIEWS = [
         ) answers using (connection_id)""",
         [
             *("flows.flow_id", "flows.connection_id", _ORIGIN, "flows.capture"),
-            ("server", "server_ip", "The address of its connection's server."),
+            (
+                "server",
+                "server_ip",
+                "Its connection's `server_ip`, a guess if it has no handshake.",
+            ),
             ("port", "server_port", "The server's port."),
             ("client_subnet", "subnet_of(client_ip)", "The client's /24, or in IPv6 its /48."),
             ("server_subnet", "subnet_of(server_ip)", "The same for the server."),
@@ -110,14 +115,18 @@ VIEWS = [
             *("flows.lost_segments", "flows.rtt_min_s", "flows.rtt_median_s"),
             (
                 "goodput_bps",
-                "case when has_rate(unique_bytes, mss) then goodput_bps end",
+                _IF_IT_HAS_A_RATE.format("goodput_bps"),
                 "As in `flows`, but NULL unless `has_rate`.",
             ),
-            "flows.loss_rate",
-            ("reorder_ratio", "path_reorder_ratio", "`flows.path_reorder_ratio`."),
+            ("loss_rate", _IF_IT_HAS_A_RATE.format("loss_rate"), "Likewise."),
+            (
+                "reorder_ratio",
+                _IF_IT_HAS_A_RATE.format("path_reorder_ratio"),
+                "Likewise, `flows.path_reorder_ratio`.",
+            ),
             (
                 "cwnd_segments",
-                "case when has_rate(unique_bytes, mss) then cwnd_segments end",
+                _IF_IT_HAS_A_RATE.format("cwnd_segments"),
                 "If it `has_rate`, the median over its rounds in which cwnd was not only bounded.",
             ),
             (

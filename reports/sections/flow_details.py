@@ -70,13 +70,13 @@ def _sentences(source: Source, flow: Row, spent: list[Row], remedies: list[Row])
 
 
 def _way_to_page(source: Source, flow: Row, captures: list[str]) -> tuple[str, str]:
+    page = f"flow-{flow['rank']}.html"
     if source.config["anonymize"]:
-        port = max(flow["src_port"], flow["dst_port"])
-        command = f"flowfit explain CAPTURE --flow {port} --html flow.html"
+        command = f"flowfit explain CAPTURE --flow {flow['client_port']} --html {page}"
         return "For its full page, whoever has the capture can run", command
     paths = [path for capture in captures for path in source.paths_of(capture)]
     if len(paths) > _MOST_FILES or not all(path.startswith("/") for path in paths):
         return "For its full page, add to the config", f"report: {{flow_ids: [{flow['flow_id']}]}}"
     options = ["--rotated"] * (len(paths) > len(captures))
-    options += ["--flow", str(flow["flow_id"]), "--html", f"flow-{flow['rank']}.html"]
+    options += ["--flow", str(flow["flow_id"]), "--html", page]
     return "For its full page, run", shlex.join(["flowfit", "explain", *paths, *options])

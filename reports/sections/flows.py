@@ -59,7 +59,9 @@ def _described(source: Source, condition: str, flow_ids: Sequence[int]) -> list[
             {by_ports if source.config["anonymize"] else by_ends} as filter,
             (select min(rank) from {source.ranked} where flow_id = own.transfer_id) as primary_rank,
             case when has_rate(unique_bytes, mss) then goodput_bps end as rate_bps
-        from {source.ranked} own where {condition} order by rank""",
+        from {source.ranked} own
+            left join (select connection_id, client_port from connections) using (connection_id)
+        where {condition} order by rank""",
         list(flow_ids),
     )
 

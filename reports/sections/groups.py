@@ -37,18 +37,23 @@ _MEMBERS = """(
 )"""
 
 
-def findings(_: Source) -> Iterator[str]:
-    """It has `leads` instead."""
-    yield from ()
+def findings(source: Source) -> Iterator[str]:
+    leading = {row["label"] for row in _leading(source)}
+    if others := [label for label in _labels(source)[:MOST_LABELS] if label not in leading]:
+        yield f"The captures are {'also ' * bool(leading)}grouped by {listed(others)}."
+
+
+def _leading(source: Source) -> list[Row]:
+    """Each column's difference that is surest to be large, in the user's order or by that."""
+    found = [row for label in _labels(source)[:MOST_LABELS] for row in _surest(source, label)]
+    if not source.config["compare"]["columns"]:
+        found.sort(key=lambda row: -row["sureness"])
+    return found[:MOST_LEADS]
 
 
 def leads(source: Source) -> Iterator[Lead]:
-    """Each column's difference that is surest to be large, in the user's order or by that."""
-    labels = _labels(source)[:MOST_LABELS]
-    found = [row for label in labels for row in _surest(source, label)]
-    if not source.config["compare"]["columns"]:
-        found.sort(key=lambda row: -row["sureness"])
-    for row in found[:MOST_LEADS]:
+    labels = _labels(source)
+    for row in _leading(source):
         metrics = contrast.of_metrics(source, row["label"], row["value"])
         main, noun = metrics[row["metric"]], METRICS[row["metric"]].noun
         own, base = (f"{row['label']} = {row[name]}" for name in ("value", "baseline"))
@@ -123,14 +128,14 @@ def _sizes(source: Source, row: Row) -> Iterator[str]:
 
 def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
     rows = source.rows(
-        """select groups.*, ratio, ratio_low, ratio_high, pairs
+        """select groups.*, difference, ratio, ratio_low, ratio_high, pairs
         from groups left join differences on groups.label = differences.label
             and groups.value = differences.value and groups.metric = differences.metric
             and groups.within is not distinct from differences.within
         where groups.label = $1
         order by groups.within nulls first,
             groups.value in (select baseline from differences where label = $1) desc,
-            try_cast(groups.value as double), groups.value""",
+            try_cast(regexp_extract(groups.value, '^-?[0-9.]+') as double), groups.value""",
         label,
     )
     groups: dict[tuple[str, str | None], dict[str, Row]] = {}
@@ -144,17 +149,20 @@ def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
         yield Paragraph("The captures of these groups show no time, RTT or loss to compare.")
         return
     yield from _figures(source, label, name, {key: groups[key] for key in keys}, metrics)
+    counts = {key: max(row["flows"] for row in groups[key].values()) for key in keys}
     paired_by = any(row["pairs"] for row in rows) and source.config["compare"]["paired_by"]
     yield Table(
-        f"The median of each group by {label}{marks}, and under it its ratio to the baseline's."
-        + f" That is the geometric mean over the pairs with the same {paired_by}." * bool(paired_by)
+        f"The median of each group by {label}{marks}, and under it its ratio to the baseline's, or"
+        " where a zero leaves none, the difference."
+        + f" A ratio is the geometric mean over the pairs with the same {paired_by}."
+        * bool(paired_by)
         + left_out(len(keys), len(groups), "groups"),
         [Column("Group"), *numbers("Flows", *(METRICS[metric].title for metric in metrics))],
         [
             (
                 "\n".join(filter(None, key)),
-                f"{max(row['flows'] for row in groups[key].values()):,}",
-                *(_cell(groups[key].get(metric)) for metric in metrics),
+                f"{counts[key]:,}",
+                *(_cell(groups[key].get(metric), counts[key]) for metric in metrics),
             )
             for key in keys
         ],
@@ -195,7 +203,7 @@ def _figures(
         if metric in metrics
     )
     labels = {metric: METRICS[metric].label for metric in metrics if flows[metric].notna().any()}
-    names = [", ".join(filter(None, key)) for key in keys]
+    names = [list(filter(None, key)) for key in keys]
     origin = _origins(source, label)
     if not labels:
         return
@@ -243,8 +251,16 @@ def _marks(source: Source, label: str) -> str:
     return f" ({origins} data)" if (origins := _origins(source, label)) else ""
 
 
-def _cell(row: Row | None) -> str:
+def _cell(row: Row | None, flows: int) -> str:
+    """`flows` are the group's, of which fewer may have this metric."""
     if row is None or row["median"] is None:
         return words.NOT_MEASURED
-    aside = "" if row["ratio"] is None else f"\n{_TIMES}{contrast.ratio(row)}"
-    return METRICS[row["metric"]].form(row["median"]) + aside
+    form, asides = METRICS[row["metric"]].form, []
+    if row["ratio"] is not None:
+        asides.append(f"{_TIMES}{contrast.ratio(row)}")
+    elif row["difference"]:
+        asides.append(
+            f"{form(abs(row['difference']))} {'more' if row['difference'] > 0 else 'less'}"
+        )
+    asides += [units.count(row["flows"], "flow")] * (row["flows"] < flows)
+    return "\n".join(filter(None, [form(row["median"]), ", ".join(asides)]))

@@ -43,9 +43,10 @@ def faults(source: Source) -> Iterator[str]:
             f"{units.count(n, 'file')} {outcomes[status]}" for status, n in damage.items() if n
         )
         yield f"{listed(parts)}; the section on inputs gives the causes."
+    chosen = "where capture in (select capture from connections)"
     totals = source.row(
         f"select {', '.join(f'sum({name}) as {name}' for name in caveats.FAULT_COLUMNS)} from"
-        " captures"
+        f" captures {chosen if any(source.config['traffic'].values()) else ''}"
     )
     if found := list(caveats.faults(totals)):
         yield from found

@@ -51,16 +51,16 @@ def _whom(source: Source, cause: Row, flow: Row) -> Iterator[str]:
         *(flow["connection_id"], cause["root_cause"]),
     )
     client, server = words.ends(spent)
-    which = f"between the client {client} and the server {server}"
+    # With no handshake, which is which is a guess.
+    has_roles = spent["handshake_retries"] is not None
+    which = f"between {'the client ' * has_roles}{client} and {'the server ' * has_roles}{server}"
     which += f" in {source.name_of(flow['capture'])}" * (source.count("captures") > 1)
     if (count := cause["connections"]) == 1:
         yield f"It is the root cause of the connection {which}."
     else:
         end = source.row(_COMMONEST, cause["origin"], cause["root_cause"])
         some = "all" if end["connections"] == count else f"{end['connections']:,} of them"
-        shared = f", {some} with the {end['role']} {end['place']}" * (
-            end["connections"] > max(1, count // 5)
-        )
+        shared = f", {some} with {end['place']}" * (end["connections"] > max(1, count // 5))
         yield f"It is the root cause of {count:,} connections{shared}."
         yield f"The worst, with {units.duration(cause['root_cause_s'])}, is {which}."
     if place := route.of(source, flow).place(spent):

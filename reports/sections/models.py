@@ -67,15 +67,20 @@ def findings(source: Source) -> Iterator[str]:
         ranked = sum(row["wins"] for row in scores if row["origin"] == best["origin"])
         flows = f"{best['wins']:,} of the {ranked:,} {best['origin']} bulk flows"
         flows = f"the one {best['origin']} bulk flow" if ranked == 1 else flows
+        equals = [
+            words.model(row["model"])
+            for row in scores
+            if (row["origin"], row["wins"]) == (best["origin"], best["wins"])
+        ]
         yield (
-            f"{words.model(best['model'])} is the best model for {flows} on which models could be "
-            f"tested. Its median error, on a half of a flow that it had not seen, is "
-            f"{units.percent(best['error'])}."
+            f"{listed(equals)} {'are each' if equals[1:] else 'is'} the best model for {flows} on"
+            f" which models could be tested. {equals[0]}'s median error, on a half of a flow that"
+            f" it had not seen, is {units.percent(best['error'])}."
         )
         if best["few"]:
             yield (
-                f"Of the {units.count(best['flows'], 'flow')} that it applies to, {best['few']:,}"
-                f" had under {FEW_EPISODES} loss episodes, too few for a firm prediction."
+                f"It was applied to {units.count(best['few'], 'flow')} with under {FEW_EPISODES}"
+                " loss episodes, too few for a firm prediction."
             )
     for best in _scores(source, is_bulk=False)[:1]:
         transfers = units.count(best["flows"], f"short {best['origin']} transfer")

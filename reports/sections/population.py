@@ -80,11 +80,23 @@ def _breakdowns(source: Source) -> Iterator[Block]:
         yield Paragraph(
             "Each breakdown below sums its connections' time by cause, without the time for which a"
             " client was idle. Connections overlap, so a sum can be longer than the capture."
+            + _guessed(source)
         )
     for dimension in shown:
         yield Heading(f"By {dimension.replace('_', ' ')}", level=2)
         yield from _by_period(source) if dimension == "period" else _by_name(source, dimension)
         yield _table(source, dimension)
+
+
+def _guessed(source: Source) -> str:
+    count = source.count(
+        "time_lost join connections using (connection_id) where handshake_retries is null"
+    )
+    connections = units.count(count, "connection")
+    return (
+        f" For {connections} with no handshake, the lower port is taken for the server's."
+        * bool(count)
+    )
 
 
 def _traffic(source: Source) -> str:
@@ -144,8 +156,8 @@ def _distributions(source: Source) -> Iterator[Block]:
         )
     yield Table(
         f"{_traffic(source)} in percentiles, not interpolated, over the flows with each metric. A"
-        " flow that fits into a first flight of ten segments has no goodput or cwnd. A flow's"
-        " response time and cwnd are its medians.",
+        " flow that fits into a first flight of ten segments counts only for RTT and response time."
+        " A flow's response time and cwnd are its medians.",
         [Column("Metric", share=0), *numbers("Flows", "10%", "Median", "90%", "Median by bytes")],
         [
             (

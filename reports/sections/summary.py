@@ -53,7 +53,7 @@ def _time(source: Source) -> Iterator[str]:
             yield f"The packets do not show the cause of {row['unexplained']:.0%} of that."
 
 
-def _chosen(traffic: Row) -> str:
+def _chosen(traffic: Row, is_anonymous: bool) -> str:
     """As in "with port 443, open from 10 s on", or nothing."""
 
     def some(items: list[str]) -> str:
@@ -64,7 +64,8 @@ def _chosen(traffic: Row) -> str:
         return f"second {text}" if text.replace(".", "").isdigit() else text
 
     parts = {
-        "with an end in": traffic["hosts"] and some(traffic["hosts"]),
+        "with an end in": traffic["hosts"]
+        and ("the chosen subnets" if is_anonymous else some(traffic["hosts"])),
         "with port": traffic["ports"] and some(traffic["ports"]),
         "open at or after": traffic["since"] and moment(traffic["since"]),
         "begun before": traffic["until"] and moment(traffic["until"]),
@@ -85,11 +86,11 @@ def _traffic(source: Source) -> Iterator[str]:
         carried += " in the captured direction" * bool(
             source.count("captures where unseen_bytes > 0")
         )
-        chosen = _chosen(source.config["traffic"])
+        chosen = _chosen(source.config["traffic"], source.config["anonymize"])
         some = f"{units.count(totals['n'], 'TCP connection')} {chosen}".strip()
         yield f"{holds} {some}, which carried {carried}."
         if chosen:
-            yield "The other connections are left out, except from the section on inputs."
+            yield "The others are left out, but a capture's faults are counted over all of it."
     else:
         yield f"{holds} no TCP."
     if source.count("flows where not is_primary"):

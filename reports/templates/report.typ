@@ -2,9 +2,9 @@
 #let (faint, accent, wash) = ("#5b6472", "#0068a3", "#f4f6f8").map(rgb)
 #let (bad, bad-wash) = ("#b3261e", "#fdeeec").map(rgb)
 
-// Long names and addresses have no spaces, so they are given places to break.
+// Long names and addresses that have no hyphen or slash either are given places to break.
 #let breakable(words) = words.replace(
-  regex("\S{32,}"),
+  regex("[^\\s/-]{32,}"),
   word => word.text.clusters().join(sym.zws),
 )
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _Path = str | os.PathLike[str]
 _MOST_WARNINGS = 10
+_NO_PACKETS = "the flow's packets are not drawn, since its capture is gone, changed or anonymous"
 
 
 class Results:
@@ -63,20 +64,20 @@ class Results:
         self._laid = replace(self._overlay, frames={**frames, name: frame})
 
     def subset(self, where: str, *parameters: object) -> "Results":
-        """Only the connections with a flow that meets a condition, in SQL on `flows` and on the
-        columns of `population`. All tables, views and figures follow, but there are no groups."""
+        """Only the connections with a flow that meets a condition, in SQL on `population` and on
+        the other columns of `flows`. Tables, views and figures follow, but there are no groups."""
         self._require_this_release()
+        taken = set(self._connection.sql("from population").columns) - {"flow_id"}
+        more = ", ".join(c for c in self._connection.sql("from flows").columns if c not in taken)
         chosen = self.polars(
             f"""select distinct connection_id from flows where transfer_id in (
-                select transfer_id from flows left join (
-                    select flow_id, origin, server, port, client_subnet, server_subnet, period,
-                        cwnd_segments, response_time_s from population
-                ) using (flow_id) where ({where}\n))""",
+                select transfer_id from population join (select {more} from flows) using (flow_id)
+                where ({where}\n))""",
             *parameters,
         )
         return self._with(replace(self._overlay, chosen=chosen))
 
-    def with_model(self, function: Callable[..., float]) -> "Results":
+    def with_model(self, function: Callable[..., float | None] | str) -> "Results":
         """With a throughput model of your own, fitted to the bulk flows and ranked among flowfit's.
 
         docs/study.md says what its arguments can be.
@@ -85,7 +86,10 @@ class Results:
         from flowfit.analysis.own_model import OwnModel
 
         self._require_this_release()
-        model = OwnModel.of(function, getattr(function, "__name__", "own"))
+        if isinstance(function, str):
+            model = OwnModel.load(function)
+        else:
+            model = OwnModel.of(function, getattr(function, "__name__", "own"))
         if len(self.polars("from predictions where model = ? limit 1", model.name)):
             raise UsageError(f"there is a model `{model.name}` already; give yours another name")
         flows = self.polars(
@@ -153,6 +157,8 @@ class Results:
                 raise UsageError(f"no flow with data has the flow_id {flow_id}")
             if not len(self.polars("from segments where flow_id = ? limit 1", flow_id)):
                 packets = rereading.segments(self._connection, [flow_id])
+                if packets.is_empty():
+                    warnings.warn(_NO_PACKETS, stacklevel=3)
                 overlay = overlay.adding({"segments": packets})
         # The report makes temporary tables, which must not meet the user's.
         with replace(overlay, frames={}).cursor(self._database) as cursor:
@@ -166,8 +172,12 @@ class Results:
             )
 
     def _rows(self, query: str, parameters: Sequence[object]) -> "DuckDBPyRelation":
+        import numpy as np
+
         sql = f'from "{query}"' if query.isidentifier() else query
-        rows = self._connection.sql(sql, params=list(parameters) or None)
+        # A number that was taken from a pandas frame is NumPy's, which DuckDB does not read.
+        plain = [each.item() if isinstance(each, np.number) else each for each in parameters]
+        rows = self._connection.sql(sql, params=plain or None)
         if rows is None:
             raise ValueError(f"the query gives no rows: {query}")
         return rows
