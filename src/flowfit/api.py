@@ -1,5 +1,6 @@
 """Tables as data frames, and figures, for notebooks. Nothing heavy is imported until it is used."""
 
+import copy
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -61,7 +62,7 @@ class Results:
         if name not in frames and name.lower() in self.tables:
             raise UsageError(f"there is a table `{name}` already; choose another name")
         overlay.put(self._connection, name, frame)
-        self._laid = replace(self._overlay, frames={**frames, name: frame})
+        self._laid = replace(self._overlay, frames={**frames, name: copy.deepcopy(frame)})
 
     def subset(self, where: str, *parameters: object) -> "Results":
         """Only the connections with a flow that meets a condition, in SQL on `population` and on
