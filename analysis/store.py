@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from flowfit.analysis.measured import connection_of
 from flowfit.analysis.schema import TABLES
 from flowfit.base import files
 
@@ -37,7 +38,7 @@ def only(rows: Frame, table: str, connection_ids: pl.Series) -> Frame:
     """Those of these connections, and those of none, such as the fits of groups."""
     if not (key := connection_key(table)):
         return rows
-    return rows.filter((pl.col(key) // 2 * 2).is_in(connection_ids.implode()).fill_null(True))
+    return rows.filter(connection_of(key).is_in(connection_ids.implode()).fill_null(True))
 
 
 def types_of(table: str) -> dict[str, pl.DataType]:

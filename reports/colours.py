@@ -1,6 +1,6 @@
 """Each thing's colour, which it keeps in every figure."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import cycle
 
 from flowfit.reports.words import MODELS, ORIGINS
@@ -62,10 +62,10 @@ def of_models(own: Iterable[str]) -> dict[str, str]:
     return ours | dict(zip(sorted(set(own) - set(MODELS)), cycle([INK, _WINE, _INDIGO])))
 
 
-def places(figures: Mapping[str, Iterable[str]]) -> dict[str, int]:
+def places(figures: Iterable[Iterable[str]]) -> dict[str, int]:
     """For each series of several figures, one place among `COLOURS` and `MARKERS` that no other
     series has in any figure with it."""
-    together = [list(dict.fromkeys(names)) for names in figures.values()]
+    together = [list(dict.fromkeys(names)) for names in figures]
     found: dict[str, int] = {}
     for name in dict.fromkeys(name for names in together for name in names):
         taken = {found.get(other) for names in together if name in names for other in names}

@@ -46,7 +46,7 @@ def measured_against_predicted(figure: Figure, points: pd.DataFrame) -> None:
         style.log_axis(axes, "x", low, high)
         style.log_axis(axes, "y", low, high)
     style.label_edges(panels)
-    origins = [origin for origin in ORIGIN_COLOURS if origin in set(points["origin"])]
+    origins = words.origins_among(points["origin"])
     if len(origins) > 1:
         _dots(figure, {f"{origin} data": ORIGIN_COLOURS[origin] for origin in origins})
 

@@ -13,7 +13,7 @@ import pandas as pd
 from duckdb import DuckDBPyConnection
 
 from flowfit.reports import attention
-from flowfit.reports.words import ORIGIN_WORDS, ORIGINS
+from flowfit.reports.words import ORIGIN_WORDS, origins_among
 
 Row = dict[str, Any]
 
@@ -96,8 +96,8 @@ class Source:
     @cached_property
     def origins(self) -> list[str]:
         """Those of the flows with data, with the most real first."""
-        present = {row["origin"] for row in self.rows(f"select distinct origin from {self.ranked}")}
-        return [origin for origin in ORIGINS if origin in present]
+        rows = self.rows(f"select distinct origin from {self.ranked}")
+        return origins_among(row["origin"] for row in rows)
 
     @cached_property
     def causes(self) -> list[Row]:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -19,8 +20,6 @@ _LONGEST_NAME = 26
 
 def room_inches(figure: Figure) -> float:
     """Its width, as that of a figure that would hold as much of the usual text."""
-    from matplotlib import rcParams
-
     return float(figure.get_figwidth() * USUAL_SIZE_PT / rcParams["font.size"])
 
 

@@ -129,6 +129,16 @@ def of_origin(origin: str, noun: str) -> str:
     return ORIGIN_WORDS[origin] if origin == "lab" else f"{origin} {noun}"
 
 
+def captures_of(origin: str) -> str:
+    return f"the {of_origin(origin, 'capture')}s"
+
+
+def origins_among(origins: Iterable[str]) -> list[str]:
+    """Each once, with the most real first."""
+    present = set(origins)
+    return [origin for origin in ORIGINS if origin in present]
+
+
 def sole_origin(origins: Iterable[str]) -> str:
     """For a figure that tells several apart by itself."""
     first, *others = dict.fromkeys(origins)

@@ -13,6 +13,7 @@ from flowfit.analysis.diagnosis.causes import CAUSES
 from flowfit.collectors.scenario import Scenario
 from flowfit.collectors.simulator import Run, record
 from flowfit.reports import words
+from flowfit.reports.colours import CAUSE_COLOURS
 
 GALLERY = sorted((ROOT / "data/scenarios").glob("*.yaml"))
 either_end = pytest.mark.parametrize("end", ["sender", "receiver"])
@@ -48,6 +49,7 @@ def test_the_root_cause_of_each_scenario_in_the_gallery_is_named(tmp_path, path)
 
 def test_every_cause_has_its_words_and_its_place_in_the_manual():
     names = {cause.name for cause in CAUSES}
+    assert names == set(CAUSE_COLOURS)
     page = (ROOT / "docs/causes.md").read_text()
     assert names == set(words.CAUSES) == set(re.findall(r"(?m)^\| `(\w+)` \|.*\|.*\|.*\|$", page))
 

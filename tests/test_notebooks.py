@@ -110,7 +110,7 @@ def test_a_figure_takes_its_look_and_leaves_matplotlib_s_settings_alone(stored, 
 
 
 def test_a_series_keeps_its_colour_in_each_figure_of_a_study():
-    places = colours.places({"one": ["a", "b", "c"], "two": ["c", "d"], "three": ["d", "a", "b"]})
+    places = colours.places([["a", "b", "c"], ["c", "d"], ["d", "a", "b"]])
     assert all(
         len({places[name] for name in names}) == len(names) for names in ("abc", "cd", "dab")
     )

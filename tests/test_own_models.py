@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from product import EXAMPLES, call, query
 
 import flowfit
+from flowfit.analysis import own_model
+from flowfit.analysis.fitting import fits, predictions
 from flowfit.models import cardwell, mathis, mix, pftk
 
 MODEL = """
@@ -50,6 +52,10 @@ def test_a_model_in_a_file_is_fitted_ranked_and_fitted_again_when_it_is_edited(t
     call(*analyze, "--no-report", cwd=tmp_path)
     (doubled,) = query(results, "from fits where model = 'root'")
     assert doubled["estimate"] == pytest.approx(2 * fit["estimate"], rel=1e-4)
+
+
+def test_no_name_of_flowfit_s_models_can_be_taken():
+    assert set(own_model.TAKEN) == {*predictions.MODELS, *fits.MODELS}
 
 
 def test_mathis_s_formula_as_a_model_of_one_s_own_gets_the_same_numbers(results):

@@ -96,11 +96,11 @@ def _fill(
 ) -> None:
     if sources:
         order = "" if table in _IN_ORDER else f"order by {_ORDER.get(table, 'all')}"
+        kept = catalog.only(table, f"read_parquet('{chosen}')") if chosen else "true"
         # DuckDB reads a * or [ in a path as a glob, so callers keep the paths relative. The
         # tables of a run that an earlier release recorded lack the later columns.
-        where = catalog.only(table, f"read_parquet('{chosen}')") if chosen else ""
         connection.execute(
             f"""insert into {table} by name
-            from read_parquet(?, union_by_name = true) {where} {order}""",
+            from read_parquet(?, union_by_name = true) where {kept} {order}""",
             [list(map(str, sources))],
         )

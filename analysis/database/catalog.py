@@ -59,9 +59,9 @@ def reading(connection: DuckDBPyConnection, frame: Any) -> Iterator[str]:
 
 
 def only(table: str, connection_ids: str) -> str:
-    """As `store.only`, as the `where` of a query. `connection_ids` names a table of them."""
+    """As `store.only`, as a condition in SQL. `connection_ids` names a table of them."""
     key = store.connection_key(table)
-    return f"where {key} is null or {key} // 2 * 2 in (from {connection_ids})" if key else ""
+    return f"({key} is null or {key} // 2 * 2 in (from {connection_ids}))" if key else "true"
 
 
 def create_table(connection: DuckDBPyConnection, table: Table) -> None:

@@ -11,13 +11,13 @@ from typing import Any, Self
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from flowfit.analysis import store
 from flowfit.analysis.database import catalog
 from flowfit.analysis.schema import TABLES
 from flowfit.base import results
 
-#: What was computed for whole groups does not hold for a part of them.
-_OF_GROUPS = ("groups", "differences", "group_flows")
+#: What was computed for whole groups does not hold for a part of them. In these tables, such
+#: rows have a `label`.
+_OF_GROUPS = ("groups", "differences", "group_flows", "fits")
 _CHOSEN = "flowfit_chosen"
 
 
@@ -52,15 +52,13 @@ class Overlay:
             "select table_name from duckdb_tables() where database_name = ?", [stored]
         ).fetchall()
         for name in TABLES.keys() & {name for (name,) in present}:
-            where = "" if self.chosen is None else _only(name)
-            rows = f"from {_quoted(stored)}.main.{name} {where}"
+            kept = "true" if self.chosen is None else _in_subset(name)
+            rows = f"from {_quoted(stored)}.main.{name} where {kept}"
             if name in self.added:
-                cursor.execute(f"create temp table {name} as {rows}")
-                more = self.added[name]
-                if self.chosen is not None:
-                    more = store.only(more, name, self.chosen.to_series())
-                catalog.insert(cursor, {name: more})
-            elif where:
+                with catalog.reading(cursor, self.added[name]) as more:
+                    both = f"{rows} union all by name from {more} where {kept}"
+                    cursor.execute(f"create temp table {name} as {both}")
+            elif kept != "true":
                 cursor.execute(f"create temp view {name} as {rows}")
         if "predictions" in self.added:
             cursor.execute(catalog.RANK_MODELS)
@@ -72,10 +70,9 @@ def put(cursor: DuckDBPyConnection, name: str, frame: Any) -> None:
         cursor.execute(f"create or replace temp table {_quoted(name)} as from {source}")
 
 
-def _only(table: str) -> str:
-    if table == "fits":
-        return f"where label is null and (flow_id is null or flow_id // 2 * 2 in (from {_CHOSEN}))"
-    return "where false" if table in _OF_GROUPS else catalog.only(table, _CHOSEN)
+def _in_subset(table: str) -> str:
+    kept = catalog.only(table, _CHOSEN)
+    return f"{kept} and label is null" if table in _OF_GROUPS else kept
 
 
 def _quoted(name: str) -> str:

@@ -58,8 +58,9 @@ def compare(
     )
     comparison, rng = comparison.of_sheet(samples.to_dicts()), np.random.default_rng(SEED)
     rows: dict[str, list[Row]] = {"groups": [], "differences": [], "fits": [], "group_flows": []}
+    standing = profiles.filter(_STANDS_FOR_CAPTURE)
     for label in comparison.columns:
-        members = _members(samples, profiles.filter(_STANDS_FOR_CAPTURE), label, comparison)
+        members = _members(samples, standing, label, comparison)
         rows["group_flows"] += members.select("label", "value", "within", "pair", FLOW).to_dicts()
         for (value,), flows in members.group_by("value", maintain_order=True):
             key = {"label": label, "value": value}

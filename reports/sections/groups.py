@@ -26,7 +26,8 @@ from flowfit.reports.sections import contrast
 from flowfit.reports.source import Row, Source
 
 MOST_LABELS, MOST_GROUPS, MOST_LEADS = 8, 20, 2
-_SHOWN = ("goodput_bps", "rtt_min_s", "rtt_median_s", "loss_rate", "reorder_ratio")
+#: What is shown beside the goodput or the time.
+_BESIDE = ("rtt_min_s", "rtt_median_s", "loss_rate", "reorder_ratio")
 _TIMES = "\N{MULTIPLICATION SIGN}"
 #: The groups' flows, with the metrics that the groups have.
 _MEMBERS = """(
@@ -145,7 +146,7 @@ def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
     values = [value for value, within in keys if within is None]
     has = {metric for key in keys for metric, row in groups[key].items() if row["p90"]}
     first = "goodput_bps" if "goodput_bps" in has else "transfer_time_s"
-    if not (metrics := [metric for metric in (first, *_SHOWN[1:]) if metric in has]):
+    if not (metrics := [metric for metric in (first, *_BESIDE) if metric in has]):
         yield Paragraph("The captures of these groups show no time, RTT or loss to compare.")
         return
     yield from _figures(source, label, name, {key: groups[key] for key in keys}, metrics)
@@ -202,13 +203,14 @@ def _figures(
         for metric, row in groups[key].items()
         if metric in metrics
     )
-    labels = {metric: METRICS[metric].label for metric in metrics if flows[metric].notna().any()}
+    titles = {metric: METRICS[metric].label for metric in metrics}
+    labels = {metric: title for metric, title in titles.items() if flows[metric].notna().any()}
     names = [list(filter(None, key)) for key in keys]
     origin = _origins(source, label)
     if not labels:
         return
     draw = partial(group_figures.boxes, flows=flows, medians=medians, names=names, labels=labels)
-    table = flows.drop(columns="row").rename(columns=_in_units(metrics))
+    table = flows.drop(columns="row").rename(columns=titles)
     yield Figure(name, f"The flows of each group, by {label}.", Plot(draw, 0.1, table, origin))
     pairs = flows.groupby(["pair", "value"], as_index=False)[metrics].median()
     if pairs["pair"].duplicated().any():
@@ -218,12 +220,8 @@ def _figures(
             f"{name}-pairs",
             f"Each line joins the medians of one {source.config['compare']['paired_by']}, by"
             f" {label}.",
-            Plot(draw, 0.1, pairs.rename(columns=_in_units(metrics)), origin),
+            Plot(draw, 0.1, pairs.rename(columns=titles), origin),
         )
-
-
-def _in_units(metrics: list[str]) -> dict[str, str]:
-    return {metric: METRICS[metric].label for metric in metrics}
 
 
 def _fits(source: Source, label: str, values: list[str]) -> Iterator[Block]:

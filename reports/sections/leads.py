@@ -27,7 +27,7 @@ def of(source: Source) -> Iterator[Lead]:
     remedies = source.remedies(ids)
     for cause in source.causes:
         flow, is_alone = worst[cause["flow_id"]], cause["connections"] == 1
-        data = f" in the {words.of_origin(cause['origin'], 'capture')}s"
+        data = f" in {words.captures_of(cause['origin'])}"
         doubt = source.row(_DOUBT, cause["origin"], cause["root_cause"])["share"] or 0
         title = (
             f"{sentence(words.CAUSES[cause['root_cause']])}"

@@ -210,7 +210,7 @@ def _errors(source: Source) -> Iterator[Figure]:
         from {_sample(source)} where loss_rate > 0 or rtt_min_s > 0 order by all"""
     )
     if points["flow"].nunique() > 1:
-        origins = [origin for origin in words.ORIGINS if origin in set(points["origin"])]
+        origins = words.origins_among(points["origin"])
         yield Figure(
             "model-errors",
             "Each model's error against the flow's loss and RTT. Above the dashed line a model is"

@@ -115,7 +115,7 @@ def _figures(source: Source, study: str) -> Iterator[Figure]:
         order by figure, panel, position""",
         study,
     )
-    places = colours.places(dict(list(every_point.groupby("figure")["label"])))  # type: ignore[arg-type]
+    places = colours.places(labels for _, labels in every_point.groupby("figure")["label"])
     for name, group in groupby(rows, key=lambda panel: panel["figure"]):
         panels, points = list(group), every_point[every_point["figure"] == name]
         if points["y"].notna().any():

@@ -10,7 +10,7 @@ from flowfit.reports.sections import failures, inputs, other_traffic
 from flowfit.reports.source import Row, Source
 from flowfit.reports.words import ORIGINS
 
-#: A limit that holds back less of the data than this is left to the section on flows.
+#: A limit that holds back less of the data than this is left to the figure of the limits.
 LEAST_SHARE = 0.05
 #: The sentence on the traffic that was chosen names so many hosts or ports.
 MOST_NAMED = 5
@@ -45,7 +45,7 @@ def _time(source: Source) -> Iterator[str]:
         list(ORIGINS),
     )
     for row in times:
-        where = f" in {_place(row['origin'])}" * (len(source.origins) > 1)
+        where = f" in {words.captures_of(row['origin'])}" * (len(source.origins) > 1)
         is_idle = (row["idle_s"] or 0) >= LEAST_SHARE * row["lost_s"]
         idle = f", not counting {units.duration(row['idle_s'])} in which the client was idle"
         yield f"The connections{where} took {units.duration(row['lost_s'])} in all{idle * is_idle}."
@@ -54,7 +54,7 @@ def _time(source: Source) -> Iterator[str]:
 
 
 def _chosen(traffic: Row, is_anonymous: bool) -> str:
-    """As in "with port 443, open from 10 s on", or nothing."""
+    """As in "with port 443, begun before second 10", or nothing."""
 
     def some(items: list[str]) -> str:
         more = [f"{len(items) - MOST_NAMED:,} more"] * (len(items) > MOST_NAMED)
@@ -97,10 +97,6 @@ def _traffic(source: Source) -> Iterator[str]:
         yield "A transfer that was captured at several places is counted once."
 
 
-def _place(origin: str) -> str:
-    return f"the {words.of_origin(origin, 'capture')}s"
-
-
 def _limits(source: Source, origin: str) -> Iterator[str]:
     totals = source.rows(
         """from limit_totals where origin = ? and limited_by != 'unknown' and share >= ?
@@ -113,9 +109,10 @@ def _limits(source: Source, origin: str) -> Iterator[str]:
         for number, row in enumerate(totals)
     ]
     if shares:
-        yield f"In {_place(origin)}, {listed(shares)}."
+        yield f"In {words.captures_of(origin)}, {listed(shares)}."
     else:
-        yield f"{sentence(_place(origin))} do not show what limits most of their TCP data."
+        captures = sentence(words.captures_of(origin))
+        yield f"{captures} do not show what limits most of their TCP data."
 
 
 def _doubts(source: Source) -> Iterator[str]:

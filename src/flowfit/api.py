@@ -249,10 +249,8 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
             findings.examine(Measured.read(tables.files_of), joined=joined).tables | joined.tables
         )
         connection = catalog.empty_database()
-        for table, frame in fitted.items():
-            frame.write_parquet(tables.file_of(table))
-        for table in ENGINE_TABLES | set(fitted):
+        catalog.insert(connection, fitted | {"meta": catalog.meta(Config().as_json())})
+        for table in ENGINE_TABLES - set(fitted):
             source = str(tables.file_of(table))
             connection.execute(f"insert into {table} by name from read_parquet(?)", [source])
-    catalog.insert(connection, {"meta": catalog.meta(Config().as_json())})
     return Results(connection)
