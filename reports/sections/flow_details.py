@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from flowfit.base import units
-from flowfit.reports import words
-from flowfit.reports.caveats import DOUBTS
+from flowfit.reports import explanation, words
 from flowfit.reports.colours import CAUSE_COLOURS
 from flowfit.reports.content import Details, sentence
 from flowfit.reports.sections.time_spent import LEAST_SHARE
@@ -62,11 +61,7 @@ def _sentences(source: Source, flow: Row, spent: list[Row], remedies: list[Row])
         yield "The capture shows too little of it to account for its time."
     for remedy in remedies[:1]:
         yield f"{sentence(remedy['change'])}: {words.gain(remedy)}. {remedy['how']}"
-    yield " ".join(
-        f"{sentence(doubt.words)}."
-        for doubt, applies in zip(DOUBTS, flow["doubts"], strict=True)
-        if applies and (doubt.is_of_any_size or flow["rate_bps"])
-    )
+    yield " ".join(explanation.doubts(flow, flow["doubts"]))
 
 
 def _way_to_page(source: Source, flow: Row, captures: list[str]) -> tuple[str, str]:
