@@ -24,7 +24,8 @@ _IPV6_LEAST_MTU = 1280
 #: As engine/src/capture/writer.rs has it. Without ARP, a host addresses its frames to its own MAC,
 #: so they reach any other host unchanged.
 _MAC = b"\x02fflab".hex(":")
-_INTERFACE = "lab"
+_INTERFACE, _MIRROR = "lab", "mirror"
+_ETH_P_IP = 0x0800
 _IFF_UP, _IFF_NOARP = 0x1, 0x80
 _RTAX_RTO_MIN = 13
 _SIOCETHTOOL = 0x8946
@@ -93,6 +94,21 @@ def wire() -> socket.socket:
         (_SYSCTLS / "ipv6/conf/default/disable_ipv6").write_text("1")
     every_protocol = socket.htons(3)
     return socket.socket(socket.AF_PACKET, socket.SOCK_RAW, every_protocol)
+
+
+def mirror(own: str, mirrored: str) -> socket.socket:
+    """Gives this namespace the address `own`. What it sends to `mirrored` arrives at the packet
+    socket that is returned, and what that sends arrives here."""
+    with IPRoute() as netlink:
+        near_end = {"ifname": _INTERFACE, "address": _MAC}
+        netlink.link("add", ifname=_MIRROR, kind="veth", peer=near_end)
+        near, _ = (_bring_up(netlink, name, sends_large=False) for name in (_INTERFACE, _MIRROR))
+        netlink.addr("add", index=near, address=own, prefixlen=32)
+        netlink.route("add", dst=mirrored, dst_len=32, oif=near)
+    far_end = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+    far_end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 26)
+    far_end.bind((_MIRROR, _ETH_P_IP))
+    return far_end
 
 
 def _address(pair: Pair, number: int, side: int) -> str:

@@ -12,11 +12,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from flowfit.base import files, signals
 from flowfit.base.errors import FlowfitError, describe
 from flowfit.base.progress import Show
 from flowfit.collectors import namespaces
-from flowfit.collectors.tor import control, disturbance, network
+from flowfit.collectors.tor import control, disturbance, network, wide_area
 from flowfit.collectors.tor.loopback_capture import capturing
 from flowfit.collectors.tor.settings import Lab
 from flowfit.collectors.tor.timing import Timer
@@ -79,10 +81,25 @@ def circuits_of(scenario: Lab) -> list[tuple[str, list[int]]]:
     return [("chosen", path) for path in chosen] * scenario.repeats + drawn
 
 
+def rounds_of(scenario: Lab) -> list[list[list[int]]]:
+    """The circuits that compete in each round, with relays as in `circuits_of`."""
+    competing, rng = scenario.competing, np.random.default_rng(scenario.seed)
+    weights = np.array(competing.weights or scenario.rates_bps, dtype=np.float64)
+
+    def circuit() -> list[int]:
+        picks = rng.choice(len(weights), competing.path_length, False, weights / weights.sum())
+        return [int(relay) + 1 for relay in picks]
+
+    rounds = competing.rounds if competing.circuits else 0
+    return [[circuit() for _ in range(competing.circuits)] for _ in range(rounds)]
+
+
 def _measure(scenario: Lab, results: Path) -> None:
-    circuits = circuits_of(scenario)
-    _tell(("starting the network", 0, len(circuits)))
-    tors = network.Network(scenario.rates_bps)
+    circuits, rounds = circuits_of(scenario), rounds_of(scenario)
+    steps = len(circuits) + len(rounds)
+    _tell(("starting the network", 0, steps))
+    address = wide_area.start(scenario.path, scenario.seed) if scenario.path else network.HOST
+    tors = network.Network(scenario.rates_bps, address, scenario.congestion_control)
     with control.connected(str(network.CONTROL_PORT)) as controller:
         fingerprints = tors.await_relays(controller)
         control.save_directory(controller, results, ORIGIN)
@@ -92,11 +109,16 @@ def _measure(scenario: Lab, results: Path) -> None:
             results / CAPTURE, (network.CONTROL_PORT, network.DIR_PORT, network.OR_PORT)
         ):
             for done, (selection, relays) in enumerate(circuits):
-                _tell((f"circuit {done + 1} of {len(circuits)}", done, len(circuits)))
+                _tell((f"circuit {done + 1} of {len(circuits)}", done, steps))
                 slowest_bps = min(scenario.rates_bps[relay - 1] for relay in relays)
                 size = scenario.size_bytes or SECONDS_OF_DATA * slowest_bps // 8
                 download = timer.download([fingerprints[relay - 1] for relay in relays], size)
                 downloads.append(download | {"SELECTION": selection, "SOURCE": "lab"})
+        for done, paths in enumerate(rounds):
+            _tell((f"round {done + 1} of {len(rounds)}", len(circuits) + done, steps))
+            named = [[fingerprints[relay - 1] for relay in path] for path in paths]
+            for download in timer.compete(named, scenario.competing.duration_s):
+                downloads.append(download | {"SELECTION": "competing", "SOURCE": "lab-competing"})
         versions = {"tor": controller.get_info("version"), "kernel": platform.release()}
     if all(download["DIDTIMEOUT"] for download in downloads):
         raise FlowfitError(f"every download failed, the first with {downloads[0]['ERRORCODE']}")
@@ -105,7 +127,7 @@ def _measure(scenario: Lab, results: Path) -> None:
     files.write_text(results / DOWNLOADS, ORIGIN + tpf)
     about = {"format": 1, "origin": "lab", **versions, "load_average": os.getloadavg()[0]}
     about |= {"repeated_downloads": timer.repeated, "disturbed_downloads": timer.disturbed}
-    about |= {"scenario": scenario.model_dump(), "fingerprints": fingerprints}
+    about |= {"scenario": scenario.model_dump(mode="json"), "fingerprints": fingerprints}
     files.write_text(results / SETTINGS, json.dumps(about, indent=1) + "\n")
 
 

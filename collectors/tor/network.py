@@ -1,4 +1,4 @@
-"""A private network of real tor processes on loopback: an authority, relays and a client.
+"""A private network of real tor processes on one host: an authority, relays and a client.
 
 It takes fixed ports, and counts on the end of its namespaces to stop the processes.
 """
@@ -22,17 +22,17 @@ HOST = "127.0.0.1"
 OR_PORT, DIR_PORT, SOCKS_PORT, CONTROL_PORT = 5000, 7000, 9050, 9051
 START_PATIENCE_S = 240
 
-_EVERY_NODE = f"""
+_EVERY_NODE = """
 TestingTorNetwork 1
-Address {HOST}
 NumCPUs 1
 Log warn stdout
 """
 # A relay that excludes itself skips its bandwidth test, which would fill its peers for a while.
-_EVERY_RELAY = f"""
-Nickname {{name}}
-ORPort {HOST}:{{port}}
-ExcludeNodes {{name}}
+_EVERY_RELAY = """
+Nickname {name}
+Address {address}
+ORPort {port} IPv4Only
+ExcludeNodes {name}
 StrictNodes 1
 SocksPort 0
 AssumeReachable 1
@@ -41,7 +41,7 @@ ContactInfo none
 _AUTHORITY = f"""
 AuthoritativeDirectory 1
 V3AuthoritativeDirectory 1
-DirPort {HOST}:{DIR_PORT}
+DirPort {DIR_PORT} IPv4Only
 ExitRelay 0
 TestingDirAuthVoteGuard *
 TestingV3AuthInitialVotingInterval 10
@@ -51,6 +51,7 @@ V3AuthVotingInterval 10
 V3AuthVoteDelay 2
 V3AuthDistDelay 2
 """
+_FIXED_WINDOWS = "ConsensusParams cc_alg=0\n"
 # Not RelayBandwidthRate, which spares a connection for a while after the relay's own use of it.
 # tor drops a part of the tokens at each refill. By default traffic sets off most refills, and a
 # relay passes anything from 65% to 85% of its rate. A fast timer makes that share steady.
@@ -87,17 +88,22 @@ def require_tor() -> None:
 
 
 class Network:
-    """Making one starts the processes, with their files in the current folder."""
+    """Making one starts the processes, with their files in the current folder. They reach one
+    another at `address`."""
 
-    def __init__(self, rates_bps: Sequence[int]) -> None:
+    def __init__(self, rates_bps: Sequence[int], address: str, congestion_control: bool) -> None:
+        def relay_lines(name: str, number: int) -> str:
+            return common + _EVERY_RELAY.format(name=name, address=address, port=OR_PORT + number)
+
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._relays = [f"relay{number}" for number in range(1, len(rates_bps) + 1)]
-        common = _EVERY_NODE + _authority_line()
-        self._start("authority", common + _relay_lines("authority", 0) + _AUTHORITY)
+        common = _EVERY_NODE + _authority_line(address)
+        votes = "" if congestion_control else _FIXED_WINDOWS
+        self._start("authority", relay_lines("authority", 0) + _AUTHORITY + votes)
         # A relay that finds no authority takes a minute to try again.
         self._await("the authority's port", lambda: _is_listening(DIR_PORT))
         for number, (name, rate) in enumerate(zip(self._relays, rates_bps, strict=True), 1):
-            self._start(name, common + _relay_lines(name, number) + _RELAY.format(rate=rate // 8))
+            self._start(name, relay_lines(name, number) + _RELAY.format(rate=rate // 8))
         self._start("client", common + _CLIENT)
         self._await("the client's control port", lambda: _is_listening(CONTROL_PORT))
 
@@ -143,11 +149,7 @@ def _tor(name: str, torrc: str) -> list[str]:
     return ["tor", "--defaults-torrc", "empty.torrc", "-f", torrc, "--DataDirectory", f"./{name}"]
 
 
-def _relay_lines(name: str, number: int) -> str:
-    return _EVERY_RELAY.format(name=name, port=OR_PORT + number)
-
-
-def _authority_line() -> str:
+def _authority_line(address: str) -> str:
     """Make the authority's keys, and say how the others are to know it."""
     Path("empty.torrc").touch()
     keys = Path("authority/keys")
@@ -162,7 +164,7 @@ def _authority_line() -> str:
         if done.returncode:
             raise FlowfitError(f"{command[0]} made no keys: {os.fsdecode(done.stdout[-300:])}")
     (identity,) = re.findall(r"fingerprint (\w+)", (keys / "authority_certificate").read_text())
-    place = f"{HOST}:{DIR_PORT} {_fingerprint('authority')}"
+    place = f"{address}:{DIR_PORT} {_fingerprint('authority')}"
     return f"DirAuthority authority orport={OR_PORT} no-v2 v3ident={identity} {place}\n"
 
 

@@ -4,9 +4,11 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from flowfit.base.sections import Section
+from flowfit.collectors.scenario import Elements
+from flowfit.collectors.scenario.elements import Element
 from flowfit.collectors.tor.kinds import Collection
 
 #: tor refuses to run a relay that is slower than 75 KiB/s.
@@ -39,6 +41,17 @@ class Fetch(Section):
         return self.first_day, self.last_day or self.first_day
 
 
+class Competing(Section):
+    """Rounds in which several circuits download at once, and so share the relays."""
+
+    circuits: int = Field(default=0, ge=0, le=100)
+    rounds: int = Field(default=6, ge=1, le=1000)
+    duration_s: float = Field(default=12, ge=2, le=600)
+    path_length: Length = 3
+    #: Each relay is picked in proportion to its own. None: the rates.
+    weights: list[Annotated[float, Field(gt=0, le=1e12)]] | None = None
+
+
 class Lab(Section):
     """A private network, and the downloads to time in it."""
 
@@ -55,6 +68,19 @@ class Lab(Section):
     #: None: as much as the circuit's slowest relay is allowed in five seconds.
     size_bytes: int | None = Field(default=None, ge=10_000, le=10**9)
     seed: int = Field(default=1, ge=0, lt=2**63)
+    #: What lies between any two tor processes, in each direction.
+    path: Elements = Field(default=[])
+    congestion_control: bool = True
+    competing: Competing = Competing()
+
+    @field_validator("path")
+    @classmethod
+    def _is_of_links_and_losses(cls, path: list[Element]) -> list[Element]:
+        if not all(element.link or element.loss for element in path):
+            raise ValueError("between relays, only `link` and `loss` can be used")
+        if any(element.link and (element.link.variation or element.link.trace) for element in path):
+            raise ValueError("between relays, a link's rate cannot vary")
+        return path
 
     @model_validator(mode="after")
     def _has_the_relays(self) -> Self:
@@ -65,6 +91,11 @@ class Lab(Section):
             relays = set(circuit) & set(range(1, count + 1))
             if not 2 <= len(relays) == len(circuit) <= 8:
                 raise ValueError(f"circuit {circuit} needs 2 to 8 different relays of 1 to {count}")
-        if self.circuits == [] and not (self.random_circuits and self.path_lengths):
+        if self.competing.circuits and self.competing.path_length > count:
+            raise ValueError(f"`competing.path_length` must not be above the {count} relays")
+        if self.competing.weights is not None and len(self.competing.weights) != count:
+            raise ValueError(f"`competing.weights` needs one for each of the {count} relays")
+        is_any_drawn = self.competing.circuits or (self.random_circuits and self.path_lengths)
+        if self.circuits == [] and not is_any_drawn:
             raise ValueError("there is no circuit to measure")
         return self

@@ -1,12 +1,15 @@
-"""Times a download over a circuit of given relays, and words the result as Torperf does."""
+"""Times downloads over circuits of given relays, and words the results as Torperf does."""
 
+import math
 import queue
 import socket
 import struct
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import stem
@@ -23,6 +26,10 @@ TRIES = 3
 #: Every download starts with full buckets, whatever the one before it used.
 _REFILL_S = 1.3
 _CHUNK = bytes(1 << 16)
+_ENDLESS_BYTES = 1 << 40
+
+#: Torperf's fields.
+Result = dict[str, object]
 
 
 class Timer:
@@ -38,34 +45,62 @@ class Timer:
         #: Downloads that were made again, and those that no try left undisturbed.
         self.repeated = self.disturbed = 0
 
-    def download(self, path: Sequence[str], size_bytes: int) -> dict[str, object]:
-        """Torperf's fields. One that fails has DIDTIMEOUT=1 and the times that it reached."""
+    def download(self, path: Sequence[str], size_bytes: int) -> Result:
+        """One that fails has DIDTIMEOUT=1 and the times that it reached."""
+        return self._calmest([path], size_bytes, math.inf)[0]
+
+    def compete(self, paths: Sequence[Sequence[str]], duration_s: float) -> list[Result]:
+        """All download at once. The size of each is what it got in the time."""
+        return self._calmest(paths, _ENDLESS_BYTES, duration_s)
+
+    def _calmest(
+        self, paths: Sequence[Sequence[str]], size_bytes: int, duration_s: float
+    ) -> list[Result]:
         tries = []
         for _ in range(TRIES):
             time.sleep(_REFILL_S)
             self._watch.reset()
-            result = self._try(path, size_bytes)
-            tries.append((disturbance := self._watch.disturbance(), result))
+            results = self._try(paths, size_bytes, duration_s)
+            tries.append((disturbance := self._watch.disturbance(), results))
             if disturbance <= 1:
                 break
-        disturbance, result = min(tries, key=lambda tried: tried[0])
-        self.repeated += len(tries) > 1
-        self.disturbed += disturbance > 1
-        return result | {"DISTURBANCE": f"{disturbance:.2f}"}
+        disturbance, results = min(tries, key=lambda tried: tried[0])
+        self.repeated += len(paths) * (len(tries) > 1)
+        self.disturbed += len(paths) * (disturbance > 1)
+        return [result | {"DISTURBANCE": f"{disturbance:.2f}"} for result in results]
 
-    def _try(self, path: Sequence[str], size_bytes: int) -> dict[str, object]:
-        result: dict[str, object] = {"DIDTIMEOUT": 1, "FILESIZE": size_bytes, "READBYTES": 0}
+    def _try(
+        self, paths: Sequence[Sequence[str]], size_bytes: int, duration_s: float
+    ) -> list[Result]:
+        def receive(stream: socket.socket, result: Result) -> None:
+            with _noting_failure(result):
+                _receive(stream, size_bytes, duration_s, result)
+
+        results: list[Result] = []
+        with ExitStack() as opened, ThreadPoolExecutor(len(paths)) as threads:
+            streams = []
+            for path in paths:
+                results.append(result := {"DIDTIMEOUT": 1, "FILESIZE": size_bytes, "READBYTES": 0})
+                with _noting_failure(result):
+                    streams.append((self._open(path, result, opened), result))
+            for reading in [threads.submit(receive, *each) for each in streams]:
+                reading.result()
+        return results
+
+    def _open(self, path: Sequence[str], result: Result, opened: ExitStack) -> socket.socket:
+        """A stream to the server, on a circuit of its own."""
         result |= {"PATH": ",".join(f"${relay}" for relay in path), "START": _now()}
-        try:
-            circuit = self._controller.new_circuit(path, await_build=True, timeout=PATIENCE_S)
-            with socket.create_connection((HOST, SOCKS_PORT), PATIENCE_S) as stream:
-                result["START"] = _now()
-                self._attach(stream, circuit)
-                _receive(stream, size_bytes, result)
+        circuit = self._controller.new_circuit(path, await_build=True, timeout=PATIENCE_S)
+        opened.callback(self._close, circuit)
+        stream = opened.enter_context(socket.create_connection((HOST, SOCKS_PORT), PATIENCE_S))
+        result["START"] = _now()
+        self._attach(stream, circuit)
+        result["RESPONSE"] = _now()
+        return stream
+
+    def _close(self, circuit: str) -> None:
+        with suppress(stem.OperationFailed):
             self._controller.close_circuit(circuit)
-        except (OSError, queue.Empty, stem.OperationFailed, stem.Timeout) as error:
-            result["ERRORCODE"] = type(error).__name__
-        return result
 
     def _attach(self, stream: socket.socket, circuit: str) -> None:
         # A SOCKS 4 request, which tor answers once the stream has a circuit and an exit.
@@ -81,27 +116,47 @@ class Timer:
             raise ConnectionRefusedError
 
 
-def _receive(stream: socket.socket, size_bytes: int, result: dict[str, object]) -> None:
-    result["DATAREQUEST"] = _now()
+@contextmanager
+def _noting_failure(result: Result) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, queue.Empty, stem.OperationFailed, stem.Timeout) as error:
+        result["ERRORCODE"] = type(error).__name__
+
+
+def _receive(stream: socket.socket, size_bytes: int, duration_s: float, result: Result) -> None:
+    """Until the size or the duration is reached."""
+    end = time.monotonic() + duration_s
+    # A competing stream has waited for the others to be opened, which is no part of its time.
+    waited_s = time.time() - float(str(result["RESPONSE"]))
+    result["START"] = f"{float(str(result['START'])) + waited_s:.4f}"
+    result["DATAREQUEST"] = result["RESPONSE"] = _now()
     stream.sendall(size_bytes.to_bytes(8))
-    read = 0
-    while read < size_bytes:
+    read, counts, times = 0, [], []
+    while read < size_bytes and time.monotonic() < end:
         if not (count := len(stream.recv(1 << 20))):
             raise ConnectionResetError
         result["READBYTES"] = read = read + count
-        tenths = range(1, min(9, 10 * read // size_bytes) + 1)
-        for name in ("DATARESPONSE", *(f"DATAPERC{10 * tenth}" for tenth in tenths)):
-            result.setdefault(name, _now())
-    result |= {"DATACOMPLETE": _now(), "DIDTIMEOUT": 0}
+        counts.append(read)
+        times.append(_now())
+        result["DATARESPONSE"] = times[0]
+    for tenth in range(1, 10):
+        result[f"DATAPERC{tenth}0"] = times[bisect_left(counts, read * tenth / 10)]
+    result |= {"DATACOMPLETE": times[-1], "DIDTIMEOUT": 0, "FILESIZE": read}
 
 
 def _serve(listener: socket.socket) -> None:
     while True:
-        with suppress(OSError), listener.accept()[0] as connection:
-            connection.settimeout(PATIENCE_S)
-            size_bytes = int.from_bytes(connection.recv(8))
-            for sent in range(0, size_bytes, len(_CHUNK)):
-                connection.sendall(_CHUNK[: size_bytes - sent])
+        with suppress(OSError):
+            threading.Thread(target=_send, args=(listener.accept()[0],), daemon=True).start()
+
+
+def _send(connection: socket.socket) -> None:
+    with suppress(OSError), connection:
+        connection.settimeout(PATIENCE_S)
+        size_bytes = int.from_bytes(connection.recv(8))
+        for sent in range(0, size_bytes, len(_CHUNK)):
+            connection.sendall(_CHUNK[: size_bytes - sent])
 
 
 def _now() -> str:

@@ -176,7 +176,7 @@ mod _engine {
     use crate::join::python::Join;
     #[cfg(target_os = "linux")]
     #[pymodule_export]
-    use crate::lab::python::run_lab;
+    use crate::lab::python::{reflect, run_lab};
     #[pymodule_export]
     use crate::sim::python::simulate;
     #[pymodule_export]

@@ -16,6 +16,7 @@ mod packet_tracker;
 #[cfg(feature = "python")]
 pub mod python;
 mod recorder;
+pub mod reflector;
 mod system;
 mod tcp_info;
 
