@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from polars import col
 
+from flowfit.analysis import store
 from flowfit.analysis.findings import Findings
 from flowfit.analysis.joined import LEG
 from flowfit.analysis.measured import CONNECTION, FLOW, connection_of
@@ -80,10 +81,12 @@ def by_time_lost(findings: Findings, flows: pl.DataFrame) -> list[int]:
 
 
 def of_connection(findings: Findings, connection_id: int) -> Row:
-    """Its row, with its rows of `time_spent` under that name."""
+    """Its row, with its rows of `time_spent`, and as `tor_relay` any of `tor_connections`."""
     (row,) = findings.tables["connections"].filter(connection_id=connection_id).to_dicts()
     spent = findings.tables["time_spent"].filter(connection_id=connection_id).drop(CONNECTION)
-    return row | {"time_spent": spent.to_dicts()}
+    relays = findings.tables.get("tor_connections", store.frame("tor_connections", []))
+    relay = relays.filter(connection_id=connection_id).drop(CONNECTION)
+    return row | {"time_spent": spent.to_dicts(), "tor_relay": relay.to_dicts()}
 
 
 def meets(findings: Findings, flow_id: int, conditions: Sequence[str]) -> list[bool]:

@@ -170,7 +170,7 @@ def identify(path: Path, was_named: bool, known: Mapping[str, Found] = {}) -> Fo
         return unused(f"it cannot be read: {error.strerror or error}")
     if _engine.is_capture(head):
         return Found(path, "capture", key, about.st_size, first_time_ns=_engine.first_time_ns(path))
-    kind = kinds.kind_of(head)
+    kind = kinds.kind_of(head, path.name)
     if _engine.archive_kind(head) and not (kind == "archive" and _is_tors(path, head)):
         if not _may_hold_captures(path, was_named):
             return unused(NO_CAPTURE, about.st_size)

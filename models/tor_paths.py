@@ -37,9 +37,28 @@ def hops(
     """The columns of `draw`, one at a time."""
     if path_length < 1 or count < 1:
         raise ValueError(f"path_length and count must be at least 1, not {path_length} and {count}")
+    return _picked(selection, _positions(selection, path_length), count, rng)
+
+
+def draw_linked(
+    selection: Selection, path_length: int, count: int, rng: np.random.Generator
+) -> Indices:
+    """`count` pairs of paths for conflux, by pair, path and hop. They share only their exit."""
+    exit_, *others = _positions(selection, path_length)
+    exits, *picks = _picked(selection, [exit_, *others, *others], count, rng)
+    legs = [[exits, *picks[: len(others)]], [exits, *picks[len(others) :]]]
+    return np.array(legs).transpose(2, 0, 1)
+
+
+def _positions(selection: Selection, path_length: int) -> list[Floats]:
+    return [selection.exit, selection.guard, *[selection.middle] * (path_length - 2)][:path_length]
+
+
+def _picked(
+    selection: Selection, positions: list[Floats], count: int, rng: np.random.Generator
+) -> Iterator[Indices]:
     done: list[Indices] = []
-    positions = [selection.exit, selection.guard, *[selection.middle] * (path_length - 2)]
-    for chances in positions[:path_length]:
+    for chances in positions:
         picks = _spread(chances, count, rng)
         done.append(_settled(picks, done, selection, chances, _picker(chances, rng), rng))
         yield done[-1]

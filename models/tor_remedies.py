@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flowfit.models import tor_paths
+from flowfit.models import tor_load, tor_paths
 from flowfit.models.tor_anonymity import both_ends_probability, entropy_bits
-from flowfit.models.tor_load import fair_rates
 from flowfit.models.tor_selection import Floats, Indices, Mask, Selection
 
 __all__ = ["Outcome", "frontier"]
@@ -20,12 +19,8 @@ __all__ = ["Outcome", "frontier"]
 TOP_SHARES = (0.5, 0.25, 0.1, 0.05)
 #: The share of all circuits that get the fast class, which has half of all bandwidth.
 PRIORITY_SHARE = 0.25
-#: A light load is drawn again and again, until this many circuits have been seen.
+#: About so many circuits are drawn for each outcome.
 _LEAST_CIRCUITS = 20_000
-#: It moves the mean and the median by about 0.1%.
-_TOLERANCE = 0.03
-#: Bounds the copies of the network that this takes, in relays.
-_MOST_COPIED_RELAYS = 1_000_000
 
 
 class Outcome(NamedTuple):
@@ -67,10 +62,9 @@ def frontier(
         with suppress(tor_paths.NoPathError):
             for count in circuits:
                 own = max(1, round(count * load_share))
-                copies = max(1, min(_LEAST_CIRCUITS // own, _MOST_COPIED_RELAYS // len(values)))
+                copies = tor_load.copies_for(own, len(values), _LEAST_CIRCUITS)
                 paths, bits = _paths(remedy, rule, values, own * copies, seed)
-                apart = np.repeat(np.arange(copies) * len(values), own)[:, None]
-                rates = fair_rates(np.tile(values, copies), paths + apart, tolerance=_TOLERANCE)
+                rates, _ = tor_load.in_copies(values, paths, copies)
                 speeds = (
                     values[paths].min(1).mean(),
                     rates.mean(),

@@ -29,6 +29,8 @@ Exclusions = Callable[[Indices, Indices], Mask]
 
 #: tor 0.1.1.26 believed no bandwidth above 1,500 KB/s.
 PAPER_CLIP_BPS = 12_000_000
+#: tor's default for LongLivedPorts. A stream to one gets a path of Stable relays.
+LONG_LIVED_PORTS = (21, 22, 706, 1863, 5050, 5190, 5222, 5223, 6523, 6667, 6697, 8300)
 #: The flags that the rules read.
 FLAGS = ("BadExit", "Exit", "Fast", "Guard", "Running", "Stable", "V2Dir", "Valid")
 _POSITIONS: tuple[Position, ...] = ("guard", "middle", "exit")
@@ -103,6 +105,7 @@ def today(
     weight_scale: int = 10_000,
     allows_port: ArrayLike | None = None,
     excludes: Exclusions | None = None,
+    needs_stable: bool = False,
 ) -> Selection:
     """The rule of tor 0.4.9 (path-spec, "Path selection").
 
@@ -110,6 +113,7 @@ def today(
     exit policy allows the stream's port, and by default the Exit flag stands in for it.
     `bandwidth_weights` are the consensus's Wgg, Wgd and so on, and `weight_scale` is its
     bwweightscale. If a weight that a position needs is missing or negative, it uses none.
+    `needs_stable` is for a stream to one of tor's LongLivedPorts, such as SSH's.
     """
     weights = _amounts(consensus_weights, "consensus_weights")
     if weight_scale < 1:
@@ -122,6 +126,7 @@ def today(
         "exit": is_exit if allows_port is None else np.asarray(allows_port) & ~has["BadExit"],
     }
     usable = weights * (has["Running"] & has["Valid"] & has["Fast"])
+    usable *= has["Stable"] | (not needs_stable)
     kinds = has["Guard"] + 2 * is_exit
 
     def chances(position: Position) -> Floats:

@@ -3,8 +3,12 @@
 The RTT is that of the circuit, from the client to the exit and back.
 """
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from flowfit.models._arrays import elementwise
 from flowfit.models._checks import require_positive
+from flowfit.models.tor_selection import Floats
 
 __all__ = ["download_time_s", "fixed_cap_bps", "needed_window_cells"]
 
@@ -15,6 +19,8 @@ STREAM_WINDOW_CELLS, CIRCUIT_WINDOW_CELLS = 500, 1000
 _FIRST_CELLS, _DOUBLING_CELLS, _SLOW_START_CELLS, _STEADY_CELLS = 124, 600, 5000, 31
 #: Bounds the work for a download of a size that nobody makes.
 _MOST_BYTES = 10**13
+#: So many find the split between two circuits to a ten-thousandth of the file.
+_HALVINGS = 14
 
 
 @elementwise
@@ -45,15 +51,47 @@ def download_time_s(
     require_positive(size_bytes=size_bytes)
     if size_bytes > _MOST_BYTES:
         raise ValueError(f"size_bytes must be at most {_MOST_BYTES:,}, not {size_bytes}")
-    full = needed_window_cells(rate_bps, rtt_s)
-    left, rounds = size_bytes / CELL_DATA_BYTES, 1.0
-    window: float = _FIRST_CELLS if congestion_control else STREAM_WINDOW_CELLS
-    if not congestion_control and window < full:
-        whole = -(-left // window) - 1
-        left, rounds = left - whole * window, rounds + whole
-    while window < min(left, full):
-        left, rounds, window = left - window, rounds + 1, _grown(window)
-    return (rounds + left / full) * rtt_s
+    require_positive(rate_bps=rate_bps, rtt_s=rtt_s)
+    return float(download_times_s(size_bytes, rate_bps, rtt_s, congestion_control))
+
+
+def download_times_s(
+    sizes_bytes: ArrayLike, rates_bps: ArrayLike, rtts_s: ArrayLike, congestion_control: bool
+) -> Floats:
+    """`download_time_s` for arrays, unchecked. A rate may be infinite."""
+    cells, rtts_s = np.asarray(sizes_bytes) / CELL_DATA_BYTES, np.asarray(rtts_s)
+    full = np.asarray(rates_bps) * rtts_s / (8 * CELL_DATA_BYTES)
+    if congestion_control:
+        windows, sent = [float(_FIRST_CELLS)], [0.0]
+        while sent[-1] + windows[-1] < cells.max():
+            sent.append(sent[-1] + windows[-1])
+            windows.append(_grown(windows[-1]))
+        # The round trips in which the window neither fills the path nor takes all that is left.
+        waits = np.minimum(np.searchsorted(windows, full), np.searchsorted(sent[1:], cells))
+        left = cells - np.array(sent)[waits]
+    else:
+        whole = np.maximum(np.ceil(cells / STREAM_WINDOW_CELLS) - 1, 0)
+        waits = np.where(full > STREAM_WINDOW_CELLS, whole, 0)
+        left = cells - waits * STREAM_WINDOW_CELLS
+    return np.asarray((1 + waits + left / full) * rtts_s)
+
+
+def conflux_times_s(size_bytes: float, rates_bps: Floats, rtts_s: Floats) -> Floats:
+    """As `download_times_s`, for a stream that conflux spreads over two circuits (proposal 329).
+
+    The arrays have a row for each of the two. Each has its own congestion window, and the exit
+    sends on whichever has room, so they are taken to end together unless one alone is faster.
+    """
+    low, high = np.zeros(rtts_s.shape[1]), np.ones(rtts_s.shape[1])
+    for _ in range(_HALVINGS):
+        share = (low + high) / 2
+        times_s = download_times_s(
+            size_bytes * np.array([share, 1 - share]), rates_bps, rtts_s, True
+        )
+        is_late = times_s[0] > times_s[1]
+        low, high = np.where(is_late, low, share), np.where(is_late, share, high)
+    alone_s = download_times_s(size_bytes, rates_bps, rtts_s, True).min(axis=0)
+    return np.asarray(np.minimum(times_s.max(axis=0), alone_s))
 
 
 def _grown(window: float) -> float:

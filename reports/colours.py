@@ -43,6 +43,7 @@ CAUSE_COLOURS = {
     "application_window": "#9467bd",
     "server_time": _WINE,
     "client_time": "#a6d8c6",
+    "tor_circuit": "#7d4698",
     "round_trips": _OLIVE,
     "nagle": _INDIGO,
     "slow_start": SKY,

@@ -64,7 +64,7 @@ def whole(source: Source, look: Look) -> Document:
     anchors = {block.anchor for block in body if isinstance(block, Heading)}
     for finding in findings:
         finding.anchor = finding.anchor if finding.anchor in anchors else ""
-    first = [*groups.leads(source), *leads.of(source)]
+    first = [*groups.leads(source), *leads.of(source), *tor.leads(source)]
     opening: list[Block] = [Heading("Summary", anchor="summary")]
     opening += [Leads(first)] if first else []
     return _document(
@@ -73,9 +73,10 @@ def whole(source: Source, look: Look) -> Document:
 
 
 def as_html(source: Source, flow_ids: Sequence[int]) -> str:
-    """Only their pages, to stand alone."""
+    """Only their pages, or with none the Tor section, to stand alone."""
     look = Look()
-    document = _document(source, look, "flowfit explain", _pages(source, flow_ids))
+    blocks = _pages(source, flow_ids) if flow_ids else _anchored(tor.blocks(source), "tor")
+    document = _document(source, look, "flowfit explain", blocks)
     document.has_files = False
     plots = {figure.name: figure.plot for figure in document.figures}
     return html.page(document.as_json(), lambda name: drawing.as_svg(plots[name], look)[0].encode())

@@ -20,7 +20,7 @@ FIGURE_NAMES = (
     r"flow-\d+(-close-up|-exchanges|-path|-delays)?|groups-\d+(-pairs)?|lab-cwnd-\d+-\d+|limits"
     "|distributions|time-by-(server|port|client-subnet|server-subnet|capture|period)"
     "|measured-predicted|model-errors|short-transfers"
-    "|tor-(bound|downloads|frontier|relays|trend)"
+    "|tor-(bound|downloads|forecasts|frontier|phases|relays|sources|trend|what-if)"
 )
 
 

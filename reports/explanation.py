@@ -73,8 +73,8 @@ def doubts(flow: Row, applies: Sequence[bool]) -> list[str]:
 
 
 def of_connection(connection: Row, route: legs.Route, labels: Labels, with_fits: bool) -> str:
-    """For a row of `connections` with its `time_spent` and its `flows`, the main one first. Each
-    flow has its rows of the other tables under their names, and its `caveats`."""
+    """For a row of `connections` with its `time_spent`, `tor_relay` and `flows`, the main one
+    first. Each flow has its rows of the other tables under their names, and its `caveats`."""
     return _wrapped(_connection(connection, route, labels[connection["capture"]], with_fits))
 
 
@@ -147,7 +147,8 @@ def _connection(connection: Row, route: legs.Route, name: str, with_fits: bool) 
     )
     client, server = words.ends(connection)
     yield f"Client {client}, server {server}" + f", in {name}" * bool(name and not route.legs)
-    yield from (f"  {_summary(connection)}", "")
+    yield f"  {_summary(connection)}"
+    yield from (*(f"  {words.relay(row)}" for row in connection["tor_relay"]), "")
     if spent:
         yield from _breakdown({row["cause"]: row["duration_s"] for row in spent})
     else:

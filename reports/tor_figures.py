@@ -1,4 +1,4 @@
-"""The figures of Tor's relays, paths and downloads. No text of the user's goes into one."""
+"""The figures of Tor's relays and paths. No text of the user's goes into one."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ def relays_and_bounds(
     left.set(xlabel=f"Relay ({unit})", ylabel="Share at or below", ylim=(0, 1.02))
     right.set(xlabel=f"Slowest of three relays ({unit})")
     left.yaxis.set_major_formatter(PercentFormatter(1))
-    _logarithmic(left, "x", is_narrow=True)
+    logarithmic(left, "x", is_narrow=True)
     if limits[-1] > 50_000:
         left.xaxis.set_major_formatter(EngFormatter(sep=""))
     style.legend(figure)
@@ -64,7 +64,7 @@ def bound_against_length(figure: Figure, bounds: pd.DataFrame, unit: str) -> Non
         axes.plot(rows["path_length"], rows["mean_bound"], marker="o", **_look(name))
     axes.set(xlabel="Relays in the path", ylabel=f"Slowest relay ({unit})")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _logarithmic(axes, "y")
+    logarithmic(axes, "y")
     style.legend(figure)
 
 
@@ -82,7 +82,7 @@ def frontier(figure: Figure, remedies: pd.DataFrame, unit: str) -> None:
     right.set(xlabel="Chance that the adversary holds both ends")
     is_log = (remedies["both_ends_probability"] > 0).any()
     if is_log:
-        _logarithmic(right, "x")
+        logarithmic(right, "x")
     if not is_log or right.get_xlim()[1] / right.get_xlim()[0] < 10:
         right.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
         right.xaxis.set_minor_locator(NullLocator())
@@ -108,26 +108,8 @@ def trends(figure: Figure, counts: pd.DataFrame, bounds: pd.DataFrame, unit: str
     left.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
     left.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     if len(bounds):
-        _logarithmic(right, "y")
+        logarithmic(right, "y")
     style.legend(figure)
-
-
-def downloads(figure: Figure, groups: list[pd.DataFrame]) -> None:
-    """A panel for each group, titled with its number in the table of fits."""
-    import seaborn as sns
-
-    panels = style.panels(figure, len(groups), 1.6, _ROW_INCHES)
-    for number, (axes, rates) in enumerate(zip(panels, groups, strict=True), 1):
-        limits = (rates.min().min() / 1.3, rates.max().max() * 1.3)
-        axes.plot(limits, limits, color=GREY, linestyle="--", linewidth=0.8)
-        size = 14 if len(rates) <= 100 else 4
-        look: dict[str, Any] = {"s": size, "color": BLUE, "alpha": 0.6, "linewidth": 0}
-        sns.scatterplot(rates, x="predicted", y="measured", ax=axes, **look)
-        axes.set(xlim=limits, ylim=limits, xlabel="Predicted (Mbit/s)", ylabel="", box_aspect=1)
-        axes.set_title(f"Set {number}" if len(groups) > 1 else "")
-        _logarithmic(axes, "x", is_narrow=True)
-        _logarithmic(axes, "y", is_narrow=True)
-    panels[0].set_ylabel("Measured (Mbit/s)")
 
 
 def _by_selection(rows: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -139,7 +121,7 @@ def _look(selection: str) -> dict[str, Any]:
     return {"color": _COLOURS[selection], "label": SELECTIONS[selection]}
 
 
-def _logarithmic(axes: Axes, which: str, is_narrow: bool = False) -> None:
+def logarithmic(axes: Axes, which: str, is_narrow: bool = False) -> None:
     axes.set(**{f"{which}scale": "log"})
     low, high = axes.get_xlim() if which == "x" else axes.get_ylim()
     style.log_ticks(

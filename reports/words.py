@@ -48,6 +48,7 @@ CAUSES = {
     "nagle": "Nagle's algorithm",
     "slow_start": "slow start",
     "handshake": "the handshake",
+    "tor_circuit": "Tor's circuits",
     "unknown": "unknown",
 }
 _CONFIDENCE = {
@@ -55,6 +56,8 @@ _CONFIDENCE = {
     "inferred": "It is inferred, and no other cause fits.",
     "uncertain": "This is not certain.",
 }
+#: tor itself uses a consensus until a day after its three hours are over.
+_FRESH_CONSENSUS_S = 27 * 3600
 ALGORITHMS = {"reno": "Reno", "cubic": "CUBIC", "bbr": "BBR", "other": "non-standard"}
 MODELS = {
     "mathis": "Mathis",
@@ -183,6 +186,17 @@ def ends(connection: Row) -> tuple[str, str]:
         endpoint(connection[f"{end}_ip"], connection[f"{end}_port"]) for end in ("client", "server")
     )
     return client, server
+
+
+def relay(row: Row) -> str:
+    """A sentence on a row of `tor_connections`, whose relay may be withheld."""
+    named = f"the Tor relay {row['nickname']} ({row['fingerprint']})"
+    said = f"One end is {named if row['fingerprint'] else 'a Tor relay'}"
+    if (age_s := row["consensus_age_s"]) is None:
+        return f"{said}."
+    doubt = ", so the address may have been another's" * (abs(age_s) > _FRESH_CONSENSUS_S)
+    when = f"{units.span(abs(age_s))} {'before' if age_s >= 0 else 'after'} the connection"
+    return f"{said}, by a consensus from {when}{doubt}."
 
 
 def ending(connection: Row) -> str:

@@ -8,7 +8,7 @@ import duckdb
 import polars as pl
 
 from flowfit.analysis import store
-from flowfit.analysis.database import catalog, old_readers
+from flowfit.analysis.database import catalog, old_readers, tor_traffic
 from flowfit.analysis.schema import TABLES
 from flowfit.base import files
 from flowfit.base.errors import FlowfitError, NoUsableInputError
@@ -53,6 +53,7 @@ def build(tables: store.Tables, config: str, path: Path, changed: Collection[str
                 sources = tables.files_of(name)
             catalog.create_table(connection, table)
             _fill(connection, name, sources, tables.chosen)
+        tor_traffic.mark(connection)
         connection.execute(_SEEDS)
         connection.execute(catalog.RANK_MODELS)
         catalog.create_views(connection)

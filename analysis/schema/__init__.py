@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flowfit import _engine
-from flowfit.analysis.schema import details, flows, runs, studies, tor
+from flowfit.analysis.schema import details, flows, runs, studies, tor, tor_answers
 from flowfit.analysis.schema.columns import CONFIG, TEXT, Column, Table
 
 __all__ = ["ENGINE_TABLES", "EVIDENCE_TABLES", "LEG_TABLES", "TABLES", "Column", "Table"]
@@ -16,6 +16,7 @@ _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
     *runs.DECLARED,
     *_engine.table_definitions(truth=True),
     *tor.DECLARED,
+    *tor_answers.DECLARED,
     *studies.DECLARED,
     *details.DECLARED,
     (

@@ -1,4 +1,4 @@
-"""The tables of Tor's relays, paths and downloads."""
+"""The tables of Tor's relays, paths and downloads. `tor_answers` has what is made of them."""
 
 from flowfit.analysis.schema.columns import (
     CLIENT,
@@ -20,8 +20,9 @@ _DOCUMENT: Columns = [
         "`bandwidth` (a bandwidth file) or `list` (a CSV of relays).",
     ),
 ]
-_ID = ("consensus_id", TEXT, "Names the document, whichever file it came in.")
-_ORIGIN = ("origin", TEXT, "`lab`, `simulated` or `synthetic`; NULL for field data.")
+CONSENSUS_ID = ("consensus_id", TEXT, "Names the document, whichever file it came in.")
+ORIGIN = ("origin", TEXT, "`lab`, `simulated` or `synthetic`; NULL for field data.")
+DOWNLOAD_ID = ("download_id", "BIGINT", "Numbers the downloads in order of time, from 1.")
 _CHANCE = "Chance of being picked as the {}, that position taken alone; NULL without a weight."
 _RULE: Columns = [
     *_DOCUMENT,
@@ -37,7 +38,7 @@ _RULE: Columns = [
     ),
 ]
 _LENGTH = ("path_length", "BIGINT", "Relays in the path.")
-_CLIENT: Columns = [
+MEASURED_BY: Columns = [
     ("client", CLIENT, "The name of the machine that measured."),
     ("server", TEXT, "`public`, or `onion`, for which `path` is the client's half."),
 ]
@@ -47,7 +48,7 @@ DECLARED: list[Declaration] = [
     (
         "consensuses",
         "One row for each Tor consensus, or other list of relays. A document that is given twice "
-        "counts once.",
+        "counts once, and different ones for one hour each have a row.",
         [
             *_DOCUMENT,
             ("source", PATH, "The `inputs.path` that it was read from."),
@@ -64,8 +65,14 @@ DECLARED: list[Declaration] = [
                 "The sum of their advertised capacities; NULL if under 90% of them have one.",
             ),
             ("cc_alg", "BIGINT", "Its `cc_alg` parameter, if set: 2 is congestion control."),
-            ("declared_origin", *_ORIGIN[1:]),
-            _ID,
+            ("declared_origin", *ORIGIN[1:]),
+            CONSENSUS_ID,
+            (
+                "is_cropped",
+                "BOOLEAN",
+                "A whole range of fingerprints is missing, so it lists only a part of the network.",
+            ),
+            ("relays_with_policy", "BIGINT", "Those of `relays` whose exit policy is known."),
         ],
     ),
     (
@@ -93,7 +100,7 @@ DECLARED: list[Declaration] = [
             ("scanned_bps", "DOUBLE", "In a bandwidth file, the mean of the scanner's downloads."),
             ("ipv6_address", WITHHELD, "Its IPv6 address."),
             ("exit_policy", TEXT, "The summary of its exit policy, as in `accept 80,443`."),
-            _ID,
+            CONSENSUS_ID,
         ],
     ),
     (
@@ -111,7 +118,7 @@ DECLARED: list[Declaration] = [
                 "DOUBLE",
                 "At most the standard error of `mean_bound` where paths are drawn; 0 if exact.",
             ),
-            _ID,
+            CONSENSUS_ID,
         ],
     ),
     (
@@ -122,7 +129,7 @@ DECLARED: list[Declaration] = [
             _LENGTH,
             ("percentile", "BIGINT", "From 1 to 99."),
             ("bound", "DOUBLE", "The bound that this many of 100 paths do not exceed."),
-            _ID,
+            CONSENSUS_ID,
         ],
     ),
     (
@@ -150,7 +157,7 @@ DECLARED: list[Declaration] = [
                 "The chance that an adversary with `tor.adversary_share` of all bandwidth, placed "
                 "at its best, holds both guard and exit.",
             ),
-            _ID,
+            CONSENSUS_ID,
         ],
     ),
     (
@@ -158,18 +165,22 @@ DECLARED: list[Declaration] = [
         "One row for each download through Tor that Torperf, OnionPerf or the lab timed.",
         [
             ("started_at", "TIMESTAMPTZ", "When the client began to connect."),
-            *_CLIENT,
+            *MEASURED_BY,
             ("size_bytes", "BIGINT", "The size of the file."),
             ("path", TEXT_LIST, "The fingerprints of the circuit's relays, from the guard on."),
             _LENGTH,
-            ("selection", TEXT, "In the lab `chosen` or `uniform`; NULL if tor picked."),
+            (
+                "selection",
+                TEXT,
+                "In the lab `chosen`, `uniform` or `competing`; NULL if tor picked.",
+            ),
             ("error", WITH_ADDRESSES, "Why it failed; NULL if it did not."),
             ("rtt_s", "DOUBLE", "From the request to the first byte of the answer."),
             ("duration_s", "DOUBLE", "From `started_at` to the last byte."),
             ("goodput_bps", "DOUBLE", "The size over the time from the request to the last byte."),
             ("steady_bps", "DOUBLE", "The rate over the second half; NULL below 200 kB."),
-            ("tor_metrics_bps", "DOUBLE", "The rate from 0.5 to 1 MiB, as Tor Metrics gives it."),
-            ("consensus_id", TEXT, "The consensus of its time; NULL if none is within 48 h."),
+            ("tor_metrics_bps", "DOUBLE", "The rate from 0.5 to 1 MiB: Tor Metrics' old measure."),
+            ("consensus_id", TEXT, "The consensus of its time, within `tor.consensus_within_h`."),
             ("min_weight", "BIGINT", _LEAST.format("consensus_weight")),
             ("min_advertised_bps", "DOUBLE", _LEAST.format("advertised_bps")),
             ("min_rate_limit_bps", "DOUBLE", _LEAST.format("rate_limit_bps")),
@@ -179,7 +190,25 @@ DECLARED: list[Declaration] = [
                 "DOUBLE",
                 "By the fit with `is_best`, calibrated on circuits with other slowest relays.",
             ),
-            _ORIGIN,
+            ORIGIN,
+            ("source", PATH, "The `inputs.path` that it was read from."),
+            DOWNLOAD_ID,
+            ("last_mib_bps", "DOUBLE", "The rate from 4 to 5 MiB, as OnionPerf 0.9 times it."),
+            (
+                "is_filtered_out",
+                "BOOLEAN",
+                "OnionPerf's filters exclude its circuit, so no fit, forecast or total uses it.",
+            ),
+        ],
+    ),
+    (
+        "relay_rtts",
+        "One row for each round trip between two relays that Ting measured.",
+        [
+            ("measured_at", "TIMESTAMPTZ", "When it began, taking the file's clock for UTC."),
+            ("fingerprint", TEXT, "One relay."),
+            ("other_fingerprint", TEXT, "The other."),
+            ("rtt_s", "DOUBLE", "Ting's estimate. It is a difference, so it can be just below 0."),
             ("source", PATH, "The `inputs.path` that it was read from."),
         ],
     ),
@@ -188,7 +217,7 @@ DECLARED: list[Declaration] = [
         "Each model fitted to one client's downloads, as min(factor x bound ^ exponent, "
         "window_share x window_cap_bps), with its error on circuits that were held out.",
         [
-            *_CLIENT,
+            *MEASURED_BY,
             ("measure", TEXT, "What is predicted: `steady_bps`, or else `goodput_bps`."),
             ("basis", TEXT, "The bound: the least `weight`, `advertised` or rate `limit`."),
             (
@@ -205,8 +234,13 @@ DECLARED: list[Declaration] = [
             ("median_error", "DOUBLE", "The median of abs(predicted / measured - 1)."),
             ("p90_error", "DOUBLE", "Its 90th percentile."),
             ("max_error", "DOUBLE", "Its largest value."),
-            ("is_best", "BOOLEAN", "It is `bottleneck` on the basis with the least median error."),
-            _ORIGIN,
+            ("is_best", "BOOLEAN", "It has the least median error of those that are forecasts."),
+            ORIGIN,
+            (
+                "uses_own_rtt",
+                "BOOLEAN",
+                "It needs the download's own RTT, so it explains a download and forecasts none.",
+            ),
         ],
     ),
 ]

@@ -42,12 +42,12 @@ def fit(downloads: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     rows: list[dict[str, Any]] = []
     predicted = np.full(len(downloads), np.nan)
-    for key, group in timed.drop_nulls(["measured", "window_cap_bps"]).group_by(GROUP):
+    usable = timed.filter(~pl.col("is_filtered_out")).drop_nulls(["measured", "window_cap_bps"])
+    for key, group in usable.group_by(GROUP):
         fits = [found for basis in BASES for found in _fits(group, basis)]
         about = dict(zip(GROUP, key, strict=True)) | {"origin": group["origin"][0]}
-        # The paper's own model, on the basis that suits it best.
-        papers = (found for found in fits if found[0]["model"] == "bottleneck")
-        if best := min(papers, key=lambda found: found[0]["median_error"], default=None):
+        forecasts = (found for found in fits if not found[0]["uses_own_rtt"])
+        if best := min(forecasts, key=lambda found: found[0]["median_error"], default=None):
             predicted[best[1]] = best[2]
             rows += [about | row | {"is_best": row is best[0]} for row, _, _ in fits]
     fitted = store.frame("download_fits", rows).sort(*GROUP, "basis", "model")
@@ -72,6 +72,7 @@ def _fits(group: pl.DataFrame, basis: str) -> Iterator[tuple[dict[str, Any], Any
         row = {
             "basis": basis,
             "model": name,
+            "uses_own_rtt": name == "window",
             "downloads": len(group),
             "rank_correlation": correlation.item(),
             **model(bound, cap, measured)._asdict(),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 #: Weights are 32-bit numbers in tor.
@@ -11,6 +12,8 @@ MAX_WEIGHT = 2**32 - 1
 MAX_RELAYS = 200_000
 #: The flavours that directory authorities issue. The others are `bandwidth` and `list`.
 STATUSES = ("ns", "microdesc", "v2")
+#: At most this share of whole consensuses is taken for cropped.
+_CROPPED_BY_CHANCE = 1e-9
 #: The columns of `Listing.relays`. A reader leaves out those that its format lacks.
 ENTRY = pl.Schema(
     {
@@ -49,3 +52,13 @@ class Listing:
         if lacking := [name for name in ENTRY if name not in self.relays]:
             unknown = {name: pl.lit(None, ENTRY[name]) for name in lacking}
             self.relays = self.relays.lazy().with_columns(**unknown).collect(engine="in-memory")
+
+    @property
+    def is_cropped(self) -> bool:
+        """Fingerprints are hashes, and a consensus is sorted by them. So a part that was cut out
+        leaves a gap among them that chance would not."""
+        if self.flavour not in STATUSES or self.origin or not (count := len(self.relays)):
+            return False
+        places = self.relays["fingerprint"].str.head(8).str.to_integer(base=16).sort() / 16**8
+        gap = float(np.diff(places.to_numpy(), prepend=0, append=1).max())
+        return bool((count + 1) * (1 - gap) ** count < _CROPPED_BY_CHANCE)

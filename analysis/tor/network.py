@@ -15,13 +15,15 @@ BASES = {"weight": "consensus_weight", "advertised": "advertised_bps"}
 #: Advertised capacities are used if this share of the relays has one. Fewer are a biased sample.
 LEAST_DESCRIBED = 0.9
 #: tor takes a weight for kB/s.
-_BPS_OF_WEIGHT = 8000
+BPS_OF_WEIGHT = 8000
 
 
 class Network:
     """`relays` are the listing's, with their descriptors added."""
 
-    def __init__(self, listing: Listing, relays: pl.DataFrame) -> None:
+    def __init__(
+        self, listing: Listing, relays: pl.DataFrame, least_described: float = LEAST_DESCRIBED
+    ) -> None:
         self.listing = listing
         self.relays = relays
         # Thousands of relays share a few dozen sets of flags.
@@ -30,7 +32,13 @@ class Network:
         self.has = {flag: self._marks(flag) for flag in tor_selection.FLAGS}
         self.is_running = self.has["Running"] & self.has["Valid"]
         #: For each basis that enough relays have: each relay's or 0, and which relays count.
-        self.bandwidths = dict(self._bandwidths())
+        self.bandwidths = dict(self._bandwidths(least_described))
+
+    @property
+    def best_basis(self) -> str | None:
+        """The one that says most about speed."""
+        usable = [basis for basis, (values, _) in self.bandwidths.items() if values.any()]
+        return usable[-1] if usable else None
 
     def flag_lists(self) -> pl.Series:
         return pl.Series(self._flag_sets, dtype=pl.List(pl.String)).gather(self._flag_set_of)
@@ -41,7 +49,7 @@ class Network:
         rules = {
             "uniform": tor_selection.uniform(len(values)),
             "paper": tor_selection.paper(
-                values * (_BPS_OF_WEIGHT if basis == "weight" else 1),
+                values * (BPS_OF_WEIGHT if basis == "weight" else 1),
                 is_entry=self._or_any(self.has["Guard"]),
                 is_exit=self._or_any(self._exits(lambda policy: policy != "reject 1-65535")),
                 is_qualified=self._or_any(self.has["Fast"]),
@@ -49,11 +57,16 @@ class Network:
         }
         if self.listing.flavour in ("ns", "microdesc") and "weight" in self.bandwidths:
             allows_port = self._exits(lambda policy: policies.allows(policy, exit_port))
-            rules["today"] = self.today(allows_port, self._exclusions)
+            rules["today"] = self.today(
+                allows_port, self._exclusions, exit_port in tor_selection.LONG_LIVED_PORTS
+            )
         return {name: rule.among(counts) for name, rule in rules.items()}
 
     def today(
-        self, allows_port: Mask | None = None, excludes: Exclusions | None = None
+        self,
+        allows_port: Mask | None = None,
+        excludes: Exclusions | None = None,
+        needs_stable: bool = False,
     ) -> Selection:
         return tor_selection.today(
             self.relays["consensus_weight"].fill_null(0).to_numpy(),
@@ -62,6 +75,7 @@ class Network:
             weight_scale=max(1, self.listing.parameters.get("bwweightscale", 10_000)),
             allows_port=allows_port,
             excludes=excludes,
+            needs_stable=needs_stable,
         )
 
     def _marks(self, flag: str) -> Mask:
@@ -69,11 +83,11 @@ class Network:
         marks = [flag != "BadExit" if flags is None else flag in flags for flags in self._flag_sets]
         return np.array(marks, dtype=bool)[self._flag_set_of]
 
-    def _bandwidths(self) -> Iterator[tuple[str, tuple[Floats, Mask]]]:
+    def _bandwidths(self, least_described: float) -> Iterator[tuple[str, tuple[Floats, Mask]]]:
         for basis, column in BASES.items():
             values = self.relays[column].to_numpy().astype(np.float64)
             counts = self.is_running & ~np.isnan(values)
-            least = LEAST_DESCRIBED * self.is_running.sum() if basis == "advertised" else 0
+            least = least_described * self.is_running.sum() if basis == "advertised" else 0
             if counts.sum() >= max(1, least):
                 yield basis, (np.where(counts, values, 0), counts)
 

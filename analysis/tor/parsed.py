@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from flowfit.analysis import store
+from flowfit.analysis.tor import timings
 from flowfit.analysis.tor.descriptors import Descriptor
 from flowfit.analysis.tor.listing import Listing
 
@@ -26,8 +27,29 @@ DESCRIPTORS = pl.Schema(
         "advertised_bps": pl.Float64(),
     }
 )
+#: Single times and rates, in the order of their file. The measures are download_percentiles'.
+SAMPLES = pl.Schema(
+    {
+        "source": pl.String(),
+        "origin": pl.String(),
+        "server": pl.String(),
+        "measure": pl.String(),
+        "size_bytes": pl.Int64(),
+        "value": pl.Float64(),
+    }
+)
+_DOWNLOADS = store.types_of("downloads") | dict(timings.EVIDENCE)
 _HEADERS = "listings.json"
 _BATCH_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a file holds of `samples`, `relay_rtts` or `download_percentiles`."""
+
+    table: str
+    rows: pl.DataFrame
+    origin: str | None = None
 
 
 class Writer:
@@ -36,25 +58,30 @@ class Writer:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
-        self._headers: dict[str, dict[str, Any]] = {}
+        self._listings: dict[str, list[StoredListing]] = defaultdict(list)
         self._rows: dict[str, list[Any]] = defaultdict(list)
         self._batches = 0
 
-    def add(self, item: Listing | Descriptor | dict[str, Any], source: str) -> None:
+    def add(self, item: Listing | Descriptor | dict[str, Any] | Rows, source: str) -> None:
         if isinstance(item, Descriptor):
             self._append("descriptors", item)
         elif isinstance(item, dict):
             self._append("downloads", item | {"source": source})
-        elif item.consensus_id not in self._headers:
-            path = self._folder / f"{item.consensus_id}.parquet"
+        elif isinstance(item, Rows):
+            self._write(item.table, item.rows.with_columns(source=pl.lit(source)))
+        elif not any(other.is_copy_of(item) for other in self._listings[item.consensus_id]):
+            versions = self._listings[item.consensus_id]
+            path = self._folder / f"{item.consensus_id}.{len(versions)}.parquet"
             item.relays.write_parquet(path, compression="lz4", statistics=False)
             header = {name: value for name, value in vars(item).items() if name != "relays"}
-            self._headers[item.consensus_id] = {"source": source, "header": header}
+            versions.append(StoredListing(source, header, path, len(item.relays), item.is_cropped))
 
     def close(self, inputs: Iterable[dict[str, Any]]) -> None:
         for table in list(self._rows):
             self._flush(table)
-        (self._folder / _HEADERS).write_text(json.dumps(list(self._headers.values()), default=str))
+        stored = (item for versions in self._listings.values() for item in versions)
+        saved = [vars(item) | {"path": item.path.name} for item in stored]
+        (self._folder / _HEADERS).write_text(json.dumps(saved, default=str))
         store.write(store.frame("inputs", inputs), self._folder / "inputs.parquet")
 
     def _append(self, table: str, row: object) -> None:
@@ -65,9 +92,11 @@ class Writer:
     def _flush(self, table: str) -> None:
         rows = self._rows.pop(table)
         if table == "descriptors":
-            frame = pl.DataFrame(rows, schema=DESCRIPTORS, orient="row")
+            self._write(table, pl.DataFrame(rows, schema=DESCRIPTORS, orient="row"))
         else:
-            frame = store.frame(table, rows)
+            self._write(table, pl.DataFrame(rows, schema=_DOWNLOADS))
+
+    def _write(self, table: str, frame: pl.DataFrame) -> None:
         self._batches += 1
         frame.write_parquet(self._folder / f"{table}-{self._batches:06}.parquet")
 
@@ -79,25 +108,40 @@ class StoredListing:
     #: The input that it came in.
     source: str
     header: dict[str, Any]
-    folder: Path
+    path: Path
+    entries: int
+    is_cropped: bool
 
     def load(self) -> Listing:
-        path = self.folder / f"{self.header['consensus_id']}.parquet"
-        return Listing(relays=pl.read_parquet(path, glob=False), **self.header)
+        return Listing(relays=pl.read_parquet(self.path, glob=False), **self.header)
+
+    def is_copy_of(self, listing: Listing) -> bool:
+        own = self.load()
+        rules = [(each.parameters, each.bandwidth_weights) for each in (own, listing)]
+        return rules[0] == rules[1] and own.relays.equals(listing.relays.select(own.relays.columns))
 
 
 def listings(folders: Iterable[Path]) -> list[StoredListing]:
     """In order of time. Of a document that several files hold, the first by name."""
-    found: dict[str, StoredListing] = {}
+    found: dict[str, list[StoredListing]] = defaultdict(list)
     for folder in folders:
         for saved in json.loads((folder / _HEADERS).read_text()):
             header = saved["header"]
             if header["valid_after"]:
                 header["valid_after"] = datetime.fromisoformat(header["valid_after"])
-            first = found.get(header["consensus_id"])
-            if not first or saved["source"] < first.source:
-                found[header["consensus_id"]] = StoredListing(saved["source"], header, folder)
-    return [found[name] for name in sorted(found)]
+            stored = StoredListing(**saved | {"path": folder / saved["path"]})
+            found[header["consensus_id"]].append(stored)
+    return [item for name in sorted(found) for item in _distinct(found[name])]
+
+
+def _distinct(versions: Sequence[StoredListing]) -> Iterator[StoredListing]:
+    """Of the documents for one hour, the fullest keeps its name and the others are numbered."""
+    kept: list[StoredListing] = []
+    for item in sorted(versions, key=lambda item: (-item.entries, item.source)):
+        if not any(other.is_copy_of(item.load()) for other in kept):
+            kept.append(item)
+            name = item.header["consensus_id"] + f"-{len(kept)}" * (len(kept) > 1)
+            yield replace(item, header=item.header | {"consensus_id": name})
 
 
 def descriptors(folders: Iterable[Path]) -> pl.DataFrame:
@@ -106,11 +150,28 @@ def descriptors(folders: Iterable[Path]) -> pl.DataFrame:
 
 
 def downloads(folders: Iterable[Path]) -> pl.DataFrame:
-    """In order of time. One that is given twice counts once."""
-    parts = [store.frame("downloads", []), *_parts(folders, "downloads")]
+    """In order of time, with `timings.EVIDENCE`. One that is given twice counts once."""
+    parts = [pl.DataFrame(schema=_DOWNLOADS), *_parts(folders, "downloads")]
     key = ["started_at", "client", "size_bytes"]
     by_name = pl.concat(parts).sort("source", maintain_order=True)
-    return by_name.unique(key, keep="first", maintain_order=True).sort(key)
+    distinct = by_name.unique(key, keep="first", maintain_order=True).sort(key)
+    return distinct.with_columns(download_id=pl.int_range(1, pl.len() + 1))
+
+
+def samples(folders: Iterable[Path]) -> pl.DataFrame:
+    """Those of a file that is given twice count once."""
+    parts = sorted(_parts(folders, "samples"), key=lambda part: part["source"][0])
+    kept = [pl.DataFrame(schema=SAMPLES)]
+    for part in parts:
+        if not any(part.drop("source").equals(other.drop("source")) for other in kept):
+            kept.append(part)
+    return pl.concat(kept)
+
+
+def rows(folders: Iterable[Path], table: str) -> pl.DataFrame:
+    """Of `relay_rtts` or `download_percentiles`. One that is given twice counts once."""
+    by_name = pl.concat([store.frame(table, []), *_parts(folders, table)]).sort("source")
+    return by_name.unique(pl.exclude("source"), keep="first", maintain_order=True)
 
 
 def _parts(folders: Iterable[Path], table: str) -> Iterator[pl.DataFrame]:

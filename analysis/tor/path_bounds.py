@@ -39,16 +39,14 @@ def bounds(network: Network, settings: Paths) -> Iterator[dict[str, Any]]:
 
 def remedies(network: Network, settings: Paths) -> Iterator[dict[str, Any]]:
     """Rows of path_remedies, on advertised capacities if they are known."""
-    usable = [basis for basis, (values, _) in network.bandwidths.items() if values.any()]
-    if not usable:
+    if not (basis := network.best_basis):
         return
-    values, counts = network.bandwidths[basis := usable[-1]]
-    circuits = sorted({max(1, round(load * counts.sum())) for load in settings.circuits_per_relay})
+    values, counts = network.bandwidths[basis]
     for name, rule in network.selections(basis, settings.exit_port).items():
         outcomes = tor_remedies.frontier(
             rule.only(np.flatnonzero(counts)),
             values[counts],
-            circuits=circuits,
+            circuits=settings.demands(int(counts.sum())),
             adversary_share=settings.adversary_share,
             seed=settings.seed,
         )

@@ -12,9 +12,13 @@ from flowfit.analysis.tor import (
     consensus,
     descriptors,
     documents,
+    metrics,
+    onionperf,
     parsed,
     relay_list,
     timings,
+    ting,
+    tornettools,
 )
 from flowfit.analysis.tor.descriptors import Descriptor
 from flowfit.analysis.tor.documents import Document, DocumentError
@@ -25,7 +29,7 @@ from flowfit.collectors.tor import kinds
 from flowfit.collectors.tor.coverage import Gap
 
 #: A download is a row of its table.
-Item = Listing | Descriptor | dict[str, Any]
+Item = Listing | Descriptor | dict[str, Any] | parsed.Rows
 
 #: For a file that is read whole. A day of OnionPerf has 25 MB.
 MAX_WHOLE_BYTES = 256 << 20
@@ -63,15 +67,15 @@ def read(
 class Contents:
     """What a file holds, in order. Going through it finds its `kind` too."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, name: str = "") -> None:
+        self._path, self._name = path, name or path.name
         self.kind: kinds.Kind | None = None
 
     def __iter__(self) -> Iterator[Item | DocumentError]:
         place, is_empty, passed_over = "", True, "the archive holds no files"
         try:
             for member in archives.members(self._path):
-                kind = kinds.kind_of(member.head)
+                kind = kinds.kind_of(member.head, name := member.name or self._name)
                 self.kind = "archive" if member.name else kind
                 place = f"{_printable(member.name)}: " if member.name else ""
                 if member.name and _engine.is_capture(member.head):
@@ -80,7 +84,7 @@ class Contents:
                 if kind in (None, "archive"):
                     passed_over = place + explain(member.head)
                     continue
-                for item in _items(kind, member):
+                for item in _items(kind, member, name):
                     is_empty = False
                     yield DocumentError(f"{place}{item}") if isinstance(item, Exception) else item
         except archives.DAMAGE as error:
@@ -91,12 +95,21 @@ class Contents:
                 yield DocumentError(passed_over)
 
 
-def _items(kind: kinds.Kind | None, member: archives.Member) -> Iterator[Item | DocumentError]:
+def _items(
+    kind: kinds.Kind | None, member: archives.Member, name: str
+) -> Iterator[Item | DocumentError]:
+    start = kinds.start_of(member.head)
     try:
         if kind == "relay_list":
             yield relay_list.parse(_whole(member))
-        elif kind == "downloads" and kinds.is_onionperf(kinds.start_of(member.head)):
-            yield from timings.onionperf(_whole(member))
+        elif kind == "downloads" and kinds.is_onionperf(start):
+            yield from onionperf.parse(_whole(member))
+        elif kind == "relay_rtts":
+            yield from ting.parse(_whole(member))
+        elif kind == "statistics" and kinds.METRICS_TITLES.search(start):
+            yield from metrics.parse(_whole(member), name)
+        elif kind == "statistics":
+            yield tornettools.parse(_whole(member), name)
         else:
             for document in documents.split(member.head, member.rest):
                 try:
@@ -121,7 +134,7 @@ def _parse_file(
     gaps: Sequence[Gap],
 ) -> dict[str, Any]:
     """The file's row of the inputs table."""
-    name, contents = name or files.as_text(path), Contents(path)
+    contents = Contents(path, name := name or files.as_text(path))
     problems: list[str] = []
     is_used, origin, in_a_row = False, None, 0
     for item in contents:

@@ -2,23 +2,41 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from flowfit.analysis import store
-from flowfit.analysis.tor import downloads, fitting, parsed, path_bounds
+from flowfit.analysis.tor import (
+    diagnosis,
+    downloads,
+    fitting,
+    forecasts,
+    loaded,
+    parsed,
+    path_bounds,
+    percentiles,
+    what_ifs,
+)
 from flowfit.analysis.tor.described import Descriptors
 from flowfit.analysis.tor.listing import STATUSES
 from flowfit.analysis.tor.network import Network
 from flowfit.analysis.tor.settings import Paths
+from flowfit.models.tor_paths import NoPathError
+from flowfit.models.tor_selection import Floats
 
 #: Relays are handed on for this many consensuses at a time.
 _BATCH = 24
 #: How many lists of relays get the full treatment.
 _DETAILED_LISTS = 8
+_OF_CONSENSUSES = (
+    *("consensuses", "path_bounds", "bound_percentiles", "path_remedies"),
+    *("load_forecasts", "relay_bottlenecks", "what_ifs"),
+)
 
 
 def tables(
@@ -27,52 +45,88 @@ def tables(
     """Each table's name and rows. `relays` comes in parts, if at all, and the others once."""
     stored = parsed.listings(folders)
     descriptors = Descriptors(parsed.descriptors(folders))
-    timed = downloads.with_consensus(parsed.downloads(folders), stored)
+    within = timedelta(hours=settings.consensus_within_h)
+    timed = downloads.with_consensus(parsed.downloads(folders), stored, within)
     timed_in = timed.partition_by("consensus_id", as_dict=True)
-    detailed = _detailed(stored)
+    samples = parsed.samples(folders)
+    detailed, featured = _detailed(stored), None
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     relays: list[pl.DataFrame] = []
     for done, item in enumerate(stored, 1):
         listing = item.load()
         network = Network(listing, descriptors.added_to(listing))
         key = {name: item.header[name] for name in ("consensus_id", "valid_after", "flavour")}
-        rows["consensuses"].append(key | _summary(network) | {"source": item.source})
+        about = {"source": item.source, "is_cropped": item.is_cropped}
+        rows["consensuses"].append(key | _summary(network) | about)
         for table, row in _modelled(network, settings, listing.consensus_id in detailed):
             rows[table].append(key | row)
+        if [listing.consensus_id] == detailed[:1] and not item.is_cropped:
+            featured = network
         if (own := (listing.consensus_id,)) in timed_in:
-            timed_in[own] = downloads.with_bounds(timed_in[own], network.relays)
+            cc_alg = listing.parameters.get("cc_alg")
+            timed_in[own] = downloads.with_bounds(timed_in[own], network.relays, cc_alg)
         relays.append(_relays(network, key))
         if len(relays) == _BATCH or done == len(stored):
             yield "relays", pl.concat(relays)
             relays = []
             if advance:
                 advance(done, len(stored))
-    for table in ("consensuses", "path_bounds", "bound_percentiles", "path_remedies"):
+    for table, row in _under_load(
+        featured, loaded.usual_rtts_s(timed, samples, settings), settings
+    ):
+        rows[table].append({"consensus_id": detailed[0]} | row)
+    for table in _OF_CONSENSUSES:
         yield table, store.frame(table, rows[table])
-    bounded = pl.concat([timed.clear(), *timed_in.values()]).sort("started_at", "client")
-    yield from zip(("downloads", "download_fits"), fitting.fit(bounded), strict=True)
+    bounded = pl.concat([timed.clear(), *timed_in.values()]).sort("download_id")
+    predicted, fits = fitting.fit(bounded)
+    yield "downloads", predicted[list(store.types_of("downloads"))]
+    yield "download_fits", fits
+    yield "download_diagnoses", diagnosis.diagnose(bounded)
+    yield from forecasts.tables(bounded, samples, settings)
+    published = parsed.rows(folders, "download_percentiles")
+    yield "download_percentiles", percentiles.table(bounded, samples, published)
+    yield "relay_rtts", parsed.rows(folders, "relay_rtts")
 
 
-def _detailed(stored: Sequence[parsed.StoredListing]) -> set[str]:
-    """The latest document of each origin and sort, and the first few lists."""
-    headers = [item.header for item in stored]
-    lists = (header["consensus_id"] for header in headers if header["flavour"] == "list")
-    latest = {
-        (header["origin"], header["flavour"] in STATUSES): header["consensus_id"]
-        for header in headers
-        if header["flavour"] != "list"
-    }
-    return {*latest.values(), *islice(lists, _DETAILED_LISTS)}
+def _detailed(stored: Sequence[parsed.StoredListing]) -> list[str]:
+    """The latest document of each origin and sort, and the first few lists. The one that says
+    most of the real network comes first."""
+
+    def merit(item: parsed.StoredListing) -> tuple[Any, ...]:
+        origin, flavour, moment = map(item.header.get, ("origin", "flavour", "valid_after"))
+        is_real = (origin != "lab", not item.is_cropped, origin is None, flavour in STATUSES)
+        return *is_real, moment.timestamp() if moment else 0, item.entries, flavour
+
+    ranked = sorted(stored, key=merit, reverse=True)
+    kept: dict[tuple[Any, ...], str] = {}
+    lists = count()
+    for header in (item.header for item in ranked):
+        if header["flavour"] == "list":
+            sort: tuple[Any, ...] = (min(next(lists), _DETAILED_LISTS - 1),)
+        else:
+            sort = (header["origin"], header["flavour"] in STATUSES)
+        kept.setdefault(sort, header["consensus_id"])
+    return list(kept.values())
+
+
+def _under_load(
+    network: Network | None, rtts_s: Floats, settings: Paths
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    # The private network's weights and advertised capacities mean nothing.
+    network = None if network and network.listing.origin == "lab" else network
+    with suppress(NoPathError):
+        yield from loaded.rows(network, rtts_s, settings) if network else ()
+    yield from (("what_ifs", row) for row in what_ifs.rows(network, rtts_s, settings))
 
 
 def _modelled(
     network: Network, settings: Paths, is_detailed: bool
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     for row in path_bounds.bounds(network, settings):
-        percentiles = row.pop("percentiles")
+        bounds = row.pop("percentiles")
         yield "path_bounds", row
         if is_detailed:
-            for percentile, bound in enumerate(percentiles, 1):
+            for percentile, bound in enumerate(bounds, 1):
                 yield "bound_percentiles", row | {"percentile": percentile, "bound": bound}
     if is_detailed:
         yield from (("path_remedies", row) for row in path_bounds.remedies(network, settings))
@@ -82,6 +136,7 @@ def _summary(network: Network) -> dict[str, Any]:
     listing, is_running = network.listing, network.is_running
     has_flags = network.relays["flags"].null_count() == 0
     is_exit = network.has["Exit"] & ~network.has["BadExit"]
+    has_policy = network.relays["exit_policy"].is_not_null().to_numpy()
     weights, capacities = map(network.bandwidths.get, ("weight", "advertised"))
     return {
         "declared_origin": listing.origin,
@@ -93,6 +148,7 @@ def _summary(network: Network) -> dict[str, Any]:
         "described_relays": int((is_running & network.relays["is_described"].to_numpy()).sum()),
         "total_bandwidth": weights and int(weights[0].sum()),
         "total_advertised_bps": capacities and capacities[0].sum(),
+        "relays_with_policy": int((is_running & has_policy).sum()),
         "cc_alg": listing.parameters.get("cc_alg"),
     }
 

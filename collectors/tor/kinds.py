@@ -6,7 +6,16 @@ from typing import Literal
 
 from flowfit.base import text
 
-Kind = Literal["consensus", "descriptors", "bandwidths", "downloads", "relay_list", "archive"]
+Kind = Literal[
+    "consensus",
+    "descriptors",
+    "bandwidths",
+    "downloads",
+    "statistics",
+    "relay_rtts",
+    "relay_list",
+    "archive",
+]
 #: CollecTor's folders that hold them.
 Collection = Literal[
     "consensuses",
@@ -39,6 +48,15 @@ BANDWIDTH_TITLE = re.compile(
     r"(?P<word>band ?width|bw|advertised|capacity|weight) ?(?:in )?(?P<unit>.{0,16})"
 )
 NAME_TITLE = re.compile(r"(?i)(relay|router|node)( ?(name|id))?|nick ?(name)?|name|fingerprint|id")
+#: The titles of Tor Metrics' tables of quartiles, in any program's way of saving them.
+METRICS_TITLES = re.compile(
+    r"(?im)^\W*date\W*?([,;\t])(?=.*\bsource\b).*\bq1\W+md\W+q3\b",
+)
+#: What tornettools makes of a simulation. Only its name says what such a file holds.
+SIMULATED_NAME = re.compile(
+    r"(?P<measure>round_trip_time|time_to_last_byte_recv|perfclient_circuit_build_time"
+    r"|perfclient_goodput(?:_5MiB)?)(?:\.(?P<server>exit|onionservice))?\.json(?:\.\w+)?$"
+)
 
 _KINDS: dict[str, Kind] = {
     "consensus": "consensus",
@@ -50,6 +68,8 @@ _KINDS: dict[str, Kind] = {
 _PREAMBLE = r"(?:\s*+[@#].*+)*+\s*+"
 _START = re.compile(_PREAMBLE + f"(?:{'|'.join(f'(?P<{k}>{v})' for k, v in STARTS.items())})")
 _ONIONPERF = re.compile(r'\s*\{.*?"(measurement_ip|tgen|onionperf)"', re.DOTALL)
+_TORNETTOOLS = re.compile(r'\s*\{\s*"(circuit_build_times|circuit_rtt|download_times)"\s*:')
+_TING = re.compile(r'\s*\{(?=[^\n]*"fp"\s*:|\s*"trials"\s*:)[^\n]*"(trials|time_start)"\s*:')
 _MOST_TITLE_ROWS = 20
 
 
@@ -59,7 +79,7 @@ def start_of(head: bytes) -> str:
     return start.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def kind_of(head: bytes) -> Kind | None:
+def kind_of(head: bytes, name: str = "") -> Kind | None:
     if head[257:262] == b"ustar":
         return "archive"
     start = start_of(head)
@@ -69,6 +89,10 @@ def kind_of(head: bytes) -> Kind | None:
         return _KINDS[str(match.lastgroup)]
     if is_onionperf(start):
         return "downloads"
+    if _TING.match(start):
+        return "relay_rtts"
+    if SIMULATED_NAME.search(name) or _TORNETTOOLS.match(start) or METRICS_TITLES.search(start):
+        return "statistics"
     return "relay_list" if list_header(start) else None
 
 

@@ -48,6 +48,8 @@ def blocks(source: Source, flow: Row) -> Iterator[Block]:
     title = f"Flow {flow['rank']}: {words.endpoints(flow)}"
     yield Heading(title, level=2, anchor=name, starts_page=history.has_rounds)
     yield _facts(source, flow)
+    for row in source.rows("from tor_connections where connection_id = ?", flow["connection_id"]):
+        yield Paragraph(words.relay(row))
     yield from time_spent.breakdown(source, history, way, subject, name if chart else "")
     if said := " ".join(_diagnosis(source, flow)):
         yield Paragraph(said)

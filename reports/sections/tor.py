@@ -1,265 +1,58 @@
-"""Tor's paths: the bound on their throughput, the remedies, and the trend."""
+"""The Tor section, and the parts of it that the commands print."""
 
 from collections.abc import Iterator
 
-from flowfit.base import units
-from flowfit.reports import tor_figures
-from flowfit.reports.content import (
-    Block,
-    Column,
-    Figure,
-    Heading,
-    Paragraph,
-    Plot,
-    Table,
-    left_out,
-    listed,
-    numbers,
+from flowfit.reports.content import Block, Heading, Lead, Leads, Paragraph
+from flowfit.reports.sections import (
+    tor_downloads,
+    tor_fits,
+    tor_forecasts,
+    tor_load,
+    tor_paths,
+    tor_relays,
+    tor_sources,
 )
-from flowfit.reports.sections import tor_downloads, tor_relays
-from flowfit.reports.source import Row, Source
-from flowfit.reports.tor_figures import REMEDIES, SELECTIONS
-from flowfit.reports.words import ORIGIN_WORDS
+from flowfit.reports.source import Source
 
-MOST_ROWS = 24
-#: For each basis: its column of relays, what a figure divides it by, and the unit that gives.
-_BASES = {
-    "weight": ("consensus_weight", 1, "weight"),
-    "advertised": ("advertised_bps", 1e6, "Mbit/s"),
-}
-_SORTS = {"v2": "Tor network status", "bandwidth": "bandwidth file", "list": "list of relays"}
-_PICKED = {name: f"by {words}" for name, words in SELECTIONS.items()} | {
-    "uniform": "if they are picked uniformly"
-}
-_STATUSES = "flavour in ('ns', 'microdesc', 'v2')"
-#: Each document with its time in words, and the basis that says most about its speed.
-_DOCUMENTS = """(
-    select * exclude (valid_after), strftime(valid_after, '%Y-%m-%d %H:%M') as moment,
-        declared_origin as origin,
-        if(total_advertised_bps > 0, 'advertised', 'weight') as basis
-    from consensuses
-)"""
+
+def leads(source: Source) -> Iterator[Lead]:
+    """In a private network, what limits a download was set beforehand."""
+    if source.rows("from downloads where origin is distinct from 'lab' limit 1"):
+        yield from tor_downloads.leads(source)
 
 
 def findings(source: Source) -> Iterator[str]:
-    if featured := _featured(source):
-        name = _named(source, featured)
-        sentence = f"The {name} lists {units.count(featured['relays'], 'running relay')}."
-        means = _means(source, featured)
-        if three := {rule: means[rule, 3] for rule in SELECTIONS if means.get((rule, 3))}:
-            what = "weight" if featured["basis"] == "weight" else "advertised capacity"
-            picks = (f"{_amount(featured, mean)} {_PICKED[rule]}" for rule, mean in three.items())
-            sentence += f" The slowest of three has a mean {what} of {listed(picks)}."
-        yield sentence
-    yield from tor_downloads.findings(source)
+    for part in (tor_downloads, tor_forecasts, tor_fits, tor_sources, tor_paths, tor_load):
+        yield from part.findings(source)
 
 
 def blocks(source: Source) -> Iterator[Block]:
-    if featured := _featured(source):
-        yield Heading("Tor paths")
-        yield from _bounds(source, featured)
-        yield from _remedies(source, featured)
-        yield from _over_time(source, featured)
-        yield from tor_relays.blocks(source, featured, _named(source, featured))
-    yield from tor_downloads.blocks(source)
+    for part in (tor_downloads, tor_fits, tor_sources, tor_forecasts, tor_paths):
+        yield from part.blocks(source)
 
 
-def _featured(source: Source) -> Row | None:
-    """The latest consensus, with field data before any other and a lab's last."""
-    rows = source.rows(
-        f"""from {_DOCUMENTS} order by coalesce(origin = 'lab', false), origin is not null,
-        {_STATUSES} desc, consensus_id in (select consensus_id from bound_percentiles) desc,
-        consensus_id desc limit 1"""
-    )
-    return rows[0] if rows else None
+def explained(source: Source, with_fits: bool) -> Iterator[Block]:
+    """For `flowfit explain`."""
+    if source.count("downloads"):
+        yield from tor_downloads.summary(source)
+        yield from tor_downloads.causes(source)
+        yield Leads(list(tor_downloads.leads(source)))
+        yield from tor_downloads.single(source)
+        yield from tor_fits.blocks(source) if with_fits else ()
+    yield from tor_sources.blocks(source)
+    if source.count("consensuses"):
+        yield from (Heading("Tor paths"), Paragraph(" ".join(tor_paths.findings(source))))
+        if not source.count("downloads"):
+            yield from tor_relays.blocks(source, tor_paths.name(source))
 
 
-def _named(source: Source, document: Row) -> str:
-    sort = _SORTS.get(document["flavour"], "Tor consensus")
-    if not document["moment"]:
-        return f"{sort} {source.name_of(document['source'])}"
-    origin = f"{document['origin']} " if document["origin"] else ""
-    return f"{origin}{sort} of {document['moment']} UTC"
+def expected(source: Source) -> Iterator[Block]:
+    """For `flowfit tor expect`."""
+    yield from tor_forecasts.blocks(source)
+    if source.count("consensuses"):
+        yield from tor_load.forecasts(source, tor_paths.name(source))
 
 
-def _amount(document: Row, value: float | None) -> str:
-    return units.rounded(value) if document["basis"] == "weight" else units.rate(value)
-
-
-def _means(source: Source, document: Row) -> dict[tuple[str, int], float]:
-    rows = source.rows("from path_bounds where consensus_id = ? and basis = ?", *_key(document))
-    return {(row["selection"], row["path_length"]): row["mean_bound"] for row in rows}
-
-
-def _key(document: Row) -> tuple[str, str]:
-    return document["consensus_id"], document["basis"]
-
-
-def _bounds(source: Source, featured: Row) -> Iterator[Block]:
-    column, scale, unit = _BASES[featured["basis"]]
-    yield Paragraph(
-        "A path is no faster than its slowest relay, and a longer path is likelier to include a "
-        "slow one (Pries et al.). The paper's rule picks the exit and the middles by bandwidth, "
-        "clipped at 1,500 KB/s. Today's weights every position, and keeps apart relays of one "
-        "subnet or family. "
-        + (
-            "The unit here is the consensus weight, which ranks relays but is not a speed that a "
-            "download would reach. Server descriptors among the inputs would give capacities."
-            if featured["basis"] == "weight"
-            else "Bandwidth here is the capacity that each relay advertises, which all of its "
-            "circuits share."
-        )
-    )
-    bounds = source.frame(
-        """select selection, path_length, columns('_bound$') / $3 from path_bounds
-        where consensus_id = $1 and basis = $2 and mean_bound > 0 order by path_length""",
-        *_key(featured),
-        scale,
-    )
-    if not len(bounds):
-        yield Paragraph(f"No relay in the {_named(source, featured)} has a known bandwidth.")
-        return
-    relays = source.frame(
-        f"""select {column} / ? as value from relays where consensus_id = ? and value is not null
-        and coalesce(list_has_all(flags, ['Running', 'Valid']), true)""",
-        scale,
-        featured["consensus_id"],
-    )
-    percentiles = source.frame(
-        """select selection, percentile, bound / $3 as bound from bound_percentiles
-        where consensus_id = $1 and basis = $2 and path_length = 3 order by percentile""",
-        *_key(featured),
-        scale,
-    )
-    name = _named(source, featured)
-    if (percentiles["bound"] > 0).any() and (relays["value"] > 0).any():
-        yield Figure(
-            "tor-relays",
-            f"The relays of the {name}, and the bound on a path of three.",
-            Plot(lambda to: tor_figures.relays_and_bounds(to, relays["value"], percentiles, unit)),
-        )
-    yield Figure(
-        "tor-bound",
-        f"The bound against path length in the {name}: its mean, and its 10th to 90th percentile. "
-        "A path of one is an exit alone.",
-        Plot(lambda figure: tor_figures.bound_against_length(figure, bounds, unit)),
-    )
-
-
-def _remedies(source: Source, featured: Row) -> Iterator[Block]:
-    _, scale, unit = _BASES[featured["basis"]]
-    rows = source.rows("from path_remedies where consensus_id = ? and basis = ?", *_key(featured))
-    if not rows:
-        return
-    loads = sorted({row["circuits"] for row in rows})
-    load, adversary = loads[len(loads) // 2], source.config["tor"]["adversary_share"]
-    yield Heading("Speed against anonymity", level=2)
-    yield Paragraph(
-        "The paper's remedies are to use only the top relays; to keep the relays with half of all "
-        "bandwidth for a fast class, here a quarter of the circuits; and to match the middle to "
-        "the slower end. Busy circuits share each relay max-min fairly. The adversary holds "
-        f"{adversary:.0%} of all bandwidth, in the relays that serve it best."
-    )
-    frame = source.frame(
-        """select * replace (p50_throughput / $3 as p50_throughput) from path_remedies
-        where consensus_id = $1 and basis = $2 and circuits = $4""",
-        *_key(featured),
-        scale,
-        load,
-    )
-    yield Figure(
-        "tor-frontier",
-        f"The frontier with {units.count(load, 'busy circuit')} in the {_named(source, featured)}. "
-        "Each line runs from all relays to the top 50%, 25%, 10% and 5%. More entropy is better, "
-        "and so is a smaller chance.",
-        Plot(lambda figure: tor_figures.frontier(figure, frame, unit)),
-    )
-    rule = [name for name in SELECTIONS if any(row["selection"] == name for row in rows)][-1]
-    outcomes: dict[tuple[int, float], dict[int, Row]] = {}
-    for row in rows:
-        if row["selection"] == rule:
-            place = (list(REMEDIES).index(row["remedy"]), -row["relay_share"])
-            outcomes.setdefault(place, {})[row["circuits"]] = row
-    yield Table(
-        f"Each remedy on top of {SELECTIONS[rule]}{' selection' * (rule == 'uniform')}, with the "
-        f"median throughput under each load{', as a weight' * (unit == 'weight')}.",
-        [
-            Column("Remedy"),
-            *numbers("Relays", *(units.count(n, "circuit") for n in loads), "Entropy", "Both ends"),
-        ],
-        [
-            (
-                REMEDIES[first["remedy"]].capitalize(),
-                f"{first['relay_share']:.0%}",
-                *(_amount(featured, by_load.get(n, {}).get("p50_throughput")) for n in loads),
-                f"{first['entropy_bits']:.1f} bits",
-                units.percent(first["both_ends_probability"]),
-            )
-            for _, by_load in sorted(outcomes.items())
-            for first in [next(iter(by_load.values()))]
-        ],
-    )
-
-
-def _over_time(source: Source, featured: Row) -> Iterator[Block]:
-    total = source.count("consensuses")
-    yield Heading("The consensuses" if total > 1 else "The consensus", level=2)
-    alike = f"{_STATUSES} and declared_origin is not distinct from ?"
-    counts = source.frame(
-        f"""select valid_after::timestamp as moment, max(columns('^(relays|guards|exits)$'))
-        from consensuses where {alike} group by 1 order by 1""",
-        featured["origin"],
-    )
-    if len(counts) > 1:
-        # Only weights are known for every consensus, unless these are from before there were any.
-        has_weights = source.rows(
-            f"from consensuses where {alike} and total_bandwidth > 0 limit 1", featured["origin"]
-        )
-        basis = "weight" if has_weights else "advertised"
-        _, scale, unit = _BASES[basis]
-        bounds = source.frame(
-            f"""select valid_after::timestamp as moment, selection,
-                avg(mean_bound) / ? as mean_bound
-            from path_bounds join consensuses using (consensus_id, valid_after, flavour)
-            where {alike} and basis = ? and path_length = 3 and mean_bound > 0
-            group by 1, 2 order by 1""",
-            scale,
-            featured["origin"],
-            basis,
-        )
-        origin = f" ({ORIGIN_WORDS[featured['origin']]})" if featured["origin"] else ""
-        yield Figure(
-            "tor-trend",
-            f"The network at {len(counts):,} times{origin}, and the mean bound on a path of three. "
-            "Today's rule is applied to consensuses of every age.",
-            Plot(lambda figure: tor_figures.trends(figure, counts, bounds, unit)),
-        )
-    rows = source.rows(f"from {_DOCUMENTS} order by moment desc, consensus_id limit ?", MOST_ROWS)
-    yield Table(
-        "Latest first, with the mean bound on a path of three under each rule. A bound with no "
-        f"unit is a consensus weight.{left_out(len(rows), total, 'consensuses')}",
-        [
-            Column("Valid after (UTC)"),
-            *numbers("Relays", "Guards", "Exits", "Uniform", "Paper", "Today"),
-        ],
-        [
-            (
-                _label(source, row),
-                *(
-                    units.UNKNOWN if row[n] is None else f"{row[n]:,}"
-                    for n in ("relays", "guards", "exits")
-                ),
-                *(_amount(row, means[r, 3]) if (r, 3) in means else "none" for r in SELECTIONS),
-            )
-            for row in rows
-            for means in [_means(source, row)]
-        ],
-    )
-
-
-def _label(source: Source, document: Row) -> str:
-    if not document["moment"]:
-        return source.name_of(document["source"])
-    asides = [document["flavour"]] * (document["flavour"] != "ns")
-    asides += [ORIGIN_WORDS[document["origin"]]] if document["origin"] else []
-    return str(document["moment"]) + (f" ({', '.join(asides)})" if asides else "")
+def changed(source: Source) -> Iterator[Block]:
+    """For `flowfit tor what-if`."""
+    return tor_load.what_ifs(source, tor_paths.name(source))

@@ -1,138 +1,205 @@
-"""Timed downloads through Tor, and how well the models predict them."""
+"""Timed downloads through Tor: where their time went, why, and what would help."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flowfit.base import units
-from flowfit.reports import tor_figures
+from flowfit.reports import tor_download_figures, tor_words, words
 from flowfit.reports.content import (
     Block,
+    Browsing,
     Column,
     Figure,
     Heading,
+    Lead,
     Paragraph,
     Plot,
     Table,
     left_out,
+    listed,
     numbers,
+    sentence,
 )
 from flowfit.reports.source import Row, Source
-from flowfit.reports.words import ORIGIN_WORDS
+from flowfit.reports.tor_words import CAUSES, DOWNLOADS, PHASES
 
-MOST_ROWS, MOST_PANELS, MOST_POINTS = 20, 3, 1500
-_BASES = {"weight": "consensus weight", "advertised": "advertised capacity", "limit": "rate limit"}
-_MODELS = ("bottleneck", "power", "window", "constant")
-#: Each client's fit that is shown, with the errors of all models on the same basis. Among
-#: downloads with a throughput of zero no error is a number, and such a fit is left out.
-_FITS = """from (select shown.*, map(list(other.model), list(other.median_error)) as errors
-    from download_fits shown join download_fits other
-        on (shown.client, shown.server, shown.measure, shown.basis)
-        is not distinct from (other.client, other.server, other.measure, other.basis)
-    where shown.is_best and isfinite(shown.median_error) group by all)
-    order by origin is not null, downloads desc, client, server, measure"""
+MOST_SETS, MOST_LEADS, MOST_LISTED, PRINTED = 20, 3, 100, 5
+#: A cause with less of the time gets no lead.
+LEAST_SHARE = 0.05
+#: Of the most real origin that there is.
+_CAUSES = f"""with real as (
+    from {DOWNLOADS} qualify rank() over (order by origin is not null, origin) = 1
+)
+select root_cause, origin, count(*) as downloads, sum(root_cause_s) as time_s,
+    sum(root_cause_s) / (select sum(duration_s) from real) as share,
+    (select count(*) from real) as total, median(speedup) as speedup, mode(how order by how) as how,
+    sum(root_cause_s) filter (confidence = 'uncertain') / sum(root_cause_s) as doubt,
+    arg_min(evidence, (root_cause_s < middle_s, root_cause_s, download_id)) as evidence
+from (select *, median(root_cause_s) over (partition by root_cause) as middle_s from real)
+group by all order by time_s desc nulls last, root_cause"""
+
+
+def leads(source: Source) -> Iterator[Lead]:
+    """The root causes that cost most time."""
+    for cause in source.rows(_CAUSES)[:MOST_LEADS]:
+        if (cause["share"] or 0) < LEAST_SHARE or not cause["how"]:
+            continue
+        took = "may have taken" if (cause["doubt"] or 0) > 0.5 else "took"
+        data = f" ({words.ORIGIN_WORDS[cause['origin']]})" if cause["origin"] else ""
+        title = (
+            f"{sentence(CAUSES[cause['root_cause']])} {took} {units.duration(cause['time_s'])}, "
+            f"{cause['share']:.0%} of the Tor downloads' time{data}"
+        )
+        text = f"It is the root cause of {cause['downloads']:,} of {cause['total']:,} downloads. "
+        text += "Take a typical one. " * (cause["downloads"] > 1) + cause["evidence"]
+        gain = (
+            cause["speedup"]
+            and f" Such a download would be up to {tor_words.times(cause['speedup'])} times as fast."
+        )
+        yield Lead(
+            title, text, cause["how"] + (gain or ""), "Evidence: the downloads", "tor-causes"
+        )
 
 
 def findings(source: Source) -> Iterator[str]:
-    if fits := source.rows(_FITS):
-        fit = fits[0]
+    if count := source.count("downloads"):
+        failed = source.row(f"select count(error) as n from {DOWNLOADS}")["n"]
         yield (
-            f"On {fit['downloads']:,} Tor downloads by {_client(fit)}, the least "
-            f"{_BASES[fit['basis']]} on the path predicts throughput with a median error of "
-            f"{units.percent(fit['median_error'])}. A guess that knows nothing of the path has "
-            f"{units.percent(fit['errors']['constant'])}."
+            f"The inputs have {units.count(count, 'Tor download')}"
+            + f", of which {failed:,} failed" * bool(failed)
+            + "."
         )
-    elif count := source.count("downloads"):
-        yield f"The inputs have {units.count(count, 'Tor download')}, to which no model was fitted."
 
 
 def blocks(source: Source) -> Iterator[Block]:
-    if not source.count("downloads"):
-        return
+    if source.count("downloads"):
+        yield from summary(source)
+        yield from causes(source)
+        yield from single(source)
+
+
+def summary(source: Source) -> Iterator[Block]:
     yield Heading("Tor downloads")
-    # The lab sizes each download by its path.
+    shares = ", ".join(
+        f"sum({name}) / sum(duration_s) filter (steady_s >= 0) as {name}" for name in PHASES
+    )
     groups = source.rows(
-        """select client, server, origin, if(origin = 'lab', null, size_bytes) as size,
-            count(*) as n, count(error) as failed, count(consensus_id) as dated,
-            median(rtt_s) as rtt_s, median(coalesce(steady_bps, goodput_bps)) as rate_bps
-        from downloads group by all order by n desc, client, server, size"""
+        f"""select client, server, origin, size, count(*) as n, count(error) as failed,
+            median(rtt_s) as rtt, median(duration_s) as duration,
+            median(coalesce(steady_bps, goodput_bps)) as rate_bps, {shares}
+        from {DOWNLOADS} group by all order by origin is not null, n desc, client, server, size"""
     )
+    shown = groups[:MOST_SETS]
+    if shown:
+        yield Table(
+            "Each set of downloads, with its medians. Throughput is over the second half of the "
+            "file, or below 200 kB over all of it." + left_out(MOST_SETS, len(groups), "downloads"),
+            [Column("Set"), *numbers("Size", "Count", "Failed", "RTT", "Time", "Throughput")],
+            [
+                (
+                    f"{number}. {tor_words.client(row)}",
+                    tor_words.size(row["size"]),
+                    *(f"{row[name]:,}" for name in ("n", "failed")),
+                    *(words.cell(row[name], units.duration) for name in ("rtt", "duration")),
+                    words.cell(row["rate_bps"], units.rate),
+                )
+                for number, row in enumerate(shown, 1)
+            ],
+        )
+    if said := " ".join(_left_out(source)):
+        yield Paragraph(said)
+    if timed := {n: row for n, row in enumerate(shown, 1) if row["steady_s"] is not None}:
+        yield Heading("Where their time went", level=2)
+        yield Table(
+            "The share of each set's time in each phase. The ramp is what a slow beginning cost. "
+            "A dash marks a phase that the records do not tell from the next.",
+            [Column("Set"), *numbers(*map(sentence, PHASES.values()))],
+            [
+                (str(number), *(words.cell(row[name], "{:.0%}".format) for name in PHASES))
+                for number, row in timed.items()
+            ],
+        )
+        yield Figure(
+            "tor-phases",
+            "Where the time of each set of downloads went.",
+            Plot(lambda figure: tor_download_figures.phases(figure, timed)),
+        )
+
+
+def _left_out(source: Source) -> Iterator[str]:
+    counts = source.row(
+        """select count(*) filter (is_filtered_out) as filtered,
+            count(*) filter (consensus_id is null) as undated,
+            count(*) filter (consensus_id is not null and path is not null
+                and coalesce(min_weight, min_advertised_bps) is null) as unlisted
+        from downloads"""
+    )
+    if count := counts["filtered"]:
+        yield f"OnionPerf's filters exclude the circuits of {units.count(count, 'more download')}."
+    if count := counts["undated"]:
+        hours = source.config["tor"]["consensus_within_h"]
+        yield (
+            f"For {units.count(count, 'download')}, the inputs have no consensus within {hours:g} "
+            "hours (tor.consensus_within_h), so nothing is known of the relays."
+        )
+    if count := counts["unlisted"]:
+        yield f"For {units.count(count, 'download')}, a relay of the path is not in the consensus."
+
+
+def causes(source: Source) -> Iterator[Block]:
+    if not (rows := source.rows(_CAUSES)):
+        return
+    data = f" ({words.ORIGIN_WORDS[rows[0]['origin']]})" if rows[0]["origin"] else ""
+    yield Heading("Why they were slow", level=2, anchor="tor-causes")
     yield Table(
-        "The downloads, with their median RTT and throughput. Throughput is over the second half "
-        "of the file, or below 200 kB over all of it."
-        + left_out(MOST_ROWS, len(groups), "downloads"),
-        [Column("Client"), *numbers("Size", "Downloads", "Failed", "Median RTT", "Throughput")],
+        f"The root causes of {units.count(rows[0]['total'], 'download')}{data}. Each download's is "
+        "the cause that took most of its time. The share is of the time of all that finished.",
+        [Column("Root cause"), *numbers("Downloads", "Time", "Share")],
         [
             (
-                _client(row),
-                "varies" if row["size"] is None else units.size(row["size"]),
-                f"{row['n']:,}",
-                f"{row['failed']:,}",
-                units.duration(row["rtt_s"]),
-                units.rate(row["rate_bps"]),
+                sentence(CAUSES[row["root_cause"]]),
+                f"{row['downloads']:,}",
+                words.cell(row["time_s"], units.duration),
+                words.cell(row["share"], "{:.0%}".format),
             )
-            for row in groups[:MOST_ROWS]
+            for row in rows
         ],
     )
-    if undated := sum(row["n"] - row["dated"] for row in groups):
-        yield Paragraph(
-            f"For {units.count(undated, 'download')}, the inputs have no consensus within 48 "
-            "hours. Add one to set them beside the relays on their paths."
+
+
+def single(source: Source, download_id: int | None = None) -> Iterator[Block]:
+    """One download, or else the slowest."""
+    rows = source.rows(
+        """select * exclude (started_at), strftime(started_at, '%Y-%m-%d %H:%M:%S') as moment
+        from downloads join download_diagnoses using (download_id)
+        where coalesce(download_id = ?, duration_s > 0 and not is_filtered_out)
+        order by origin is not null, duration_s desc, download_id limit ?""",
+        download_id,
+        MOST_LISTED,
+    )
+    if rows:
+        yield Table(
+            "The download." if download_id else "The slowest downloads, by their download_id.",
+            [Column("Download"), *numbers("Size", "Time")],
+            [_described(row) for row in rows],
+            Browsing(
+                "download_diagnoses",
+                source.count("downloads"),
+                PRINTED,
+                [(row["download_id"], row["size_bytes"], row["duration_s"]) for row in rows],
+            ),
         )
-    if fits := source.rows(_FITS):
-        yield from _fits(source, fits)
 
 
-def _fits(source: Source, fits: list[Row]) -> Iterator[Block]:
-    yield Paragraph(
-        "The paper's model makes throughput proportional to the path's slowest relay. A power of "
-        "that bound is looser. The window model adds a cap that falls with the circuit's RTT. A "
-        "constant knows nothing of the path, and a model that does no better explains nothing. "
-        "Each is fitted on some circuits and judged on those with other slowest relays."
+def _described(row: Row) -> Sequence[str]:
+    spent = [f"{name} {units.duration(row[key])}" for key, name in PHASES.items() if row[key]]
+    said = [f"{sentence(listed(spent))}."] if spent else []
+    label = "Root cause: " * (not row["error"])
+    said += [sentence(f"{label}{CAUSES[row['root_cause']]}."), row["evidence"]]
+    said += [f"Its error was {row['error']}."] * bool(row["error"])
+    if row["speedup"]:
+        said += [row["how"], f"It would be up to {tor_words.times(row['speedup'])} times as fast."]
+    return (
+        f"{row['download_id']}. {tor_words.client(row)} at {row['moment']} UTC\n{' '.join(said)}",
+        tor_words.size(row["size_bytes"]),
+        words.cell(row["duration_s"], units.duration),
     )
-    yield Table(
-        "Each model's median error, and the rank correlation of the bound with throughput."
-        + left_out(MOST_ROWS, len(fits), "download_fits"),
-        [
-            Column("Set"),
-            *numbers("Downloads", "Correlation", "Paper", "Power", "Window", "Constant"),
-        ],
-        [
-            (
-                f"{number}. {_client(fit)}\nby {_BASES[fit['basis']]}"
-                + (", below 200 kB" if fit["measure"] == "goodput_bps" else ""),
-                f"{fit['downloads']:,}",
-                units.UNKNOWN
-                if fit["rank_correlation"] is None
-                else f"{fit['rank_correlation']:.2f}",
-                *(units.percent(fit["errors"][model]) for model in _MODELS),
-            )
-            for number, fit in enumerate(fits[:MOST_ROWS], 1)
-        ],
-    )
-    groups = [
-        source.frame(
-            """select predicted_bps / 1e6 as predicted,
-                coalesce(steady_bps, goodput_bps) / 1e6 as measured
-            from downloads where client is not distinct from ? and server = ?
-                and (steady_bps is not null) = ? and predicted_bps is not null
-            order by hash(started_at) limit ?""",
-            fit["client"],
-            fit["server"],
-            fit["measure"] == "steady_bps",
-            MOST_POINTS,
-        )
-        for fit in fits[:MOST_PANELS]
-    ]
-    clients = "; ".join(map(_client, fits[:MOST_PANELS]))
-    yield Figure(
-        "tor-downloads",
-        f"The paper's model against measured throughput: {clients}.",
-        Plot(lambda figure: tor_figures.downloads(figure, groups)),
-    )
-
-
-def _client(row: Row) -> str:
-    if row["origin"] == "lab":
-        return f"the private network ({ORIGIN_WORDS['lab']})"
-    asides = ["onion service"] * (row["server"] == "onion")
-    asides += [ORIGIN_WORDS[row["origin"]]] if row["origin"] else []
-    return (row["client"] or "an unnamed client") + (f" ({', '.join(asides)})" if asides else "")

@@ -1,50 +1,52 @@
-"""The relays that paths are likeliest to have."""
+"""The relays that are likeliest to hold a path back."""
 
 from collections.abc import Iterator
 
 from flowfit.base import units
+from flowfit.reports import words
 from flowfit.reports.content import Block, Browsing, Column, Heading, Table, numbers
-from flowfit.reports.source import Row, Source
+from flowfit.reports.source import Source
 
 MOST_ROWS, PRINTED_ROWS = 100, 10
-_NUMBERS = {
-    "consensus_weight": ("Weight", "{:,}".format),
-    "advertised_bps": ("Advertised", units.rate),
-    "guard_probability": ("Guard", units.percent),
-    "middle_probability": ("Middle", units.percent),
-    "exit_probability": ("Exit", units.percent),
+_CHANCES = {
+    "path_probability": "On the path",
+    "bottleneck_probability": "Bottleneck",
+    "limiting_probability": "Under load",
 }
 
 
-def blocks(source: Source, document: Row, name: str) -> Iterator[Block]:
+def blocks(source: Source, name: str) -> Iterator[Block]:
+    """`name` is that of the consensus."""
     relays = source.rows(
-        """from relays where consensus_id = ?
-        order by consensus_weight desc, advertised_bps desc, fingerprint, nickname limit ?""",
-        document["consensus_id"],
+        """select *, sum(bottleneck_probability) over (order by bottleneck_probability desc,
+            bandwidth, fingerprint, nickname rows unbounded preceding) as so_far
+        from relay_bottlenecks order by so_far, fingerprint, nickname limit ?""",
         MOST_ROWS,
     )
     if not any(relay["nickname"] or relay["fingerprint"] for relay in relays):
         return
-    known = {c: look for c, look in _NUMBERS.items() if any(relay[c] for relay in relays)}
-    yield Heading("The largest relays", level=2, anchor="tor-relays")
+    is_weight = relays[0]["basis"] == "weight"
+    top = relays[:PRINTED_ROWS]
+    yield Heading("The likeliest bottlenecks", level=2, anchor="tor-relays")
     yield Table(
-        f"The largest relays of the {name}"
-        + (", with their chances of each place in a path." if "exit_probability" in known else "."),
-        [Column("Relay"), *numbers(*(title for title, _ in known.values()))],
+        f"The share of all paths in the {name} on which each relay lies, on which it is the "
+        f"bottleneck by having the least {'weight' if is_weight else 'capacity'}, and whose rate "
+        "it "
+        f"sets when {units.count(relays[0]['circuits'], 'busy download')} share the relays. The "
+        f"first {len(top)} are the bottleneck of {units.percent(top[-1]['so_far'])} of the paths.",
+        [Column("Relay"), *numbers("Weight" if is_weight else "Advertised", *_CHANCES.values())],
         [
             (
                 "\n".join(filter(None, [relay["nickname"], relay["fingerprint"]])),
-                *(
-                    units.UNKNOWN if relay[column] is None else form(relay[column])
-                    for column, (_, form) in known.items()
-                ),
+                f"{relay['bandwidth']:,.0f}" if is_weight else units.rate(relay["bandwidth"]),
+                *(words.cell(relay[column], "{:.2%}".format) for column in _CHANCES),
             )
             for relay in relays
         ],
         Browsing(
-            "relays",
-            document["entries"],
+            "relay_bottlenecks",
+            source.count("relay_bottlenecks"),
             PRINTED_ROWS,
-            [(None, *map(relay.get, known)) for relay in relays],
+            [(None, relay["bandwidth"], *map(relay.get, _CHANCES)) for relay in relays],
         ),
     )

@@ -8,8 +8,8 @@ table! {
         /// Absolute path, or `-` for standard input. For days that CollecTor lacks, their kind and
         /// range.
         path: String as path,
-        /// `capture`; of Tor's `consensus`, `descriptors`, `bandwidths`, `downloads`, `relay_list`
-        /// or `archive`; NULL if the content is none of them.
+        /// `capture`; of Tor's `consensus`, `descriptors`, `bandwidths`, `downloads`, `statistics`,
+        /// `relay_rtts`, `relay_list` or `archive`; NULL if the content is none of them.
         kind: Option<&'static str>,
         /// `ok`; `partial` (damaged or incomplete, and the readable part was used); `rejected`; or
         /// `ignored` (found in a folder, and neither content nor name says that it is for flowfit).

@@ -30,6 +30,13 @@ def duration(seconds: float | None) -> str:
     return _scaled(None if seconds is None else seconds * 1e6, ("µs", "ms", "s"))
 
 
+def span(seconds: float) -> str:
+    """A longer time, in whole numbers of a unit that it has at least two of."""
+    steps = {"year": 31_557_600, "day": 86_400, "hour": 3600, "minute": 60}
+    unit = next((name for name, step_s in steps.items() if seconds >= 2 * step_s), "second")
+    return count(round(seconds / steps.get(unit, 1)), unit)
+
+
 def percent(share: float | None) -> str:
     return UNKNOWN if share is None else f"{rounded(100 * share)}%"
 

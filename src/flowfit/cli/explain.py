@@ -1,6 +1,7 @@
 """`flowfit explain`: why the connections in some captures are slow, and what would help."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,34 +9,37 @@ import click
 
 from flowfit.base import files
 from flowfit.base.errors import UsageError
-from flowfit.cli.shared import rotated_option, traffic_options
+from flowfit.cli import tor_answers
+from flowfit.cli.shared import format_option, rotated_option, traffic_options
 
 if TYPE_CHECKING:
     import polars as pl
 
     from flowfit.analysis.findings import Findings
     from flowfit.analysis.traffic import Traffic
+    from flowfit.collectors.files import Found
     from flowfit.reports.legs import Route
 
 MOST_SHOWN = 5
 #: The tables that only a page needs.
 _FOR_PAGES = ("events", "exchanges")
+_NEEDS_CONSENSUS = "Beside a capture, only a consensus is of use. Explain Tor's downloads alone."
 
 
-@click.command(short_help="Say why a capture's connections are slow, and what would help.")
+@click.command(short_help="Say why connections or Tor downloads are slow, and what would help.")
 @click.argument(
     "captures",
     metavar="CAPTURE...",
     nargs=-1,
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(path_type=Path),
 )
 @click.option(
     "--flow",
     "chosen",
     metavar="FLOW",
-    help="A port, ADDRESS:PORT or flow_id.  [default: the five connections that lost most time; "
-    "in JSON, the five largest bulk flows]",
+    help="A port, ADDRESS:PORT, flow_id or download_id.  [default: the five connections that lost "
+    "most time; in JSON, the five largest bulk flows]",
 )
 @click.option("--fits", is_flag=True, help="Also print the fitted parameters and the models.")
 @click.option(
@@ -52,14 +56,8 @@ _FOR_PAGES = ("events", "exchanges")
 )
 @traffic_options
 @rotated_option
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="How to print it.",
-)
+@tor_answers.within_option
+@format_option
 def explain(
     captures: tuple[Path, ...],
     chosen: str | None,
@@ -68,21 +66,78 @@ def explain(
     html: Path | None,
     traffic: "Traffic | None",
     rotated: bool,
+    consensus_within_h: str | None,
     form: str,
 ) -> None:
     """Say where the time of a capture's connections went, and what would make them faster.
 
     CAPTURE may be an archive, or a file in one, as in traces.zip/client.pcap. Given captures of one
     transfer from several points, it also says between which two each fault lies.
-    """
-    from flowfit.analysis import overview
-    from flowfit.analysis.findings import examine_capture
-    from flowfit.reports import explanation
 
+    Given Tor's files or a folder of them, it says why their downloads were slow. Given a capture
+    and a consensus, it names the relays that the connections go to.
+    """
     for path, purpose in ((scenario, "scenario"), (html, "page")):
         if path and path.exists():
             raise UsageError(f"{files.as_text(path)} exists; choose a new file for the {purpose}")
+    captures, tors = _sorted_out(captures)
+    options = {"consensus_within_h": consensus_within_h}
+    if not captures:
+        if scenario or traffic or rotated:
+            raise UsageError("--scenario, --rotated and a choice of traffic need a capture")
+        tor_answers.explain(tors, options, chosen, fits, html, form)
+        return
+
+    from flowfit.analysis.findings import examine_capture
+
     findings = examine_capture(captures, rotated=rotated, more=_FOR_PAGES if html else ())
+    with ExitStack() as opened:
+        if tors:
+            from flowfit.analysis.tor.examined import with_relays
+
+            source = opened.enter_context(tor_answers.examined(tors, options, "explain", False))
+            findings = with_relays(findings, source.connection)
+            if findings.tables["tor_connections"].is_empty():
+                has_any = source.count("consensuses")
+                said = "No connection goes to a listed relay." if has_any else _NEEDS_CONSENSUS
+                click.echo(said, err=True)
+        _explain(findings, captures, chosen, fits, scenario, html, traffic, form)
+
+
+def _sorted_out(paths: tuple[Path, ...]) -> tuple[tuple[Path, ...], list["Found"]]:
+    """Those that may be captures, and Tor's files. A pipe can be read only once."""
+    from flowfit.collectors.files import CAPTURE_KINDS, discover, identify
+
+    captures, tors = [], []
+    for path in paths:
+        if path.is_dir():
+            found = [file for file in discover([path]) if file.kind not in CAPTURE_KINDS]
+            if not any(file.kind for file in found):
+                raise UsageError(
+                    f"{files.as_text(path)} is a folder with none of Tor's files; name a capture, "
+                    "or use `flowfit analyze`"
+                )
+            tors += found
+        elif path.is_file() and (file := identify(path, True)).kind not in (None, *CAPTURE_KINDS):
+            tors.append(file)
+        else:
+            captures.append(path)
+    return tuple(captures), tors
+
+
+def _explain(
+    findings: "Findings",
+    captures: tuple[Path, ...],
+    chosen: str | None,
+    fits: bool,
+    scenario: Path | None,
+    html: Path | None,
+    traffic: "Traffic | None",
+    form: str,
+) -> None:
+    from flowfit.analysis import overview
+    from flowfit.reports import explanation
+
     if traffic:
         tables = (findings.tables[table].lazy() for table in ("flows", "captures"))
         findings = findings.only(traffic.connection_ids(*tables))

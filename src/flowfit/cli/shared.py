@@ -39,6 +39,14 @@ results_option = click.option(
     metavar="DIR",
     help="The results folder.",
 )
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="How to print it.",
+)
 packets_option = click.option(
     "--packets", is_flag=True, help="Also write a table of every packet's headers."
 )

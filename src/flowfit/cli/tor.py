@@ -1,4 +1,4 @@
-"""`flowfit tor`: the collectors of Tor's data."""
+"""`flowfit tor`: the collectors of Tor's data, beside the commands of `tor_answers`."""
 
 import os
 import shlex
@@ -12,6 +12,7 @@ import click
 from flowfit.base import files, units
 from flowfit.base.errors import SOME_REJECTED, UsageError
 from flowfit.base.progress import progress_bar
+from flowfit.cli import tor_answers
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import validated
 from flowfit.collectors.tor.kinds import Collection
@@ -29,7 +30,11 @@ def _folder_option(default: str, words: str) -> Callable[[Command], Command]:
 
 @click.group()
 def tor() -> None:
-    """Collect Tor's data."""
+    """Collect Tor's data, and ask what to expect of it."""
+
+
+tor.add_command(tor_answers.expect)
+tor.add_command(tor_answers.what_if)
 
 
 @tor.command(short_help="Download days from CollecTor.")
@@ -102,7 +107,7 @@ def lab(scenario: Path | None, output: Path, no_report: bool) -> None:
     """Time downloads in a private network of real tor processes, and test the model on them.
 
     SCENARIO is a YAML file with the relays' rates and the circuits. Without one, ten relays and
-    32 circuits take four minutes. The network sees only its own loopback interface.
+    32 circuits take four minutes. The network reaches nothing outside itself.
     """
     from flowfit.base import yaml_files
     from flowfit.collectors.tor import lab as private
@@ -141,7 +146,8 @@ def _show_fit(folder: Path) -> None:
         (failed,) = connection.sql("select count(error) from downloads").fetchall()[0]
         fits = connection.sql(
             """select downloads, factor, median_error, max_error from download_fits
-            where basis = 'limit' and model = 'bottleneck' order by downloads desc limit 1"""
+            where basis = 'limit' and model = 'bottleneck' and client = 'lab'
+            order by downloads desc limit 1"""
         ).fetchall()
     if failed:
         click.echo(f"{units.count(failed, 'download')} failed; see the downloads table.", err=True)

@@ -1,0 +1,223 @@
+"""Gives each download the cause that took most of its time, and the remedy for that."""
+
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from flowfit.analysis import store
+from flowfit.analysis.tor import phases
+from flowfit.analysis.tor.phases import Phases, Row
+from flowfit.base import units
+from flowfit.models import tor_window
+
+#: The day of tor 0.4.7.7, the first stable release with congestion control.
+CONGESTION_CONTROL_SINCE = datetime(2022, 4, 27, tzinfo=UTC)
+#: In the private network (benchmarks/tor_lab.py), a download that only its window holds back gets
+#: a little over half of what that allows at the idle RTT, and a relay passes 75% of its limit.
+WINDOW_FULL, WINDOW_SPARE, RELAY_FULL = 0.5, 0.4, 0.7
+#: No download outruns its window, so beyond this share the RTT on record is not the circuit's.
+_WINDOW_OUTRUN = 1.5
+#: No path on Earth has a longer round trip, but for its queues.
+_LONGEST_RTT_S = 1.5
+#: The window goes from the client to the exit. In Torperf's files that round trip is about this
+#: share of the one to the server, and a last hop below the second share was not timed rightly.
+_EXIT_SHARE, _LEAST_EXIT_SHARE = 0.65, 0.2
+#: Each remedy's name, and how to make it.
+_REMEDIES = {
+    "race_circuits": "Open a second stream on another circuit if the first has no answer within a "
+    "few round trips. tor's own timeout cannot be set below 10 s.",
+    "build_ahead": "Keep tor running and in use, so that it has a circuit ready.",
+    "reuse_circuit": "Keep the connection or its circuit open for further requests.",
+    "change_exit": "Use another exit, and check the server's DNS and its backlog of connections.",
+    "answer_faster": "Time the request at the server. If it is quick there, use another circuit.",
+    "halve_rtt": "Halve the round trip, with relays and a server that are closer together. "
+    "Choosing relays by their place weakens anonymity.",
+    "congestion_control": "Use tor 0.4.7 or later at both ends, whose window has no fixed cap.",
+    "new_circuit": "Use another circuit, or two at once (conflux, from tor 0.4.8). If all circuits "
+    "are as slow, look at the guard, the client's link and the server.",
+}
+
+
+class Cause(NamedTuple):
+    name: str
+    time_s: float
+    confidence: str
+    evidence: str
+    remedy: str | None
+    #: The most that the remedy can save.
+    saving_s: float = 0
+
+
+def diagnose(downloads: pl.DataFrame) -> pl.DataFrame:
+    """The download_diagnoses table, from downloads with all of their evidence."""
+    rows = (
+        {"download_id": download["download_id"]} | _diagnosis(download)
+        for download in downloads.iter_rows(named=True)
+    )
+    return store.frame("download_diagnoses", rows)
+
+
+def has_congestion_control(moment: datetime | None, cc_alg: int | None) -> bool:
+    """Unless the consensus says, it is taken to be in use from its release on."""
+    return cc_alg > 0 if cc_alg is not None else not moment or moment >= CONGESTION_CONTROL_SINCE
+
+
+def _diagnosis(download: Row) -> dict[str, Any]:
+    if download["error"]:
+        return _failure(download)
+    times = [download[name] for name in ("connected_s", "rtt_s", "duration_s")]
+    if None in times or not 0 <= times[0] <= times[0] + times[1] <= times[2] + 1e-5:
+        evidence = "Its record lacks a time, or has them out of order."
+        return {"root_cause": "unknown", "evidence": evidence}
+    spent = phases.of(download)
+    rtt_s = phases.path_rtt_s(download, spent.connect_s)
+    use, steady = _steady(download, spent, rtt_s)
+    root = max(steady, *_others(download, spent, rtt_s), key=lambda cause: cause.time_s)
+    left_s = download["duration_s"] - root.saving_s
+    return spent._asdict() | {
+        "window_use": use or None,
+        "root_cause": root.name,
+        "root_cause_s": root.time_s,
+        "confidence": root.confidence,
+        "evidence": root.evidence,
+        "remedy": root.remedy,
+        "how": _REMEDIES.get(root.remedy or ""),
+        "speedup": download["duration_s"] / left_s if root.remedy and left_s > 0 else None,
+    }
+
+
+def _failure(download: Row) -> dict[str, Any]:
+    if download["connected_s"] is None:
+        name, evidence = "no_connection", "No stream to the server could be opened."
+        if tries := download["abandoned"]:
+            evidence += f" tor gave up {units.count(tries, 'try', 'tries')} before the last."
+    elif download["rtt_s"] is None:
+        name, evidence = "no_answer", "The stream was opened, but the request got no answer."
+    else:
+        name, evidence = "cut_off", "The answer began, but did not come to its end."
+    return {"root_cause": name, "confidence": "measured", "evidence": evidence}
+
+
+def _others(download: Row, spent: Phases, rtt_s: float) -> Iterator[Cause]:
+    """The causes of all phases but the steady one."""
+    said, rtt = units.duration, units.duration(rtt_s)
+    if (time_s := spent.retry_s) and spent.retries:
+        tries = units.count(spent.retries, "try", "tries")
+        if download["abandoned"] is not None:
+            confidence, words = "measured", f"tor gave up {tries} to connect, after {said(time_s)}."
+        else:
+            confidence = "uncertain" if spent.circuit_s is None else "inferred"
+            words = (
+                f"Connecting took {said(download['connected_s'])}, though a round trip takes {rtt}."
+                f" That fits {tries} that got no answer: tor waits 10 s, and then uses another "
+                "circuit. The relays that did not answer are not on record."
+                + " A slow build of the circuit would look the same."
+                * (spent.circuit_s is None)
+            )
+        yield Cause("stream_retry", time_s, confidence, words, "race_circuits", time_s)
+    if time_s := spent.circuit_s:
+        words = f"It waited {said(time_s)} for a circuit to be built."
+        yield Cause("circuit_build", time_s, "measured", words, "build_ahead", time_s)
+    time_s, took = max(0, spent.connect_s - rtt_s), said(spent.connect_s)
+    if download["server"] == "onion":
+        words = (
+            f"Reaching the onion service took {took}, though a round trip takes {rtt}. That is its "
+            "descriptor, the introduction and the rendezvous, with any tries that failed."
+        )
+        yield Cause("onion_setup", time_s, "measured", words, "reuse_circuit", time_s)
+    else:
+        words = (
+            f"Connecting took {took}, though a round trip takes {rtt}. The exit's DNS lookup, a "
+            f"lost SYN{', a circuit being built' * (spent.circuit_s is None)} or a busy relay "
+            "would each fit."
+        )
+        yield Cause("slow_connect", time_s, "uncertain", words, "change_exit", time_s)
+    time_s = spent.answer_s - rtt_s
+    words = (
+        f"The first byte came after {said(spent.answer_s)}, though connecting took {rtt}. A slow "
+        "server or a queue in a relay would each fit."
+    )
+    yield Cause("slow_answer", time_s, "uncertain", words, "answer_faster", time_s)
+    time_s, ramp_s = min(spent.connect_s, rtt_s) + rtt_s, spent.ramp_s or 0
+    saving_s = (time_s + ramp_s) / 2
+    words = f"Connecting and asking each take a round trip of {rtt} before any data comes."
+    words += " Most of so long a round trip is spent in queues." * (rtt_s > _LONGEST_RTT_S)
+    yield Cause("round_trips", time_s, "measured", words, "halve_rtt", saving_s)
+    words = (
+        f"Its beginning cost {said(ramp_s)}, with a round trip of {rtt}. That fits the slow start "
+        "of its connections."
+    )
+    yield Cause("slow_start", ramp_s, "inferred", words, "halve_rtt", saving_s)
+    if time_s := spent.stall_s:
+        words = (
+            f"A part of the file took {said(time_s)} longer than the pace of the rest. A TCP "
+            "timeout between relays, a relay's queue or a pause of the server would each fit."
+        )
+        yield Cause("stall", time_s, "measured", words, "new_circuit", time_s)
+
+
+def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, Cause]:
+    """The share of what flow control allows that it used, and what held it to that."""
+    size_bytes, time_s = download["size_bytes"], spent.steady_s
+    if not (time_s and size_bytes):
+        return None, Cause("unknown", 0, "uncertain", "", None)
+    is_adaptive = has_congestion_control(download["started_at"], download["cc_alg"])
+    window_rtt_s, is_exact = _window_rtt_s(download, rtt_s)
+    rounds = tor_window.download_times_s(size_bytes, math.inf, 1, is_adaptive) - 1
+    least_s = float(rounds) * window_rtt_s
+    # A window that grows has the ramp in it.
+    use = least_s / (time_s + is_adaptive * (spent.ramp_s or 0))
+    rate_bps = download["steady_bps"] or 8 * size_bytes / time_s
+    ran = f"It ran at {units.rate(8 * size_bytes / time_s)}"
+    window = "a growing window" if is_adaptive else "Tor's fixed window"
+    allowed = f"what {window} allows at a round trip of {units.duration(window_rtt_s)}"
+    against = f"{ran}, which is {use:.0%} of {allowed}." if least_s else f"{ran}."
+    most_s = max(0, time_s - least_s)
+    if (limit_bps := download["min_rate_limit_bps"]) and rate_bps >= RELAY_FULL * limit_bps:
+        words = (
+            f"{ran}, and the relay {download['tightest_relay']} is limited to "
+            f"{units.rate(limit_bps)}."
+        )
+        return use, Cause("slow_relay", time_s, "inferred", words, "new_circuit", most_s)
+    if use > _WINDOW_OUTRUN:
+        words = f"{ran}, more than {allowed}. So the first byte was late, and the RTT is unknown."
+        return use, Cause("unknown", time_s, "uncertain", words, None)
+    if use >= WINDOW_FULL / (1 if is_exact else _EXIT_SHARE):
+        words = f"{against} Even through idle relays, tor may reach under 60%."
+        if is_adaptive:
+            return use, Cause("slow_start", time_s, "inferred", words, "halve_rtt", time_s / 2)
+        grown = tor_window.download_times_s(size_bytes, math.inf, window_rtt_s, True) - window_rtt_s
+        # A small file is over before a growing window has passed the fixed one.
+        if (saving_s := time_s - float(grown)) > time_s / 2:
+            remedy = "congestion_control"
+        else:
+            remedy, saving_s = "halve_rtt", time_s / 2
+        return use, Cause("flow_control", time_s, "inferred", words, remedy, saving_s)
+    if use > WINDOW_SPARE:
+        words = (
+            f"{against} The window and a busy relay both fit that."
+            + " Two downloads at once on one circuit would tell them apart: only under the window "
+            "is"
+            " each as fast as one alone." * (not is_adaptive)
+        )
+        return use, Cause("window_or_relay", time_s, "uncertain", words, "new_circuit", time_s / 2)
+    words = f"{against} So a relay, the client's link or the server gave it no more."
+    if download["min_weight"] is not None and download["origin"] != "lab":
+        half = " in the client's half" * (download["server"] == "onion")
+        words += (
+            f" The relay with the least weight{half} is {download['lightest_relay']} "
+            f"({download['min_weight']:,}), but weights are a weak guide."
+        )
+    return use, Cause("slow_path", time_s, "inferred", words, "new_circuit", most_s)
+
+
+def _window_rtt_s(download: Row, rtt_s: float) -> tuple[float, bool]:
+    """The round trip between the two ends of the window, or else one that is no shorter."""
+    if download["server"] == "onion" or download["origin"] == "lab":
+        return rtt_s, True
+    if (last_hop_s := download["last_hop_s"] or 0) >= _LEAST_EXIT_SHARE * rtt_s:
+        return min(last_hop_s, rtt_s), True
+    return rtt_s, False
