@@ -49,6 +49,7 @@ benchmarks: setup
 	.venv/bin/python benchmarks/lab_speed.py
 	.venv/bin/python benchmarks/lab_accuracy.py
 	.venv/bin/python benchmarks/tor_speed.py
+	.venv/bin/python benchmarks/tor_lab.py
 
 setup:
 	@sh tools/install-tools.sh "$(TOOLS)"

@@ -50,6 +50,27 @@ def draw_linked(
     return np.array(legs).transpose(2, 0, 1)
 
 
+def bottleneck_shares(bandwidths: Floats, paths: Indices) -> Floats:
+    """The share of such paths on which each relay has the least bandwidth. Equals share it.
+
+    To count that would leave each relay's share to the luck of its few paths. So each is instead
+    set against the other hops of all paths that do not have it.
+    """
+    shares, count = np.zeros(len(bandwidths)), len(paths)
+    for hop in range(paths.shape[1]):
+        others = np.delete(paths, hop, axis=1)
+        least = bandwidths[others].min(axis=1)
+        ranked = np.sort(least)
+        below, up_to = (np.searchsorted(ranked, bandwidths, side) for side in ("left", "right"))
+        own, beside = (
+            np.bincount(x.ravel(), minlength=len(shares)) for x in (paths[:, hop], others)
+        )
+        own_ties = np.bincount(others[bandwidths[others] == least[:, None]], minlength=len(shares))
+        wins = count - up_to + (up_to - below - own_ties) / 2
+        shares += own * wins / np.maximum(count - beside, 1)
+    return np.asarray(shares / shares.sum())
+
+
 def _positions(selection: Selection, path_length: int) -> list[Floats]:
     return [selection.exit, selection.guard, *[selection.middle] * (path_length - 2)][:path_length]
 

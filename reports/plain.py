@@ -39,11 +39,16 @@ def _table(table: Table) -> Iterator[str]:
         [cell.partition("\n") for cell in row] for row in ([c.title for c in table.columns], *rows)
     ]
     widths = [max(len(first) for first, _, _ in column) for column in zip(*parts, strict=True)]
-    for row in parts:
-        cells = (
+    # If there is no room for the first column, each of its cells gets a line of its own.
+    is_wide = len(_INDENT) + sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH
+    for number, row in enumerate(parts):
+        cells = [
             first.rjust(width) if column.is_number else first.ljust(width)
             for (first, _, _), width, column in zip(row, widths, table.columns, strict=True)
-        )
+        ]
+        if is_wide:
+            yield from [_filled(row[0][0], 1)] * bool(number and row[0][0])
+            cells[0] = ""
         yield (_INDENT + _GAP.join(cells)).rstrip()
         yield from (_filled(aside, 3) for _, _, aside in row if aside)
 

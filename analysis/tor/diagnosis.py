@@ -18,7 +18,7 @@ CONGESTION_CONTROL_SINCE = datetime(2022, 4, 27, tzinfo=UTC)
 #: In the private network (benchmarks/tor_lab.py), a download that only its window holds back gets
 #: a little over half of what that allows at the idle RTT, and a relay passes 75% of its limit.
 WINDOW_FULL, WINDOW_SPARE, RELAY_FULL = 0.5, 0.4, 0.7
-#: No download outruns its window, so beyond this share the RTT on record is not the circuit's.
+#: No download outruns its window, so beyond this share nothing is known of the window's RTT.
 _WINDOW_OUTRUN = 1.5
 #: No path on Earth has a longer round trip, but for its queues.
 _LONGEST_RTT_S = 1.5
@@ -182,11 +182,12 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
             f"{units.rate(limit_bps)}."
         )
         return use, Cause("slow_relay", time_s, "inferred", words, "new_circuit", most_s)
-    if use > _WINDOW_OUTRUN:
-        words = f"{ran}, more than {allowed}. So the first byte was late, and the RTT is unknown."
-        return use, Cause("unknown", time_s, "uncertain", words, None)
+    if use > 1:
+        against = f"{ran}, which is more than {allowed}. So the window's round trip was shorter."
+    if use > _WINDOW_OUTRUN / (1 if is_exact else _EXIT_SHARE):
+        return use, Cause("unknown", time_s, "uncertain", against, None)
     if use >= WINDOW_FULL / (1 if is_exact else _EXIT_SHARE):
-        words = f"{against} Even through idle relays, tor may reach under 60%."
+        words = against + " Even through idle relays, tor can get under 60%." * (use < 0.8)
         if is_adaptive:
             return use, Cause("slow_start", time_s, "inferred", words, "halve_rtt", time_s / 2)
         grown = tor_window.download_times_s(size_bytes, math.inf, window_rtt_s, True) - window_rtt_s
@@ -218,6 +219,7 @@ def _window_rtt_s(download: Row, rtt_s: float) -> tuple[float, bool]:
     """The round trip between the two ends of the window, or else one that is no shorter."""
     if download["server"] == "onion" or download["origin"] == "lab":
         return rtt_s, True
-    if (last_hop_s := download["last_hop_s"] or 0) >= _LEAST_EXIT_SHARE * rtt_s:
-        return min(last_hop_s, rtt_s), True
+    # A last hop that took longer had to open a connection first.
+    if _LEAST_EXIT_SHARE * rtt_s <= (last_hop_s := download["last_hop_s"] or 0) < rtt_s:
+        return last_hop_s, True
     return rtt_s, False

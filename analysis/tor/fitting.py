@@ -54,6 +54,16 @@ def fit(downloads: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return downloads.with_columns(predicted_bps=pl.Series(predicted).fill_nan(None)), fitted
 
 
+def by_the_paper(downloads: pl.DataFrame, basis: str) -> pl.DataFrame:
+    """With the paper's model in `predicted_bps`, whichever is best. They need a `measured_bps`."""
+    timed = downloads.with_row_index("row").with_columns(measured="measured_bps")
+    predicted = np.full(len(downloads), np.nan)
+    for about, rows, values in _fits(timed.drop_nulls("window_cap_bps"), basis):
+        if about["model"] == "bottleneck":
+            predicted[rows] = values
+    return downloads.with_columns(predicted_bps=pl.Series(predicted).fill_nan(None))
+
+
 def _fits(group: pl.DataFrame, basis: str) -> Iterator[tuple[dict[str, Any], Any, Floats]]:
     """Each model's row, with the downloads that it is about and its predictions for them."""
     group = group.filter(pl.col(BASES[basis]) > 0)

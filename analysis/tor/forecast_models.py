@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
 from flowfit.models import tor_window
 from flowfit.models.tor_selection import Floats
@@ -33,8 +33,12 @@ def additive(terms: Floats, times_s: Floats) -> Callable[[Floats], Floats]:
 
     known = scaled(terms)
     start = np.full(known.shape[1], np.log(np.median(times_s) / known.shape[1]))
+
+    def errors(logarithms: Floats) -> Floats:
+        return np.asarray(np.log(known @ np.exp(logarithms) / times_s))
+
     fitted = optimize.least_squares(
-        lambda logs: np.log(known @ np.exp(logs) / times_s),
+        errors,
         start,
         bounds=(start - 20, start + 20),
         loss="soft_l1",
@@ -56,9 +60,11 @@ def circuit(
     A download connects, asks, and then gets what flow control and its path allow. Each RTT and the
     time to connect beside it are as measured. The path's rate is log-normal.
     """
-    points = stats.qmc.Halton(2, seed=1).random(_CIRCUITS)
-    picks = np.argsort(rtts_s, kind="stable")[(points[:, 0] * len(rtts_s)).astype(np.int64)]
-    rtts_s, connects_s, scores = rtts_s[picks], connects_s[picks], special.ndtri(points[:, 1])
+    # Steps of the golden ratio spread the rates evenly over the RTTs.
+    places = np.arange(_CIRCUITS) + 0.5
+    picks = np.argsort(rtts_s, kind="stable")[(places / _CIRCUITS * len(rtts_s)).astype(np.int64)]
+    rtts_s, connects_s = rtts_s[picks], connects_s[picks]
+    scores = special.ndtri(places * (5**0.5 - 1) / 2 % 1)
 
     def deciles(parameters: Floats, size_bytes: int) -> Floats:
         log_rate, spread, more_rtts, window_share = parameters
@@ -74,7 +80,9 @@ def circuit(
     def errors(parameters: Floats) -> Floats:
         return np.concatenate([np.log(deciles(parameters, n) / q) for n, q in wanted.items()])
 
-    fitted = optimize.least_squares(errors, _START, bounds=(_LEAST, _MOST), diff_step=0.003)
+    fitted = optimize.least_squares(
+        errors, _START, bounds=(_LEAST, _MOST), diff_step=[0.003] * len(_START)
+    )
     return partial(deciles, fitted.x)
 
 

@@ -112,7 +112,7 @@ def _forecasts(early: pl.DataFrame, late: pl.DataFrame) -> Iterator[_Forecast]:
     is_lab = early["origin"][0] == "lab"
     bases = ["min_rate_limit_bps"] if is_lab else ["min_advertised_bps", "min_weight"]
     known = (name for name in bases if (early[name] > 0).sum() >= len(early) / 2)
-    slowness = [pl.when(col(name) > 0).then(1 / col(name)) for name in known][:1]
+    slowness: list[pl.Expr] = [pl.when(col(name) > 0).then(1 / col(name)) for name in known][:1]
     models = {"weights": slowness} if slowness else {}
     models |= {"rtt": [col("rtt_s"), *slowness]} if early["measure"][0] == "transfer" else {}
     for name, terms in models.items():

@@ -14,8 +14,8 @@ from flowfit.models.tor_selection import Floats, Indices, Selection
 
 #: About so many downloads are drawn for a forecast, and for the relays' chances.
 _FORECAST_CIRCUITS, _RANKED_CIRCUITS = 10_000, 100_000
-#: The likeliest bottleneck is that of about one path in a thousand.
-_RANKED_PATHS = 400_000
+#: Even the likeliest bottleneck is on only one path in a few thousand.
+_RANKED_PATHS = 200_000
 #: The 5th, 15th, ... 95th percentile of OnionPerf's RTTs to a public server in 2019.
 _USUAL_RTTS_S = (0.1, 0.18, 0.29, 0.33, 0.37, 0.43, 0.51, 0.58, 0.66, 0.89)
 _LEAST_RTTS = 20
@@ -54,7 +54,7 @@ def model_of(network: Network, basis: str, settings: Paths, selection: str | Non
 
 
 def usual_rtts_s(downloads: pl.DataFrame, samples: pl.DataFrame, settings: Paths) -> Floats:
-    """Those of circuits of three relays to a public server, on the real network."""
+    """Those of circuits of three relays to a public server on the real network, in order."""
     is_real = (pl.col("origin").is_null(), pl.col("server") == "public")
     of_three = downloads.filter(*is_real, pl.col("path_length").fill_null(3) == 3)
     timed = of_three.filter(~pl.col("is_filtered_out"))["rtt_s"].drop_nulls()
@@ -74,8 +74,12 @@ def draw(
     )
     each = tor_load.in_copies(model.capacities_bps, paths.reshape(-1, model.path_length), copies)
     rates_bps, bottlenecks = each[0].reshape(paths.shape[:2]), each[1].reshape(paths.shape[:2])
+    # The RTTs are spread evenly over their distribution, so that they add no luck of their own.
+    places = (np.arange(len(paths)) + 0.5) / len(paths) * len(rtts_s) - 0.5
+    spread_s = np.interp(places, np.arange(len(rtts_s)), rtts_s)
+    own_rtts_s = np.column_stack([rng.permutation(spread_s) for _ in range(paths.shape[1])])
     # A path of three has four stretches, each taken to be as long as any other.
-    own_rtts_s = rng.choice(rtts_s, rates_bps.shape) * (model.path_length + 1) / 4
+    own_rtts_s *= (model.path_length + 1) / 4
     return Drawn(paths, rates_bps, bottlenecks, own_rtts_s)
 
 
@@ -129,11 +133,12 @@ def _times(model: Model, drawn: Drawn, settings: Paths) -> Iterator[dict[str, An
 
 
 def _chances(network: Network, values: Floats, paths: Indices, busy: Drawn) -> list[dict[str, Any]]:
-    slowest = paths[np.arange(len(paths)), values[paths].argmin(axis=1)]
-    picks = {"path": paths, "bottleneck": slowest, "limiting": busy.bottlenecks}
+    on_path = np.bincount(paths.ravel(), minlength=len(values)) / len(paths)
+    limiting = np.bincount(busy.bottlenecks.ravel(), minlength=len(values)) / len(busy.paths)
     shares = {
-        f"{name}_probability": np.bincount(each.ravel(), minlength=len(values)) / len(each)
-        for name, each in picks.items()
+        "path_probability": on_path,
+        "bottleneck_probability": tor_paths.bottleneck_shares(values, paths),
+        "limiting_probability": limiting,
     }
     relays = network.relays["fingerprint", "nickname"].hstack(pl.DataFrame(shares))
     return relays.with_columns(bandwidth=values).filter(pl.col("path_probability") > 0).to_dicts()

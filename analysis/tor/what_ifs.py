@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from flowfit.analysis.tor import changes, loaded
 from flowfit.analysis.tor.loaded import Model
@@ -80,6 +80,6 @@ def _compared(before: Floats, after: Floats) -> dict[str, float]:
         found["ratio"] = found["after"] / found["before"]
     if len(before) > 1 and min(before.min(), after.min()) > 0:
         error = np.log(after / before).std(ddof=1) / np.sqrt(len(before))
-        margin = float(np.exp(stats.t.ppf(0.975, len(before) - 1) * error))
+        margin = float(np.exp(special.stdtrit(len(before) - 1, 0.975) * error))
         found |= {"ci_low": found["ratio"] / margin, "ci_high": found["ratio"] * margin}
     return found

@@ -80,7 +80,8 @@ class Timer:
         with ExitStack() as opened, ThreadPoolExecutor(len(paths)) as threads:
             streams = []
             for path in paths:
-                results.append(result := {"DIDTIMEOUT": 1, "FILESIZE": size_bytes, "READBYTES": 0})
+                result: Result = {"DIDTIMEOUT": 1, "FILESIZE": size_bytes, "READBYTES": 0}
+                results.append(result)
                 with _noting_failure(result):
                     streams.append((self._open(path, result, opened), result))
             for reading in [threads.submit(receive, *each) for each in streams]:

@@ -35,7 +35,7 @@ select root_cause, origin, count(*) as downloads, sum(root_cause_s) as time_s,
     sum(root_cause_s) filter (confidence = 'uncertain') / sum(root_cause_s) as doubt,
     arg_min(evidence, (root_cause_s < middle_s, root_cause_s, download_id)) as evidence
 from (select *, median(root_cause_s) over (partition by root_cause) as middle_s from real)
-group by all order by time_s desc nulls last, root_cause"""
+group by root_cause, origin order by time_s desc nulls last, root_cause"""
 
 
 def leads(source: Source) -> Iterator[Lead]:
@@ -51,13 +51,10 @@ def leads(source: Source) -> Iterator[Lead]:
         )
         text = f"It is the root cause of {cause['downloads']:,} of {cause['total']:,} downloads. "
         text += "Take a typical one. " * (cause["downloads"] > 1) + cause["evidence"]
-        gain = (
-            cause["speedup"]
-            and f" Such a download would be up to {tor_words.times(cause['speedup'])} times as fast."
-        )
-        yield Lead(
-            title, text, cause["how"] + (gain or ""), "Evidence: the downloads", "tor-causes"
-        )
+        advice = cause["how"]
+        if speedup := cause["speedup"]:
+            advice += f" Such a download would be up to {tor_words.times(speedup)} times as fast."
+        yield Lead(title, text, advice, "Evidence: the downloads", "tor-causes")
 
 
 def findings(source: Source) -> Iterator[str]:
@@ -83,10 +80,11 @@ def summary(source: Source) -> Iterator[Block]:
         f"sum({name}) / sum(duration_s) filter (steady_s >= 0) as {name}" for name in PHASES
     )
     groups = source.rows(
-        f"""select client, server, origin, size, count(*) as n, count(error) as failed,
+        f"""from (select client, server, origin, size, count(*) as n, count(error) as failed,
             median(rtt_s) as rtt, median(duration_s) as duration,
             median(coalesce(steady_bps, goodput_bps)) as rate_bps, {shares}
-        from {DOWNLOADS} group by all order by origin is not null, n desc, client, server, size"""
+        from {DOWNLOADS} group by all)
+        order by origin is not null, n desc, client, server, size"""
     )
     shown = groups[:MOST_SETS]
     if shown:
@@ -110,8 +108,9 @@ def summary(source: Source) -> Iterator[Block]:
     if timed := {n: row for n, row in enumerate(shown, 1) if row["steady_s"] is not None}:
         yield Heading("Where their time went", level=2)
         yield Table(
-            "The share of each set's time in each phase. The ramp is what a slow beginning cost. "
-            "A dash marks a phase that the records do not tell from the next.",
+            "The share of each set's time in each phase. The ramp is what a slow beginning cost."
+            + " A dash marks a phase that the records do not tell from a later one."
+            * any(row[name] is None for row in timed.values() for name in PHASES),
             [Column("Set"), *numbers(*map(sentence, PHASES.values()))],
             [
                 (str(number), *(words.cell(row[name], "{:.0%}".format) for name in PHASES))
@@ -172,13 +171,18 @@ def single(source: Source, download_id: int | None = None) -> Iterator[Block]:
         """select * exclude (started_at), strftime(started_at, '%Y-%m-%d %H:%M:%S') as moment
         from downloads join download_diagnoses using (download_id)
         where coalesce(download_id = ?, duration_s > 0 and not is_filtered_out)
-        order by origin is not null, duration_s desc, download_id limit ?""",
+        order by origin is not null, row_number() over (
+            partition by origin, root_cause order by duration_s desc, download_id
+        ) > 1, duration_s desc, download_id limit ?""",
         download_id,
         MOST_LISTED,
     )
     if rows:
         yield Table(
-            "The download." if download_id else "The slowest downloads, by their download_id.",
+            "The download."
+            if download_id
+            else "The slowest download with each root cause, and then the other slow ones. Each "
+            "has its download_id.",
             [Column("Download"), *numbers("Size", "Time")],
             [_described(row) for row in rows],
             Browsing(

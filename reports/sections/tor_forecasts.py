@@ -112,4 +112,4 @@ def _explained(source: Source) -> Iterator[Block]:
 def _name(source: Source, row: Row) -> str:
     if not row["source"]:
         return tor_words.client(row)
-    return source.name_of(row["source"]) + " (onion service)" * (row["server"] == "onion")
+    return source.name_of(row["source"]) + (" (onion service)" if row["server"] == "onion" else "")

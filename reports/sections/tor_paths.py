@@ -33,9 +33,9 @@ _PICKED = {name: f"by {words}" for name, words in SELECTIONS.items()} | {
 }
 #: A column of consensuses, and what follows for the relays that it does not count.
 _LACKING = {
-    "described_relays": "No descriptor gives the family of {}, so their paths may have two of one "
-    "family.",
-    "relays_with_policy": "The exit policy is unknown for {}, so the Exit flag stands in.",
+    "described_relays": "No descriptor gives the family of {}, so a drawn path may have two "
+    "of one family.",
+    "relays_with_policy": "Nothing gives the exit policy of {}, so the Exit flag stands in.",
 }
 _STATUSES = "flavour in ('ns', 'microdesc', 'v2')"
 #: Each document with its time in words, and the basis that says most about its speed.
@@ -49,7 +49,8 @@ _DOCUMENTS = """(
 
 def findings(source: Source) -> Iterator[str]:
     if featured := _featured(source):
-        sentence = f"The {_named(source, featured)} lists {units.count(featured['relays'], 'running relay')}."
+        running = units.count(featured["relays"], "running relay")
+        sentence = f"The {_named(source, featured)} lists {running}."
         means = _means(source, featured)
         if three := {rule: means[rule, 3] for rule in SELECTIONS if means.get((rule, 3))}:
             what = "weight" if featured["basis"] == "weight" else "advertised capacity"
@@ -99,7 +100,8 @@ def _doubts(source: Source, featured: Row) -> Iterator[str]:
 def _featured(source: Source) -> Row | None:
     """The latest consensus, with field data before any other and a lab's last."""
     rows = source.rows(
-        f"""from {_DOCUMENTS} order by coalesce(origin = 'lab', false), is_cropped, origin is not null,
+        f"""from {_DOCUMENTS}
+        order by coalesce(origin = 'lab', false), is_cropped, origin is not null,
         {_STATUSES} desc, consensus_id in (select consensus_id from relay_bottlenecks) desc,
         consensus_id in (select consensus_id from bound_percentiles) desc, consensus_id desc
         limit 1"""

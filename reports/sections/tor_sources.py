@@ -30,7 +30,7 @@ from (
         percentile, count(distinct day) as days, max(samples) as samples,
         median(coalesce(time_s, rate_bps)) as value, count(rate_bps) > 0 as is_rate
     from download_percentiles where origin is distinct from 'lab' group by all
-) group by all
+) group by source, origin, named, server, measure, size_bytes
 qualify count(source) over (partition by server, measure, size_bytes) > 0
 order by server desc, measure, size_bytes, origin is not null, source, client"""
 _RTTS = """select count(*) as n, median(rtt_s) as median_s, avg((rtt_s < 0.1)::int) as short,
@@ -109,11 +109,8 @@ def _beside_real(rows: list[Row]) -> Iterator[tuple[Row, Row | None]]:
 
 def _title(row: Row) -> str:
     size = f" of {tor_words.size(row['size_bytes'])}" if row["size_bytes"] else ""
-    return (
-        MEASURES.get(row["measure"], row["measure"])
-        + size
-        + ", onion service" * (row["server"] == "onion")
-    )
+    onion = ", onion service" if row["server"] == "onion" else ""
+    return f"{MEASURES.get(row['measure'], row['measure'])}{size}{onion}"
 
 
 def _name(source: Source, row: Row) -> str:

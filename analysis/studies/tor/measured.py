@@ -10,9 +10,16 @@ from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings
 from flowfit.analysis.studies.tor.sources import Recording
-from flowfit.models import tor_bound
+from flowfit.models import tor_bound, tor_load
+from flowfit.models.tor_selection import Floats
 
 MOST_BARS = 8
+#: A theory that matches well errs by no more.
+MOST_ERROR = 0.15
+#: Of its rate, a relay passes this share as data to a circuit that has it alone.
+PASSED_SHARE = 0.75
+#: Competing circuits begin together, and their rounds lie further apart than this.
+_ROUND_GAP_S = 2
 #: With fewer circuits of each length, their means are mere chance.
 LEAST_DRAWS = 4
 _THROUGHPUT = "Throughput (Mbit/s)"
@@ -40,7 +47,7 @@ def slowest_relay(recording: Recording) -> Findings:
             paper=0,
             model=None,
             measured=float(errors.abs().to_numpy().max()),
-            tolerance=at_most(0.15),
+            tolerance=at_most(MOST_ERROR),
         )
     chosen = (
         downloads.filter(selection="chosen")
@@ -128,3 +135,49 @@ def lengths(recording: Recording) -> Findings:
         "mostly the luck of the draw.",
         [Panel("Relays in the path", _THROUGHPUT, series)],
     )
+
+
+def sharing(recording: Recording) -> Findings:
+    """The paper's third reason for poor throughput, which it neither models nor measures."""
+    downloads = recording.downloads.sort("started_at").drop_nulls("rates_bps")
+    is_first = pl.col("started_at").diff().dt.total_seconds().fill_null(0) >= _ROUND_GAP_S
+    rounds = downloads.with_columns(round=is_first.cum_sum()).partition_by("round")
+    if len(rounds) < LEAST_DRAWS:
+        return
+    fair_bps = list(map(_fair_rates_bps, rounds))
+    measured, alone = (
+        [each[name].to_numpy() for each in rounds]
+        for name in ("measured_bps", "min_rate_limit_bps")
+    )
+    totals = [[each.sum() for each in rates] for rates in (measured, fair_bps, alone)]
+    yield _claim(
+        location="Section IV-B",
+        claim="Sharing its relays with other circuits lowers a path's throughput.",
+        quantity=f"Throughput among {len(rounds[0])} circuits over what its slowest relay passes",
+        paper=1,
+        model=sum(totals[1]) / sum(totals[2]),
+        measured=estimates.ratio(totals[0], PASSED_SHARE * np.array(totals[2]), paired=True),
+        tolerance=at_most(1),
+    )
+    measured_bps = np.concatenate(measured)
+
+    def panel(title: str, modelled: list[Floats]) -> Panel:
+        x = PASSED_SHARE * np.concatenate(modelled) / 1e6
+        ends = [x.min(), x.max()]
+        points = Series("private network", "measured", x, measured_bps / 1e6, "points")
+        series = [points, Series("as predicted", "model", ends, ends)]
+        return Panel("Predicted (Mbit/s)", _THROUGHPUT, series, title, x_is_log=True, y_is_log=True)
+
+    yield Plot(
+        "sharing",
+        f"Beyond the paper: {len(downloads):,} circuits in a private network (lab recording), "
+        f"{len(rounds[0])} at a time. Both models take a relay to pass {PASSED_SHARE:.0%} of its "
+        "rate.",
+        [panel("By the slowest relay", alone), panel("By max-min fair shares", fair_bps)],
+    )
+
+
+def _fair_rates_bps(competing: pl.DataFrame) -> Floats:
+    paths, rates_bps = (np.array(competing[name].to_list()) for name in ("path", "rates_bps"))
+    _, firsts, places = np.unique(paths, return_index=True, return_inverse=True)
+    return tor_load.fair_rates(rates_bps.ravel()[firsts], places.reshape(paths.shape))

@@ -1,4 +1,4 @@
-"""The paper's mathematics and its remedies, on the relays of its time."""
+"""The paper's mathematics and its remedies, on real relays or ones like those of its time."""
 
 from functools import partial
 
@@ -15,6 +15,8 @@ from flowfit.models.tor_selection import PAPER_CLIP_BPS, Floats, Selection
 
 KB_S = 8000
 SLOW_BPS = 199 * KB_S
+#: A fourth relay leaves at least this share, if throughput is to fall little.
+LITTLE_FALL = 0.75
 LENGTHS = range(1, 7)
 #: Intervals come from the means of so many independent batches of paths.
 _BATCHES = 20
@@ -23,10 +25,10 @@ _BANDWIDTH = "Bandwidth (KB/s)"
 
 def spread(run: Run, network: Population) -> Findings:
     """Figs. 4 and 5, and the chances that the paper works out from them."""
-    values, origin = network
+    values, origin = network.bandwidths_bps, network.origin
     clipped = np.minimum(values, PAPER_CLIP_BPS)
     slow_share = float(tor_bound.bandwidth_share(clipped, SLOW_BPS))
-    if origin == "measured":
+    if origin == "measured" and network.is_of_2007:
         claim = partial(
             Claim, location="Figs. 4 and 5", model=None, tolerance=within(0.1), origin=origin
         )
@@ -61,7 +63,7 @@ def spread(run: Run, network: Population) -> Findings:
     papers = tor_selection.paper(values)
     weighted = Selection(papers.exit, papers.middle, papers.exit)
     paths, own = _draw(run, weighted, 3), _draw(run, papers, 3)
-    yield Claim(
+    of_2007 = Claim(
         location="Section IV-B",
         claim="Most paths of three picks by bandwidth have a relay below 199 KB/s.",
         quantity="Their share",
@@ -74,8 +76,10 @@ def spread(run: Run, network: Population) -> Findings:
             "the entry unweighted, as in Algorithm 3": _mean(values[own].min(-1) <= SLOW_BPS)
         },
     )
-    limits = np.geomspace(4, PAPER_CLIP_BPS / KB_S, 120)
-    edges = np.geomspace(4, 4096, 21)
+    yield from [of_2007] * network.is_of_2007
+    half_octaves = max(20, int(np.ceil(2 * np.log2(values.max() / KB_S / 4))))
+    edges = 4 * 2 ** (np.arange(half_octaves + 1) / 2)
+    limits = np.geomspace(4, PAPER_CLIP_BPS / KB_S if network.is_of_2007 else edges[-1], 120)
     density = np.histogram(values / KB_S, edges)[0] / len(values)
     marked = np.geomspace(10, 1400, 12)
     middles = [_mean(clipped[own[..., 2]] <= limit * KB_S) for limit in marked]
@@ -83,8 +87,9 @@ def spread(run: Run, network: Population) -> Findings:
     name = "relays"
     yield Plot(
         "bandwidths",
-        "The paper's Figs. 4 and 5: most relays are slow, and yet they hold little of the clipped "
-        "bandwidth (equation 7). That share is also how often a drawn middle is so slow.",
+        f"The paper's Figs. 4 and 5, on {_words(network)}. The slow relays hold little of the "
+        "clipped bandwidth (equation 7), and that share is also how often a drawn middle is so "
+        "slow. The paper's points are of 2007.",
         [
             Panel(_BANDWIDTH, "Share of relays at or below", [
                 Series(name, origin, limits, below, "line"),
@@ -104,7 +109,7 @@ def spread(run: Run, network: Population) -> Findings:
 
 def lengths(run: Run, network: Population) -> Findings:
     """Lemma 1, both theorems, and the model's side of Fig. 7."""
-    values, origin = network
+    values, origin = network.bandwidths_bps, network.origin
     lemma = {m: tor_bound.mean_bound(values, m) for m in range(1, 21)}
     rules = {
         "uniform": tor_selection.uniform(len(values)),
@@ -148,7 +153,7 @@ def lengths(run: Run, network: Population) -> Findings:
     )
     for claim, m, value, tolerance in (
         ("The bound drops sharply from one relay to two.", 2, 0.5, at_most(0.5)),
-        ("Beyond three relays it falls little.", 4, 0.75, at_least(0.75)),
+        ("Beyond three relays it falls little.", 4, LITTLE_FALL, at_least(LITTLE_FALL)),
     ):
         yield Claim(
             location="Fig. 7",
@@ -195,7 +200,7 @@ def lengths(run: Run, network: Population) -> Findings:
 
 def remedies(run: Run, network: Population) -> Findings:
     """Section III-C, under a light and a heavy load."""
-    values, origin = network
+    values, origin = network.bandwidths_bps, network.origin
     light, heavy = len(values) // 10, len(values) * 2
     rule = tor_selection.paper(values)
     runs = [
@@ -268,5 +273,4 @@ def _mean(batches: Floats | tor_selection.Mask) -> Estimate:
 
 
 def _words(network: Population) -> str:
-    kind = "synthetic relays" if network.origin == "synthetic" else "real relays of September 2007"
-    return f"{len(network.bandwidths_bps):,} {kind}"
+    return f"{len(network.bandwidths_bps):,} {network.words}"

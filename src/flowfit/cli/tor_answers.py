@@ -121,9 +121,9 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
 def what_if(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     """Say what a change would bring to the latest consensus, at the same demand.
 
-    FILE is a consensus with any descriptors, a list of relays, or a folder. RELAYS is `slowest:30%`,
-    `fastest:10`, `flag:Exit`, `not:Stable`, a fingerprint or a nickname. The first three options
-    can be repeated, and all that are given make one change.
+    FILE is a consensus with any descriptors, a list of relays, or a folder. RELAYS is
+    `slowest:30%`, `fastest:10`, `flag:Exit`, `not:Stable`, a fingerprint or a nickname. The first
+    three options can be repeated, and all that are given make one change.
     """
     from flowfit.analysis.tor.settings import Change
     from flowfit.reports.sections import tor

@@ -1,0 +1,212 @@
+"""The paper's measurements, on the real downloads and round trips that the inputs have."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from flowfit.analysis.studies.framework import estimates
+from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most, within
+from flowfit.analysis.studies.framework.estimates import Estimate
+from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
+from flowfit.analysis.studies.framework.study import Findings
+from flowfit.analysis.studies.tor.measured import MOST_ERROR
+from flowfit.analysis.studies.tor.population import LITTLE_FALL
+from flowfit.analysis.studies.tor.sources import Population
+from flowfit.analysis.tor import fitting
+from flowfit.models import tor_bound
+
+#: With fewer downloads or round trips, a figure is mere chance.
+LEAST_SAMPLES = 20
+_SET = ["client", "server", "size_bytes"]
+_THROUGHPUT = "Throughput (Mbit/s)"
+_claim = partial(Claim, origin="measured", model=None)
+
+
+def slowest_relay(downloads: pl.DataFrame) -> Findings:
+    """Equation 2, and the match of theory in the largest set whose relays are known."""
+    timed = downloads.with_columns(measured_bps=pl.coalesce("steady_bps", "goodput_bps"))
+    if len(limited := timed.filter(pl.col("min_rate_limit_bps") > 0)) >= LEAST_SAMPLES:
+        yield _claim(
+            location="Equation 2",
+            claim="A path on the real network is no faster than its slowest relay.",
+            quantity=f"Largest throughput over that relay's rate limit, in {len(limited):,} "
+            "downloads",
+            paper=1,
+            measured=float(
+                (limited["measured_bps"] / limited["min_rate_limit_bps"]).to_numpy().max()
+            ),
+            tolerance=at_most(1),
+        )
+    known = {
+        b: _largest(timed.filter(pl.col(fitting.BASES[b]) > 0)) for b in ("advertised", "weight")
+    }
+    # Capacities are what the paper used.
+    basis = "advertised" if len(known["advertised"]) >= LEAST_SAMPLES else "weight"
+    fitted = fitting.by_the_paper(known[basis], basis).drop_nulls("predicted_bps")
+    if len(fitted) < LEAST_SAMPLES:
+        return
+    yield _claim(
+        location="Section IV-B",
+        claim="The theory matches the measurements on the real network.",
+        quantity=f"Median error of the calibrated throughput of {len(fitted):,} downloads",
+        paper=0,
+        measured=_median((fitted["predicted_bps"] / fitted["measured_bps"] - 1).abs()),
+        tolerance=at_most(MOST_ERROR),
+    )
+    fifths = _in_parts(fitted, fitting.BASES[basis], 5)
+    scale, unit = (1, "consensus weight") if basis == "weight" else (1e6, "capacity (Mbit/s)")
+    bounds = [np.median(part[fitting.BASES[basis]]) / scale for part in fifths]
+    series = [
+        Series(
+            "the paper's model",
+            "model",
+            bounds,
+            [np.median(p["predicted_bps"]) / 1e6 for p in fifths],
+        ),
+        Series(
+            "real downloads", "measured", bounds, [_median(p["measured_bps"] / 1e6) for p in fifths]
+        ),
+    ]
+    yield Plot(
+        "real-slowest-relay",
+        f"The median throughput of {len(fitted):,} real downloads {_when(fitted)}, in fifths by "
+        "their slowest relay. The paper's model would have it in proportion."
+        + " They are from an onion service, whose half of the path is unknown."
+        * (fitted["server"][0] == "onion"),
+        [Panel(f"The path's least {unit}", _THROUGHPUT, series, x_is_log=True, y_is_log=True)],
+    )
+
+
+def lengths(downloads: pl.DataFrame, network: Population) -> Findings:
+    """Fig. 7, if one client tried several lengths."""
+    public = downloads.filter(pl.len().over(*_SET, "path_length") >= LEAST_SAMPLES, server="public")
+    known = public.drop_nulls(["path_length", "rtt_s", "duration_s"])
+    varied = _largest(known.filter(pl.col("path_length").n_unique().over(_SET) > 1))
+    if varied.is_empty():
+        return
+    parts = {
+        m: rows
+        for (m,), rows in varied.sort("path_length").group_by("path_length", maintain_order=True)
+    }
+    hops, rates = list(parts), {m: rows["goodput_bps"] / 1e6 for m, rows in parts.items()}
+    lemma = {
+        m: tor_bound.mean_bound(network.bandwidths_bps, m)
+        for m in hops
+        if m <= len(network.bandwidths_bps)
+    }
+    steps = [("Throughput falls as a real path gets longer.", hops[0], hops[-1], 1.0, at_most(1))]
+    if {3, 4} <= set(hops):
+        steps.append(
+            ("Beyond three real relays it falls little.", 3, 4, LITTLE_FALL, at_least(LITTLE_FALL))
+        )
+    for claim, short, long, paper, tolerance in steps:
+        yield _claim(
+            location="Fig. 7",
+            claim=claim,
+            quantity=f"Mean throughput with {long} relays over that with {short}",
+            paper=paper,
+            model=lemma[long] / lemma[short] if long in lemma else None,
+            measured=estimates.ratio(rates[long], rates[short]),
+            tolerance=tolerance,
+        )
+    first = rates[hops[0]].to_numpy().mean()
+    name = "real downloads"
+    throughputs = [
+        Series(name, "measured", hops, map(estimates.mean, rates.values())),
+        Series(
+            "Lemma 1", "model", lemma, [first * each / lemma[hops[0]] for each in lemma.values()]
+        ),
+    ]
+    medians = {
+        label: [Series(name, "measured", hops, [_median(rows[column]) for rows in parts.values()])]
+        for label, column in (("Median time (s)", "duration_s"), ("Median RTT (s)", "rtt_s"))
+    }
+    yield Plot(
+        "real-length",
+        f"The paper's Fig. 7 on {len(varied):,} real downloads {_when(varied)}. Lemma 1 is on "
+        f"{len(network.bandwidths_bps):,} {network.words}, and is scaled to the shortest path. The "
+        "round trip grows with the path too, which the lemma leaves out.",
+        [
+            Panel("Relays in the path", label, series)
+            for label, series in {"Mean throughput (Mbit/s)": throughputs, **medians}.items()
+        ],
+    )
+
+
+def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
+    """Fig. 8, and what the paper concludes from it."""
+    if len(rtts) >= LEAST_SAMPLES:
+        rtts_ms = np.sort(rtts["rtt_s"]) * 1000
+        yield _claim(
+            location="Fig. 8",
+            claim="About half of the round trips between relays are below 100 ms.",
+            quantity=f"Their share among {len(rtts):,} that Ting measured",
+            paper=0.5,
+            measured=estimates.mean(rtts_ms < 100),
+            tolerance=within(0.1),
+        )
+        limits = np.linspace(0, max(150, np.quantile(rtts_ms, 0.995)), 150)
+        series = [
+            Series(
+                "relays",
+                "measured",
+                limits,
+                np.searchsorted(rtts_ms, limits, "right") / len(rtts),
+                "line",
+            ),
+            Series("relays", "paper", [100], [0.5]),
+        ]
+        yield Plot(
+            "real-rtts",
+            f"The paper's Fig. 8: {len(rtts):,} round trips between real relays "
+            f"{_when(rtts.rename({'measured_at': 'started_at'}))}, by Ting. Its pairs need not be "
+            "a "
+            "uniform sample. The paper's point is of 2007, and was estimated through DNS servers.",
+            [Panel("RTT between two relays (ms)", "Share at or below", series)],
+        )
+    # The rate over the second half does not have the first round trip in it.
+    timed = _largest(downloads.drop_nulls(["rtt_s", "steady_bps"]))
+    if len(timed) >= 2 * LEAST_SAMPLES:
+        fifths = _in_parts(timed, "rtt_s", 5)
+        yield _claim(
+            location="Section IV-B",
+            claim="Long round trips lower the throughput.",
+            quantity="Mean throughput in the fifth with the longest over that with the shortest",
+            paper=1,
+            measured=estimates.ratio(fifths[-1]["steady_bps"], fifths[0]["steady_bps"]),
+            tolerance=at_most(1),
+        )
+        middles_s = [np.median(part["rtt_s"]) for part in fifths]
+        means = [estimates.mean(part["steady_bps"] / 1e6) for part in fifths]
+        yield Plot(
+            "real-rtt-throughput",
+            f"The mean throughput of {len(timed):,} real downloads {_when(timed)}, in fifths by "
+            "their RTT. A busy relay both lengthens the RTT and lowers the throughput.",
+            [
+                Panel(
+                    "Circuit RTT (s)",
+                    _THROUGHPUT,
+                    [Series("real downloads", "measured", middles_s, means)],
+                )
+            ],
+        )
+
+
+def _largest(downloads: pl.DataFrame) -> pl.DataFrame:
+    """The most that have one client, server and size."""
+    return max(downloads.partition_by(_SET), key=len, default=downloads)
+
+
+def _in_parts(downloads: pl.DataFrame, column: str, count: int) -> list[pl.DataFrame]:
+    ranked = downloads.sort(column, maintain_order=True)
+    return [ranked[places] for places in np.array_split(np.arange(len(ranked)), count)]
+
+
+def _median(values: pl.Series) -> Estimate:
+    return estimates.bootstrap(lambda each: np.median(each, axis=-1), values)
+
+
+def _when(rows: pl.DataFrame) -> str:
+    first, last = (f"{day:%Y-%m-%d}" for day in rows["started_at"].sort()[[0, -1]])
+    return f"of {first}" if first == last else f"from {first} to {last}"
