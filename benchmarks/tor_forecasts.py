@@ -5,12 +5,14 @@ Usage: tor_forecasts.py FIRST_TEST_DAY CONSENSUS_WITHIN_H FILE...
 
 import sys
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from polars import col
 
-from flowfit.analysis.tor import forecasts, parsed, reading, tables
+from flowfit.analysis.tor import downloads, forecasts, parsed, reading, tables
 from flowfit.analysis.tor.settings import Paths
 
 
@@ -40,13 +42,15 @@ def pooled(scores: pl.DataFrame, predictions: pl.DataFrame) -> None:
 def unseen_sizes(samples: pl.DataFrame) -> None:
     """Each size in tornettools' lists is forecast from the others."""
     print("A size that the model has not seen")
+    none = downloads.with_consensus(parsed.downloads([]), [], timedelta(hours=1))
     timed = samples.drop_nulls("size_bytes")
     for (size,), own in timed.group_by("size_bytes", maintain_order=True):
         others = samples.filter(col("size_bytes").ne_missing(size))
-        made = dict(forecasts.tables(parsed.downloads([]), others, Paths(sizes_bytes=[size])))
+        made = dict(forecasts.tables(none, others, Paths(sizes_bytes=[size])))
         for row in made["download_forecasts"].filter(size_bytes=size).to_dicts():
-            within = own["value"].is_between(row["p10_s"], row["p90_s"]).mean()
-            medians = f"{row['p50_s']:.2f} s against {own['value'].median():.2f} s"
+            times_s = own["value"].to_numpy()
+            within = np.mean((times_s >= row["p10_s"]) & (times_s <= row["p90_s"]))
+            medians = f"{row['p50_s']:.2f} s against {np.median(times_s):.2f} s"
             print(f"  {size:>9,} bytes: a median of {medians}, and {within:.0%} within")
 
 

@@ -55,7 +55,7 @@ def what_ifs(folder: Path) -> pl.DataFrame:
 
     def means_bps(name: str) -> np.ndarray:
         rates_bps = recorded(folder / name).sort("started_at")["steady_bps"].fill_null(0)
-        return rates_bps.to_numpy().reshape(-1, BUSY_CIRCUITS).mean(axis=1)
+        return np.asarray(rates_bps.to_numpy().reshape(-1, BUSY_CIRCUITS).mean(axis=1))
 
     with tempfile.TemporaryDirectory() as scratch:
         listed = Path(scratch, "relays.csv")
@@ -78,8 +78,8 @@ def diagnoses(folder: Path) -> pl.DataFrame:
     """The root causes, by what the network's settings made the limit."""
     downloads = pl.concat(recorded(folder / name) for name in tor_scenarios.WINDOWS)
     share = _RELAY_SHARE * pl.col("min_rate_limit_bps") / (_WINDOW_SHARE * pl.col("window_cap_bps"))
-    truth = pl.when(share < _APART).then(pl.lit("slow_relay"))
-    truth = truth.when(share > 1 / _APART).then(pl.lit("flow_control")).otherwise(pl.lit("both"))
+    is_relay = pl.when(share < _APART).then(pl.lit("slow_relay"))
+    truth = is_relay.when(share > 1 / _APART).then(pl.lit("flow_control")).otherwise(pl.lit("both"))
     use = pl.col("window_use")
     return (
         downloads.group_by(truth.alias("truth"), "root_cause")

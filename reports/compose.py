@@ -23,10 +23,21 @@ from flowfit.reports.sections import (
     studies,
     summary,
     sweeps,
-    tor,
+    tor_downloads,
+    tor_forecasts,
+    tor_paths,
+    tor_sources,
+    tor_what_ifs,
 )
 from flowfit.reports.source import Source
 
+_OF_TOR: dict[ModuleType, str] = {
+    tor_downloads: "Downloads",
+    tor_forecasts: "Forecasts",
+    tor_sources: "Sources",
+    tor_paths: "Tor",
+    tor_what_ifs: "Changes",
+}
 #: Each has `findings` and `blocks`. The summary has its findings under this topic.
 SECTIONS: dict[ModuleType, str] = {
     groups: "Groups",
@@ -35,7 +46,7 @@ SECTIONS: dict[ModuleType, str] = {
     models: "Models",
     sweeps: "Sweeps",
     lab: "Lab",
-    tor: "Tor",
+    **_OF_TOR,
     studies: "Papers",
 }
 
@@ -64,7 +75,10 @@ def whole(source: Source, look: Look) -> Document:
     anchors = {block.anchor for block in body if isinstance(block, Heading)}
     for finding in findings:
         finding.anchor = finding.anchor if finding.anchor in anchors else ""
-    first = [*groups.leads(source), *leads.of(source), *tor.leads(source)]
+    first = [*groups.leads(source), *leads.of(source)]
+    # In a private network, what limits a download was set beforehand.
+    if source.rows("from downloads where origin is distinct from 'lab' limit 1"):
+        first += tor_downloads.leads(source)
     opening: list[Block] = [Heading("Summary", anchor="summary")]
     opening += [Leads(first)] if first else []
     return _document(
@@ -73,9 +87,10 @@ def whole(source: Source, look: Look) -> Document:
 
 
 def as_html(source: Source, flow_ids: Sequence[int]) -> str:
-    """Only their pages, or with none the Tor section, to stand alone."""
+    """Only their pages, or with none the sections on Tor, to stand alone."""
     look = Look()
-    blocks = _pages(source, flow_ids) if flow_ids else _anchored(tor.blocks(source), "tor")
+    of_tor = (_anchored(each.blocks(source), topic.lower()) for each, topic in _OF_TOR.items())
+    blocks = _pages(source, flow_ids) if flow_ids else chain.from_iterable(of_tor)
     document = _document(source, look, "flowfit explain", blocks)
     document.has_files = False
     plots = {figure.name: figure.plot for figure in document.figures}

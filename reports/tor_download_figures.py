@@ -102,7 +102,12 @@ def what_ifs(figure: Figure, quantities: Mapping[str, Sequence[Row]]) -> None:
             axes.errorbar(
                 ratio, places, xerr=[ratio - low, high - ratio], label=f"{circuits:,} busy", **look
             )
-        axes.set(xlabel=title, xlim=(0, max(1.5, 1.08 * axes.get_xlim()[1])))
+        ends = [
+            1,
+            *(row[key] for row in rows for key in ("ci_low", "ratio", "ci_high") if row[key]),
+        ]
+        style.log_axis(axes, "x", min(ends), max(ends), most_ticks=5)
+        axes.set(xlabel=title)
     panels[0].set_yticks(changes, [f"Change {number}" for number in changes])
     panels[0].set_ylim(changes[-1] + 0.5, changes[0] - 0.5)
     style.legend(figure)

@@ -42,6 +42,10 @@ MEASURES = {
     "throughput": "throughput",
     "last_mib": "throughput from 4 to 5 MiB",
 }
+WEIGHTS_FOR_RATES = (
+    " With no capacities among the inputs, each unit of weight is taken for 1 kB/s, which is only "
+    "a rough guide; server descriptors would give them."
+)
 #: The downloads that count, with their diagnoses. The private network sizes each by its path.
 DOWNLOADS = """(
     select *, if(origin is not distinct from 'lab', null, size_bytes) as size

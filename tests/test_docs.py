@@ -85,7 +85,7 @@ def test_the_walkthrough_shows_what_the_command_prints(folder):
     assert shell(line.removeprefix("$ "), folder).startswith(shown)
 
 
-@pytest.mark.parametrize("page", ["models", "queries", "study", "tor"])
+@pytest.mark.parametrize("page", ["models", "queries", "study", "tor-paths"])
 def test_a_page_s_python_runs(page, folder, results, monkeypatch):
     (folder / "results").symlink_to(results)
     monkeypatch.chdir(folder)

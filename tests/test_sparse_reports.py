@@ -200,10 +200,10 @@ TOR_FILES = {
         [NO_WEIGHTS, NO_WEIGHTS.replace("2026-04-01", "2026-04-02")],
         "The network at 2 times",
     ),
-    "a download": ([downloads(1)], "1 Tor download, to which no model was fitted"),
-    "failed downloads": ([downloads(12, DIDTIMEOUT=1)], "12 12 unknown unknown|12 12 500 ms"),
-    "downloads with no path": ([EIGHT_RELAYS, downloads(12, PATH="")], "no model was fitted"),
-    "downloads of nothing": ([EIGHT_RELAYS, downloads(12, FILESIZE=0)], "no model was fitted"),
+    "a download": ([downloads(1)], "The inputs have 1 Tor download."),
+    "failed downloads": ([downloads(12, DIDTIMEOUT=1)], "12 Tor downloads, of which 12 failed"),
+    "downloads with no path": ([EIGHT_RELAYS, downloads(12, PATH="")], "Why they were slow"),
+    "downloads of nothing": ([EIGHT_RELAYS, downloads(12, FILESIZE=0)], "Why they were slow"),
 }
 
 

@@ -22,6 +22,8 @@ rates_bps: [3000000, 5000000, 8000000, 20000000, 30000000]
 circuits: [[1, 4, 5], [4, 1], [5, 2, 4, 3], [4, 5, 2], [3, 4], [4, 3, 5, 2, 1]]
 repeats: 1
 random_circuits: 0
+path: [link: {delay_s: 0.01}]
+competing: {circuits: 3, rounds: 1, duration_s: 3, path_length: 5}
 """
 
 
@@ -34,7 +36,14 @@ def test_in_a_real_network_the_model_predicts_circuits_that_it_has_not_seen(tmp_
     # The keys and logs are gone with the network.
     assert sorted(path.name for path in tmp_path.iterdir()) == ["short.yaml", "tor-lab"]
     folder = tmp_path / "tor-lab"
-    downloads = query(folder / "results", "from downloads order by started_at")
+    *downloads, _, _, _ = query(folder / "results", "from downloads order by started_at")
+    # Each link is crossed twice, and the exit reaches the server at once.
+    for row in downloads:
+        assert 0 < row["rtt_s"] - 0.02 * row["path_length"] < 0.1
+    # All three have the slowest relay.
+    shares = query(folder / "results", "from downloads where selection = 'competing'")
+    assert len(shares) == 3
+    assert sum(8 * row["size_bytes"] for row in shares) / 3 == pytest.approx(3e6, rel=0.35)
     assert [row["path_length"] for row in downloads] == [3, 2, 4, 3, 2, 5]
     assert [row["min_rate_limit_bps"] / 1e6 for row in downloads] == [3, 3, 5, 5, 8, 3]
     for row in downloads:
@@ -93,6 +102,7 @@ def test_the_synthetic_relays_have_the_papers_four_figures():
 def test_the_recording_is_predicted_within_the_bar():
     tables = tables_of((EXAMPLES / "tor-lab.tar.xz").read_bytes())
     (fit,) = tables["download_fits"].filter("is_best").to_dicts()
+    assert not fit["uses_own_rtt"]
     assert (fit["origin"], fit["basis"], fit["downloads"]) == ("lab", "limit", 72)
     assert fit["max_error"] < 0.15
 
@@ -107,4 +117,12 @@ def test_the_study_needs_no_inputs_and_counts_no_figure_that_was_built_in(monkey
         "holds"
     }
     figures = {panel["figure"] for tables in findings for panel in tables["study_panels"]}
-    assert figures == {"bandwidths", "mean-bound", "remedies", "slowest-relay", "length", "windows"}
+    assert figures == {
+        "bandwidths",
+        "mean-bound",
+        "remedies",
+        "slowest-relay",
+        "length",
+        "sharing",
+        "windows",
+    }

@@ -80,7 +80,10 @@ def in_words(change: Change, network: Network, basis: str) -> str:
         parts.append(
             f"use {'congestion control' if change.congestion_control else 'fixed windows'}"
         )
-    parts += ["spread each download over two circuits (conflux)"] * change.conflux
+    if change.conflux:
+        is_new = change.congestion_control is None and not network.has_congestion_control
+        needed = ", which needs congestion control too" * is_new
+        parts.append(f"spread each download over two circuits (conflux{needed})")
     return "; ".join(parts)
 
 

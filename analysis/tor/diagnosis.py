@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from flowfit.analysis import store
 from flowfit.analysis.tor import phases
+from flowfit.analysis.tor.listing import has_congestion_control
 from flowfit.analysis.tor.phases import Phases, Row
 from flowfit.base import units
 from flowfit.models import tor_window
 
-#: The day of tor 0.4.7.7, the first stable release with congestion control.
-CONGESTION_CONTROL_SINCE = datetime(2022, 4, 27, tzinfo=UTC)
 #: In the private network (benchmarks/tor_lab.py), a download that only its window holds back gets
 #: a little over half of what that allows at the idle RTT, and a relay passes 75% of its limit.
 WINDOW_FULL, WINDOW_SPARE, RELAY_FULL = 0.5, 0.4, 0.7
@@ -58,11 +56,6 @@ def diagnose(downloads: pl.DataFrame) -> pl.DataFrame:
         for download in downloads.iter_rows(named=True)
     )
     return store.frame("download_diagnoses", rows)
-
-
-def has_congestion_control(moment: datetime | None, cc_alg: int | None) -> bool:
-    """Unless the consensus says, it is taken to be in use from its release on."""
-    return cc_alg > 0 if cc_alg is not None else not moment or moment >= CONGESTION_CONTROL_SINCE
 
 
 def _diagnosis(download: Row) -> dict[str, Any]:

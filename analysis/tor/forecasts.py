@@ -10,8 +10,8 @@ from polars import col
 
 from flowfit.analysis import store
 from flowfit.analysis.tor import forecast_models
-from flowfit.analysis.tor.diagnosis import has_congestion_control
 from flowfit.analysis.tor.forecast_models import DECILES
+from flowfit.analysis.tor.listing import has_congestion_control
 from flowfit.analysis.tor.settings import Paths
 from flowfit.models.tor_selection import Floats
 
@@ -112,7 +112,7 @@ def _forecasts(early: pl.DataFrame, late: pl.DataFrame) -> Iterator[_Forecast]:
     is_lab = early["origin"][0] == "lab"
     bases = ["min_rate_limit_bps"] if is_lab else ["min_advertised_bps", "min_weight"]
     known = (name for name in bases if (early[name] > 0).sum() >= len(early) / 2)
-    slowness: list[pl.Expr] = [pl.when(col(name) > 0).then(1 / col(name)) for name in known][:1]
+    slowness = [1 / col(name).replace(0, None) for name in known][:1]
     models = {"weights": slowness} if slowness else {}
     models |= {"rtt": [col("rtt_s"), *slowness]} if early["measure"][0] == "transfer" else {}
     for name, terms in models.items():

@@ -1,7 +1,7 @@
 """The relays of a network at one time, whichever kind of document listed them."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,8 @@ MAX_WEIGHT = 2**32 - 1
 MAX_RELAYS = 200_000
 #: The flavours that directory authorities issue. The others are `bandwidth` and `list`.
 STATUSES = ("ns", "microdesc", "v2")
+#: The day of tor 0.4.7.7, the first stable release with congestion control.
+CONGESTION_CONTROL_SINCE = datetime(2022, 4, 27, tzinfo=UTC)
 #: At most this share of whole consensuses is taken for cropped.
 _CROPPED_BY_CHANCE = 1e-9
 #: The columns of `Listing.relays`. A reader leaves out those that its format lacks.
@@ -34,6 +36,11 @@ ENTRY = pl.Schema(
         "digest": pl.String,
     }
 )
+
+
+def has_congestion_control(moment: datetime | None, cc_alg: int | None) -> bool:
+    """Unless the consensus says, it is taken to be in use from its release on."""
+    return cc_alg > 0 if cc_alg is not None else not moment or moment >= CONGESTION_CONTROL_SINCE
 
 
 @dataclass

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.tor.diagnosis import has_congestion_control
 from flowfit.analysis.tor.network import BPS_OF_WEIGHT, Network
 from flowfit.analysis.tor.settings import Paths
 from flowfit.models import tor_load, tor_paths, tor_selection, tor_window
@@ -45,11 +44,10 @@ def model_of(network: Network, basis: str, settings: Paths, selection: str | Non
     values, _ = network.bandwidths[basis]
     rules = network.selections(basis, settings.exit_port)
     rules["weighted"] = tor_selection.uniform(len(values)).among(values)
-    listing = network.listing
     return Model(
         rules[selection or ("today" if "today" in rules else "weighted")],
         values * (BPS_OF_WEIGHT if basis == "weight" else 1),
-        has_congestion_control(listing.valid_after, listing.parameters.get("cc_alg")),
+        network.has_congestion_control,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from flowfit.analysis.tor import policies
-from flowfit.analysis.tor.listing import Listing
+from flowfit.analysis.tor.listing import Listing, has_congestion_control
 from flowfit.models import tor_selection
 from flowfit.models.tor_selection import Exclusions, Floats, Indices, Mask, Selection
 
@@ -39,6 +39,11 @@ class Network:
         """The one that says most about speed."""
         usable = [basis for basis, (values, _) in self.bandwidths.items() if values.any()]
         return usable[-1] if usable else None
+
+    @property
+    def has_congestion_control(self) -> bool:
+        listing = self.listing
+        return has_congestion_control(listing.valid_after, listing.parameters.get("cc_alg"))
 
     def flag_lists(self) -> pl.Series:
         return pl.Series(self._flag_sets, dtype=pl.List(pl.String)).gather(self._flag_set_of)

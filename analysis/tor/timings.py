@@ -78,7 +78,8 @@ class Timing:
         connected_s = None if self.request is None else self.request - self.start
         if not (0 <= self.size_bytes < 2**63 and abs(connected_s or 0) < _MOST_S):
             raise ValueError
-        times = [self.request, *self.tenths]
+        # A tenth that was not timed is 0, or after a conversion some other time in 1970.
+        times = [self.request, *(at if at and at >= self.start else None for at in self.tenths)]
 
         def rate_bps(tenths: tuple[int, int] | None) -> float | None:
             if self.error or not tenths or not (took_s := _between(*(times[n] for n in tenths))):
@@ -100,7 +101,7 @@ class Timing:
             "tor_metrics_bps": rate_bps(_METRICS_TENTHS.get(self.size_bytes)),
             "last_mib_bps": rate_bps(_LAST_MIB_TENTHS.get(self.size_bytes)),
             "connected_s": connected_s,
-            "tenths_s": [at - self.response for at in self.tenths if at] if self.response else [],
+            "tenths_s": [at - self.response for at in times[1:] if at] if self.response else [],
         }
         return row | self.tries._asdict() | self._building()
 

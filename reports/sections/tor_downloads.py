@@ -19,6 +19,7 @@ from flowfit.reports.content import (
     numbers,
     sentence,
 )
+from flowfit.reports.sections import tor_fits
 from flowfit.reports.source import Row, Source
 from flowfit.reports.tor_words import CAUSES, DOWNLOADS, PHASES
 
@@ -65,6 +66,7 @@ def findings(source: Source) -> Iterator[str]:
             + f", of which {failed:,} failed" * bool(failed)
             + "."
         )
+        yield from tor_fits.findings(source)
 
 
 def blocks(source: Source) -> Iterator[Block]:
@@ -72,6 +74,7 @@ def blocks(source: Source) -> Iterator[Block]:
         yield from summary(source)
         yield from causes(source)
         yield from single(source)
+        yield from tor_fits.blocks(source)
 
 
 def summary(source: Source) -> Iterator[Block]:
@@ -113,7 +116,10 @@ def summary(source: Source) -> Iterator[Block]:
             * any(row[name] is None for row in timed.values() for name in PHASES),
             [Column("Set"), *numbers(*map(sentence, PHASES.values()))],
             [
-                (str(number), *(words.cell(row[name], "{:.0%}".format) for name in PHASES))
+                (
+                    f"{number}. {tor_words.client(row)}",
+                    *(words.cell(row[name], "{:.0%}".format) for name in PHASES),
+                )
                 for number, row in timed.items()
             ],
         )

@@ -44,7 +44,7 @@ def findings(source: Source) -> Iterator[str]:
 def blocks(source: Source) -> Iterator[Block]:
     if not (rows := source.rows(_BEST)):
         return
-    yield Heading("What to expect of a Tor download", anchor="tor-forecasts")
+    yield Heading("What to expect of a Tor download")
     yield Paragraph(
         "Each forecast is made from the earlier downloads, and tested on the later ones. Eight in "
         "ten downloads should lie between its 10th and 90th percentile, and the last column says "

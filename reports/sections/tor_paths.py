@@ -65,8 +65,7 @@ def blocks(source: Source) -> Iterator[Block]:
         yield Heading("Tor paths")
         yield from _bounds(source, featured)
         yield from tor_relays.blocks(source, title := _named(source, featured))
-        yield from tor_load.forecasts(source, title)
-        yield from tor_load.what_ifs(source, title)
+        yield from tor_load.blocks(source, title)
         yield from _remedies(source, featured)
         yield from _over_time(source, featured)
 

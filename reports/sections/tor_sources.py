@@ -32,7 +32,8 @@ from (
     from download_percentiles where origin is distinct from 'lab' group by all
 ) group by source, origin, named, server, measure, size_bytes
 qualify count(source) over (partition by server, measure, size_bytes) > 0
-order by server desc, measure, size_bytes, origin is not null, source, client"""
+order by server desc, replace(measure, 'response', 'last_byte'), size_bytes, origin is not null,
+    source, client, measure"""
 _RTTS = """select count(*) as n, median(rtt_s) as median_s, avg((rtt_s < 0.1)::int) as short,
     quantile_cont(rtt_s, 0.9) as p90_s from relay_rtts"""
 
@@ -42,7 +43,7 @@ def findings(source: Source) -> Iterator[str]:
     for row, real in sorted(pairs, key=lambda pair: -(pair[0]["size_bytes"] or 0))[:1]:
         yield (
             f"In the simulation, the median of “{_title(row)}” is {_amount(row, 50)}, against "
-            f"{_amount(real, 50)} on the real network."
+            f"{_amount(real, 50)} by {_name(source, real)}."
         )
     if (rtts := source.row(_RTTS))["n"]:
         yield f"The median RTT between relays is {units.duration(max(0, rtts['median_s']))}."
@@ -50,20 +51,23 @@ def findings(source: Source) -> Iterator[str]:
 
 def blocks(source: Source) -> Iterator[Block]:
     if panels := _panels(source):
-        yield Heading("Tor's performance by each source", anchor="tor-sources")
+        yield Heading("Tor's performance by each source")
         rows = [pair for each in panels for pair in _beside_real(each)]
         has_ratios = any(real for _, real in rows)
         yield Table(
-            "Quartiles by each source. Those of Tor Metrics are the medians of its daily ones."
-            + " The last column is a simulation's median over the real network's." * has_ratios
-            + left_out(MOST_ROWS, len(rows), "download_percentiles"),
+            "Quartiles by each source."
+            + " Those of Tor Metrics are the medians of its daily ones."
+            * any(row["days"] for row, _ in rows)
+            + " The last column is a simulation's median over that of the largest real source that "
+            "is timed alike." * has_ratios + left_out(MOST_ROWS, len(rows), "download_percentiles"),
             [
                 Column("Measure and source"),
                 *numbers("Values", "25%", "Median", "75%", *["Ratio"] * has_ratios),
             ],
             [
                 (
-                    f"{sentence(_title(row))}\n{_name(source, row)}",
+                    f"{sentence(_title(row))}\n{_name(source, row)}"
+                    + ", timed from the request" * (row["measure"] == "response"),
                     units.count(row["days"], "day") if row["days"] else f"{row['samples']:,}",
                     *(_amount(row, share) for share in (25, 50, 75)),
                     *[words.cell(_ratio(row, real), "{:.2f}".format)] * has_ratios,
@@ -73,20 +77,16 @@ def blocks(source: Source) -> Iterator[Block]:
         )
         # Those with most to compare come first.
         drawn = sorted(panels, key=lambda rows: -len(rows))[:MOST_PANELS]
-        curves = {
-            sentence(_title(each[0])): [
-                row | {"name": _kind(source, row)} for row in each[:MOST_CURVES]
-            ]
-            for each in drawn
-        }
+        curves = {sentence(_title(each[0])): _curves(source, each) for each in drawn}
         yield Figure(
             "tor-sources",
             "The distributions by each source. A simulation's are dashed, and Tor Metrics gives "
-            "only the quartiles.",
+            "only the quartiles. A time that runs from the request lacks the round trip to "
+            "connect.",
             Plot(lambda figure: tor_download_figures.sources(figure, curves)),
         )
     if (rtts := source.row(_RTTS))["n"]:
-        yield Heading("Round trips between relays", anchor="tor-rtts")
+        yield Heading("Round trips between relays")
         middle, high = (units.duration(max(0, rtts[name])) for name in ("median_s", "p90_s"))
         yield Paragraph(
             f"Ting measured {units.count(rtts['n'], 'round trip')} between relays. The median is "
@@ -100,17 +100,29 @@ def _panels(source: Source) -> list[list[Row]]:
     return [list(rows) for _, rows in groupby(source.rows(_CURVES), _title)]
 
 
+def _curves(source: Source, rows: list[Row]) -> list[Row]:
+    """One for each source, and of many those from files first."""
+    named: dict[str, Row] = {}
+    for row in sorted(rows, key=lambda row: not row["source"]):
+        named.setdefault(_kind(source, row), row)
+    return [row | {"name": name} for name, row in named.items()][:MOST_CURVES]
+
+
 def _beside_real(rows: list[Row]) -> Iterator[tuple[Row, Row | None]]:
-    """Each, and for a simulated one the real one with most values."""
-    real = (row for row in rows if not row["origin"])
-    fullest = max(real, key=lambda row: row["samples"] or 0, default=None)
-    return ((row, fullest if row["origin"] == "simulated" else None) for row in rows)
+    """Each, and for a simulated one the real one with most values that is timed alike."""
+    for row in rows:
+        real = (
+            other for other in rows if not other["origin"] and other["measure"] == row["measure"]
+        )
+        fullest = max(real, key=lambda other: other["samples"] or 0, default=None)
+        yield row, fullest if row["origin"] == "simulated" else None
 
 
 def _title(row: Row) -> str:
     size = f" of {tor_words.size(row['size_bytes'])}" if row["size_bytes"] else ""
     onion = ", onion service" if row["server"] == "onion" else ""
-    return f"{MEASURES.get(row['measure'], row['measure'])}{size}{onion}"
+    measure = "last_byte" if row["measure"] == "response" else row["measure"]
+    return f"{MEASURES.get(measure, measure)}{size}{onion}"
 
 
 def _name(source: Source, row: Row) -> str:

@@ -1,5 +1,8 @@
 """Pries et al.: the slowest relay decides, and a longer path is likelier to have a slow one."""
 
+from dataclasses import replace
+
+from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.study import Findings, Run, Study
 
 
@@ -8,8 +11,11 @@ def relays(run: Run) -> Findings:
 
     network = sources.relays(run)
     yield from population.spread(run, network)
-    yield from population.lengths(run, network)
-    yield from population.remedies(run, network)
+    for found in (*population.lengths(run, network), *population.remedies(run, network)):
+        if isinstance(found, Claim) and not network.is_of_2007:
+            yield replace(found, quantity=f"{found.quantity}, on {network.words}")
+        else:
+            yield found
 
 
 def private_network(run: Run) -> Findings:

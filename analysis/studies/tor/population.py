@@ -20,7 +20,6 @@ LITTLE_FALL = 0.75
 LENGTHS = range(1, 7)
 #: Intervals come from the means of so many independent batches of paths.
 _BATCHES = 20
-_BANDWIDTH = "Bandwidth (KB/s)"
 
 
 def spread(run: Run, network: Population) -> Findings:
@@ -84,24 +83,26 @@ def spread(run: Run, network: Population) -> Findings:
     marked = np.geomspace(10, 1400, 12)
     middles = [_mean(clipped[own[..., 2]] <= limit * KB_S) for limit in marked]
     below = np.searchsorted(np.sort(values), limits * KB_S, "right") / len(values)
-    name = "relays"
+    name, per = "relays", 1 if network.is_of_2007 else 1000
+    label = f"Bandwidth ({'KB' if per == 1 else 'MB'}/s)"
+    shares = tor_bound.bandwidth_share(clipped, limits * KB_S)
     yield Plot(
         "bandwidths",
         f"The paper's Figs. 4 and 5, on {_words(network)}. The slow relays hold little of the "
         "clipped bandwidth (equation 7), and that share is also how often a drawn middle is so "
         "slow. The paper's points are of 2007.",
         [
-            Panel(_BANDWIDTH, "Share of relays at or below", [
-                Series(name, origin, limits, below, "line"),
-                Series(name, "paper", [50, 100], [0.5, 0.7]),
+            Panel(label, "Share of relays at or below", [
+                Series(name, origin, limits / per, below, "line"),
+                Series(name, "paper", [50 / per, 100 / per], [0.5, 0.7]),
             ], x_is_log=True),
-            Panel(_BANDWIDTH, "Share in each half octave", [
-                Series(name, origin, edges, [*density, density[-1]], "steps"),
+            Panel(label, "Share in each half octave", [
+                Series(name, origin, edges / per, [*density, density[-1]], "steps"),
             ], x_is_log=True),
-            Panel(_BANDWIDTH, "Share of all bandwidth", [
-                Series("picks", "model", limits, tor_bound.bandwidth_share(clipped, limits * KB_S)),
-                Series("picks", "simulated", marked, middles, "points"),
-                Series("picks", "paper", [199], [0.245]),
+            Panel(label, "Share of all bandwidth", [
+                Series("picks", "model", limits / per, shares),
+                Series("picks", "simulated", marked / per, middles, "points"),
+                Series("picks", "paper", [199 / per], [0.245]),
             ], x_is_log=True),
         ],
     )  # fmt: skip

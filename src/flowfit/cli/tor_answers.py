@@ -76,10 +76,10 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     Given timed downloads, it forecasts from the earlier ones and tests that on the later ones.
     Given a consensus, it models the times from the relays' load. FILE may be a folder.
     """
-    from flowfit.reports.sections import tor
+    from flowfit.reports import tor_commands
 
     with examined(_found(inputs), options, "tor expect") as source:
-        if not (blocks := list(tor.expected(source))):
+        if not (blocks := list(tor_commands.expected(source))):
             raise UsageError(
                 "there is nothing to forecast from: give a whole consensus, or some 30 finished "
                 "downloads of one size by one client"
@@ -126,7 +126,7 @@ def what_if(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     three options can be repeated, and all that are given make one change.
     """
     from flowfit.analysis.tor.settings import Change
-    from flowfit.reports.sections import tor
+    from flowfit.reports.sections import tor_what_ifs
 
     given = {key: options.pop(key) for key in Change.model_fields}
     if all(
@@ -138,7 +138,7 @@ def what_if(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
         given | {"add": added, "reweight": dict(given["reweight"])}, Change, "tor what-if"
     )
     with examined(_found(inputs), options | {"what_if": [change]}, "tor what-if") as source:
-        show(source, form, tor.changed(source), ["what_ifs"])
+        show(source, form, tor_what_ifs.blocks(source), ["what_ifs"])
 
 
 def explain(
@@ -150,13 +150,13 @@ def explain(
     form: str,
 ) -> None:
     """`chosen` is a download's number."""
-    from flowfit.reports import compose
-    from flowfit.reports.sections import tor, tor_downloads
+    from flowfit.reports import compose, tor_commands
+    from flowfit.reports.sections import tor_downloads
 
     with examined(found, options, "explain") as source:
         download_id = int(chosen) if chosen and chosen.isdecimal() and len(chosen) < 18 else 0
         if chosen is None:
-            blocks = list(tor.explained(source, fits))
+            blocks = list(tor_commands.explained(source, fits))
         elif not (blocks := list(tor_downloads.single(source, download_id))):
             raise UsageError(f"no download has the download_id `{chosen}`")
         if not blocks:

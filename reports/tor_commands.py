@@ -1,8 +1,8 @@
-"""The Tor section, and the parts of it that the commands print."""
+"""The parts of the report that the commands print of Tor's files."""
 
 from collections.abc import Iterator
 
-from flowfit.reports.content import Block, Heading, Lead, Leads, Paragraph
+from flowfit.reports.content import Block, Heading, Leads, Paragraph
 from flowfit.reports.sections import (
     tor_downloads,
     tor_fits,
@@ -13,22 +13,6 @@ from flowfit.reports.sections import (
     tor_sources,
 )
 from flowfit.reports.source import Source
-
-
-def leads(source: Source) -> Iterator[Lead]:
-    """In a private network, what limits a download was set beforehand."""
-    if source.rows("from downloads where origin is distinct from 'lab' limit 1"):
-        yield from tor_downloads.leads(source)
-
-
-def findings(source: Source) -> Iterator[str]:
-    for part in (tor_downloads, tor_forecasts, tor_fits, tor_sources, tor_paths, tor_load):
-        yield from part.findings(source)
-
-
-def blocks(source: Source) -> Iterator[Block]:
-    for part in (tor_downloads, tor_fits, tor_sources, tor_forecasts, tor_paths):
-        yield from part.blocks(source)
 
 
 def explained(source: Source, with_fits: bool) -> Iterator[Block]:
@@ -50,9 +34,4 @@ def expected(source: Source) -> Iterator[Block]:
     """For `flowfit tor expect`."""
     yield from tor_forecasts.blocks(source)
     if source.count("consensuses"):
-        yield from tor_load.forecasts(source, tor_paths.name(source))
-
-
-def changed(source: Source) -> Iterator[Block]:
-    """For `flowfit tor what-if`."""
-    return tor_load.what_ifs(source, tor_paths.name(source))
+        yield from tor_load.blocks(source, tor_paths.name(source))
