@@ -14,8 +14,7 @@ _NO_SINGLES = {"circuits": [], "random_circuits": 0}
 
 def _competing(rates_bps: list[int] = RATES_BPS, **changes: object) -> dict[str, object]:
     competing = {"circuits": BUSY_CIRCUITS, "rounds": 30, "duration_s": 8, **changes}
-    path = [{"link": {"delay_s": 0.01}}]
-    return {"rates_bps": rates_bps, "path": path, "competing": competing, **_NO_SINGLES}
+    return {"rates_bps": rates_bps, "delay_s": 0.01, "competing": competing, **_NO_SINGLES}
 
 
 #: The network as it is, and with each change.
@@ -32,7 +31,7 @@ CHANGED = {
 WINDOWS = {
     f"windows-{delay_ms}-ms": {
         "rates_bps": [1_000_000 * rate for rate in (2, 4, 8, 16, 32, 100, 100, 100)],
-        "path": [{"link": {"delay_s": delay_ms / 1000}}],
+        "delay_s": delay_ms / 1000,
         "congestion_control": False,
         "circuits": [path for own in range(1, 7) for path in ([7, own, 8], [7, 8, own])],
         "repeats": 1,

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 from flowfit.models.tor_selection import Floats, Mask
 
+__all__: list[str] = []
+
 
 def bandwidth_weights(
     consensus_weights: Floats, flags: Mapping[str, Mask], scale: int = 10_000
@@ -17,7 +19,7 @@ def bandwidth_weights(
     shares = {"gg": gg, "gm": gg, "gd": gd, "ee": ee, "em": ee, "ed": ed, "eg": ed}
     shares |= {"mg": 1 - gg, "me": 1 - ee, "md": 1 - gd - ed, "mm": 1}
     shares |= {f"{kind}b": 1 for kind in "gmed"}
-    return {f"W{name}": max(0, round(scale * share)) for name, share in shares.items()}
+    return {f"W{name}": round(scale * min(1, max(0, share))) for name, share in shares.items()}
 
 
 def _shares(g: float, m: float, e: float, d: float) -> tuple[float, float, float, float]:

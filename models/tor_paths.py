@@ -45,8 +45,9 @@ def draw_linked(
 ) -> Indices:
     """`count` pairs of paths for conflux, by pair, path and hop. They share only their exit."""
     exit_, *others = _positions(selection, path_length)
-    exits, *picks = _picked(selection, [exit_, *others, *others], count, rng)
-    legs = [[exits, *picks[: len(others)]], [exits, *picks[len(others) :]]]
+    twice = [chances for chances in others for _ in range(2)]
+    exits, *picks = _picked(selection, [exit_, *twice], count, rng)
+    legs = [[exits, *picks[::2]], [exits, *picks[1::2]]]
     return np.array(legs).transpose(2, 0, 1)
 
 

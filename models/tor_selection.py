@@ -105,7 +105,6 @@ def today(
     weight_scale: int = 10_000,
     allows_port: ArrayLike | None = None,
     excludes: Exclusions | None = None,
-    needs_stable: bool = False,
 ) -> Selection:
     """The rule of tor 0.4.9 (path-spec, "Path selection").
 
@@ -113,7 +112,6 @@ def today(
     exit policy allows the stream's port, and by default the Exit flag stands in for it.
     `bandwidth_weights` are the consensus's Wgg, Wgd and so on, and `weight_scale` is its
     bwweightscale. If a weight that a position needs is missing or negative, it uses none.
-    `needs_stable` is for a stream to one of tor's LongLivedPorts, such as SSH's.
     """
     weights = _amounts(consensus_weights, "consensus_weights")
     if weight_scale < 1:
@@ -126,7 +124,6 @@ def today(
         "exit": is_exit if allows_port is None else np.asarray(allows_port) & ~has["BadExit"],
     }
     usable = weights * (has["Running"] & has["Valid"] & has["Fast"])
-    usable *= has["Stable"] | (not needs_stable)
     kinds = has["Guard"] + 2 * is_exit
 
     def chances(position: Position) -> Floats:

@@ -9,7 +9,8 @@ from product import EXAMPLES, ROOT, call, flowfit, query
 from test_tor_diagnosis import CASES, timed
 from test_tor_forecasts import REAL, TIMES, campaign, ting
 from test_tor_formats import MIDNIGHT
-from tor_files import LATER, NS, consensus, fingerprint, tables_of
+from tor_documents import consensuses
+from tor_files import NS, consensus, fingerprint, tables_of
 
 from flowfit.analysis.tor.settings import Paths
 from flowfit.reports import tor_words
@@ -67,7 +68,10 @@ def cropped(content):
 
 
 def test_different_consensuses_for_one_hour_are_all_kept_and_a_cropped_one_is_marked(tmp_path):
-    whole, later = (each.replace("@flowfit-origin synthetic\n", "") for each in (NS, LATER))
+    whole, later = (
+        each.replace("@flowfit-origin synthetic\n", "")
+        for each in map(bytes.decode, consensuses(2, relays=200))
+    )
     paths = written(
         tmp_path, a=cropped(whole), b=whole, c=whole.replace("\n", "\r\n"), d=cropped(later)
     )
@@ -77,12 +81,12 @@ def test_different_consensuses_for_one_hour_are_all_kept_and_a_cropped_one_is_ma
         for row in found["consensuses"]
     }
     assert rows == {
-        "00-00-00-ns": (40, False),
+        "00-00-00-ns": (200, False),
         "00-00-00-ns-2": (12, True),
         "01-00-00-ns": (12, True),
     }
     said = flat(call("explain", *paths).stdout)
-    assert "of 2026-04-01 00:00 UTC lists 40 running relays" in said
+    assert "of 2026-04-01 00:00 UTC lists 200 running relays" in said
     assert "consensuses that differ for 2026-04-01 00:00 UTC" in said
     assert "No descriptor gives the family of any of its relays" in said
 
@@ -115,7 +119,7 @@ def test_expect_and_what_if_print_their_answers(tmp_path):
     [
         (["tor", "what-if", SYNTHETIC], "name a change"),
         (["tor", "what-if", SYNTHETIC, "--drop", "slowest:"], "`--drop`"),
-        (["tor", "what-if", EXAMPLES / "tor-lab.tar.xz", "--conflux"], "needs a whole consensus"),
+        (["tor", "what-if", EXAMPLES / "tor-lab.tar.xz", "--conflux"], "not from the lab"),
         (["tor", "expect", SYNTHETIC, "--size-bytes", "5MB"], "`--size-bytes`"),
         (
             ["tor", "expect", EXAMPLES / "tor-lab.tar.xz", "--test-from", "2001-01-01"],
@@ -136,7 +140,7 @@ def relayed(tmp_path_factory):
     capture = folder / "run/receiver.pcap"
     (flow, *_) = json.loads(call("explain", capture, "--format", "json").stdout)
     ends = flow["connection"]
-    listed = consensus([{}, {"address": ends["server_ip"]}, {}])
+    listed = consensus([{}, {"address": ends["server_ip"]}, *[{"flags": "Exit Guard"}] * 4])
     (folder / "consensus").write_text(listed.replace(" 9001 ", f" {ends['server_port']} "))
     assert (flow["root_cause"], flow["remedies"][0]["remedy"]) == ("sender_rate", "write_faster")
     return capture, folder / "consensus"
@@ -180,7 +184,7 @@ def test_a_run_gives_every_answer_and_tests_the_paper_on_its_inputs(relayed, tmp
     contents |= {"ting": ting(*range(5, 205, 5)), "real": json.dumps(REAL), "torperf.csv": TIMES}
     contents |= {"round_trip_time.exit.json": json.dumps([0.2] * 9)}
     inputs = [*written(tmp_path, **contents), *relayed, SYNTHETIC]
-    tor = {"busy_circuits": 100, "what_if": [{"drop": "fastest:10"}, {"path_length": 4}]}
+    tor = {"busy_circuits": 100, "what_if": [{"drop": "fastest:1"}, {"path_length": 4}]}
     config = {"inputs": list(map(str, inputs)), "tor": tor, "studies": {"run": ["tor"]}}
     (tmp_path / "config.yaml").write_text(json.dumps(config | {"anonymize": True}))
     flowfit("run", "config.yaml", cwd=tmp_path)

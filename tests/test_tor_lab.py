@@ -22,7 +22,7 @@ rates_bps: [3000000, 5000000, 8000000, 20000000, 30000000]
 circuits: [[1, 4, 5], [4, 1], [5, 2, 4, 3], [4, 5, 2], [3, 4], [4, 3, 5, 2, 1]]
 repeats: 1
 random_circuits: 0
-path: [link: {delay_s: 0.01}]
+delay_s: 0.01
 competing: {circuits: 3, rounds: 1, duration_s: 3, path_length: 5}
 """
 

@@ -146,7 +146,9 @@ def test_the_bandwidth_weights_balance_the_positions_unless_an_end_is_scarce(tot
 
 def test_today_s_rule_takes_only_stable_relays_to_a_long_lived_port():
     entries = [{"flags": "Exit Guard", "weight": weight} for weight in (10, 500, 500, 500)]
-    content = consensus(entries).replace("Running Stable V2Dir", "Running V2Dir", 1)
+    content = consensus(entries).replace(
+        "s Exit Guard Fast Running Stable", "s Exit Fast Running", 1
+    )
 
     def bound(port):
         rows = tables_of(content, settings=Paths(exit_port=port, circuits_per_relay=[100]))[

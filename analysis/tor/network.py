@@ -62,16 +62,13 @@ class Network:
         }
         if self.listing.flavour in ("ns", "microdesc") and "weight" in self.bandwidths:
             allows_port = self._exits(lambda policy: policies.allows(policy, exit_port))
-            rules["today"] = self.today(
-                allows_port, self._exclusions, exit_port in tor_selection.LONG_LIVED_PORTS
-            )
+            needs_stable = exit_port in tor_selection.LONG_LIVED_PORTS
+            today = self.today(allows_port, self._exclusions)
+            rules["today"] = today.among(self.has["Stable"]) if needs_stable else today
         return {name: rule.among(counts) for name, rule in rules.items()}
 
     def today(
-        self,
-        allows_port: Mask | None = None,
-        excludes: Exclusions | None = None,
-        needs_stable: bool = False,
+        self, allows_port: Mask | None = None, excludes: Exclusions | None = None
     ) -> Selection:
         return tor_selection.today(
             self.relays["consensus_weight"].fill_null(0).to_numpy(),
@@ -80,7 +77,6 @@ class Network:
             weight_scale=max(1, self.listing.parameters.get("bwweightscale", 10_000)),
             allows_port=allows_port,
             excludes=excludes,
-            needs_stable=needs_stable,
         )
 
     def _marks(self, flag: str) -> Mask:

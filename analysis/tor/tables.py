@@ -60,7 +60,7 @@ def tables(
         rows["consensuses"].append(key | _summary(network) | about)
         for table, row in _modelled(network, settings, listing.consensus_id in detailed):
             rows[table].append(key | row)
-        if [listing.consensus_id] == detailed[:1] and not item.is_cropped:
+        if [listing.consensus_id] == detailed[:1]:
             featured = network
         if (own := (listing.consensus_id,)) in timed_in:
             cc_alg = listing.parameters.get("cc_alg")

@@ -25,7 +25,9 @@ def rows(network: Network | None, rtts_s: Floats, settings: Paths) -> Iterator[d
     if not settings.what_if:
         return
     if not network or not (basis := network.best_basis):
-        raise UsageError("a what-if needs a whole consensus or a list of relays with bandwidths")
+        raise UsageError(
+            "a what-if needs a consensus or a list of relays, with bandwidths and not from the lab"
+        )
     demands = settings.demands(int(network.bandwidths[basis][1].sum()))
     before: dict[int, dict[_Quantity, Floats]] = {}
     unchanged = loaded.model_of(network, basis, settings)

@@ -98,7 +98,8 @@ def _measure(scenario: Lab, results: Path) -> None:
     circuits, rounds = circuits_of(scenario), rounds_of(scenario)
     steps = len(circuits) + len(rounds)
     _tell(("starting the network", 0, steps))
-    address = wide_area.start(scenario.path, scenario.seed) if scenario.path else network.HOST
+    link = (scenario.delay_s, scenario.loss_rate)
+    address = wide_area.start(*link, scenario.seed) if any(link) else network.HOST
     tors = network.Network(scenario.rates_bps, address, scenario.congestion_control)
     with control.connected(str(network.CONTROL_PORT)) as controller:
         fingerprints = tors.await_relays(controller)
@@ -127,7 +128,7 @@ def _measure(scenario: Lab, results: Path) -> None:
     files.write_text(results / DOWNLOADS, ORIGIN + tpf)
     about = {"format": 1, "origin": "lab", **versions, "load_average": os.getloadavg()[0]}
     about |= {"repeated_downloads": timer.repeated, "disturbed_downloads": timer.disturbed}
-    about |= {"scenario": scenario.model_dump(mode="json"), "fingerprints": fingerprints}
+    about |= {"scenario": scenario.model_dump(), "fingerprints": fingerprints}
     files.write_text(results / SETTINGS, json.dumps(about, indent=1) + "\n")
 
 

@@ -4,11 +4,9 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from flowfit.base.sections import Section
-from flowfit.collectors.scenario import Elements
-from flowfit.collectors.scenario.elements import Element
 from flowfit.collectors.tor.kinds import Collection
 
 #: tor refuses to run a relay that is slower than 75 KiB/s.
@@ -68,19 +66,11 @@ class Lab(Section):
     #: None: as much as the circuit's slowest relay is allowed in five seconds.
     size_bytes: int | None = Field(default=None, ge=10_000, le=10**9)
     seed: int = Field(default=1, ge=0, lt=2**63)
-    #: What lies between any two tor processes, in each direction.
-    path: Elements = Field(default=[])
+    #: These two are of the link between any two tor processes, in each direction.
+    delay_s: float = Field(default=0, ge=0, le=1)
+    loss_rate: float = Field(default=0, ge=0, le=0.2)
     congestion_control: bool = True
     competing: Competing = Competing()
-
-    @field_validator("path")
-    @classmethod
-    def _is_of_links_and_losses(cls, path: list[Element]) -> list[Element]:
-        if not all(element.link or element.loss for element in path):
-            raise ValueError("between relays, only `link` and `loss` can be used")
-        if any(element.link and (element.link.variation or element.link.trace) for element in path):
-            raise ValueError("between relays, a link's rate cannot vary")
-        return path
 
     @model_validator(mode="after")
     def _has_the_relays(self) -> Self:

@@ -77,7 +77,7 @@ def name(source: Source) -> str:
 
 def _doubts(source: Source, featured: Row) -> Iterator[str]:
     if featured["is_cropped"]:
-        yield "It is cropped, so these figures are not those of the network."
+        yield "These figures are therefore not those of the network."
     if featured["flavour"] in ("ns", "microdesc") and not featured["origin"]:
         for column, sentence in _LACKING.items():
             if lacking := featured["relays"] - featured[column]:
@@ -113,6 +113,7 @@ def _named(source: Source, document: Row) -> str:
     if not document["moment"]:
         return f"{sort} {source.name_of(document['source'])}"
     origin = f"{document['origin']} " if document["origin"] else ""
+    origin += "cropped " if document["is_cropped"] else ""
     return f"{origin}{sort} of {document['moment']} UTC"
 
 
@@ -238,7 +239,8 @@ def _remedies(source: Source, featured: Row) -> Iterator[Block]:
 def _over_time(source: Source, featured: Row) -> Iterator[Block]:
     total = source.count("consensuses")
     yield Heading("The consensuses" if total > 1 else "The consensus", level=2)
-    alike = f"{_STATUSES} and not is_cropped and declared_origin is not distinct from ?"
+    sort = "is_cropped" if featured["is_cropped"] else "not is_cropped"
+    alike = f"{_STATUSES} and {sort} and declared_origin is not distinct from ?"
     counts = source.frame(
         f"""select valid_after::timestamp as moment, max(columns('^(relays|guards|exits)$'))
         from consensuses where {alike} group by 1 order by 1""",
@@ -262,6 +264,7 @@ def _over_time(source: Source, featured: Row) -> Iterator[Block]:
             basis,
         )
         origin = f" ({ORIGIN_WORDS[featured['origin']]})" if featured["origin"] else ""
+        origin += " (all cropped, so only a part of it)" if featured["is_cropped"] else ""
         yield Figure(
             "tor-trend",
             f"The network at {len(counts):,} times{origin}, and the mean bound on a path of three. "
@@ -277,7 +280,7 @@ def _over_time(source: Source, featured: Row) -> Iterator[Block]:
         f"Latest first, with the mean {'weight' if basis == 'weight' else 'advertised capacity'} "
         "of "
         "the slowest of three relays under each rule."
-        + " A cropped one lists only a part of the network, and is in no trend."
+        + " A cropped one lists only a part of the network."
         * any(row["is_cropped"] for row in rows)
         + left_out(len(rows), total, "consensuses"),
         [

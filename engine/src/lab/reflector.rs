@@ -41,7 +41,7 @@ impl Observer<Vec<u8>> for Unwatched {
     fn captured(&mut self, _: Nanos, _: Direction, _: &mut Packet) {}
 
     fn too_big(&mut self, _: Nanos, _: &mut Packet, _: u32) -> Packet {
-        unreachable!("the settings allow only links and losses")
+        unreachable!("the path has only a link and a loss")
     }
 }
 
