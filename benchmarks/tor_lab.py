@@ -1,7 +1,7 @@
 """Sets the what-ifs and the diagnosis of downloads against real tor processes.
 
 Usage: tor_lab.py [FOLDER]. With a folder, the private networks are recorded there first, which
-takes 45 minutes. Without one, the recordings in benchmarks/recordings are used.
+takes an hour. Without one, the recordings in benchmarks/recordings are used.
 """
 
 import sys

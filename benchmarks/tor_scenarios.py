@@ -40,11 +40,17 @@ WINDOWS = {
     }
     for delay_ms in (15, 40, 80)
 }
+#: The same under congestion control, with a file that leaves its window time to grow.
+GROWING = {
+    name.replace("windows", "growing"): scenario
+    | {"congestion_control": True, "size_bytes": 5 << 20}
+    for name, scenario in WINDOWS.items()
+}
 
 
 def record(folder: Path) -> None:
-    """Each into a folder of its name, unless that is there. All take about 45 minutes."""
-    for seed, (name, scenario) in enumerate((WINDOWS | CHANGED).items(), 1):
+    """Each into a folder of its name, unless that is there. All take about an hour."""
+    for seed, (name, scenario) in enumerate((WINDOWS | CHANGED | GROWING).items(), 1):
         if not (folder / name).exists():
             print(f"recording {name}", file=sys.stderr, flush=True)
             lab.run(Lab.model_validate(scenario | {"seed": seed}), folder / name, lambda *_: None)

@@ -17,6 +17,8 @@ __all__ = ["NoPathError", "draw"]
 _RETRIES = 24
 #: A matched middle has from one to this many times the bandwidth of the slower end.
 _MATCH_FACTOR = 2
+#: A count among so many paths is good to a few percent.
+_COUNTED_PATHS = 1000
 
 
 class NoPathError(ValueError):
@@ -54,8 +56,8 @@ def draw_linked(
 def bottleneck_shares(bandwidths: Floats, paths: Indices) -> Floats:
     """The share of such paths on which each relay has the least bandwidth. Equals share it.
 
-    To count that would leave each relay's share to the luck of its few paths. So each is instead
-    set against the other hops of all paths that do not have it.
+    For a relay that few of them have, a count would be mostly luck. It is instead set against the
+    other hops of all paths that do not have it, which so rare a relay hardly changes.
     """
     shares, count = np.zeros(len(bandwidths)), len(paths)
     for hop in range(paths.shape[1]):
@@ -69,7 +71,11 @@ def bottleneck_shares(bandwidths: Floats, paths: Indices) -> Floats:
         own_ties = np.bincount(others[bandwidths[others] == least[:, None]], minlength=len(shares))
         wins = count - up_to + (up_to - below - own_ties) / 2
         shares += own * wins / np.maximum(count - beside, 1)
-    return np.asarray(shares / shares.sum())
+    is_least = bandwidths[paths] == bandwidths[paths].min(axis=1, keepdims=True)
+    parts = is_least / is_least.sum(axis=1, keepdims=True)
+    counted = np.bincount(paths.ravel(), parts.ravel(), len(shares))
+    is_common = np.bincount(paths.ravel(), minlength=len(shares)) >= _COUNTED_PATHS
+    return np.where(is_common, counted, shares) / count
 
 
 def _positions(selection: Selection, path_length: int) -> list[Floats]:

@@ -64,7 +64,8 @@ class Source:
 
     def short_path(self, path: str) -> str:
         """An input's path without the folders that all share."""
-        return path.removeprefix(self._shared_folder).lstrip("/")
+        folder = self._shared_folder
+        return path if folder == "/" else path.removeprefix(folder).lstrip("/")
 
     def name_of(self, path: str) -> str:
         """That, and its origin if it has one."""

@@ -22,7 +22,11 @@ def explained(source: Source, with_fits: bool) -> Iterator[Block]:
         yield from tor_downloads.causes(source)
         yield Leads(list(tor_downloads.leads(source)))
         yield from tor_downloads.single(source)
-        yield from tor_fits.blocks(source) if with_fits else ()
+        if with_fits:
+            none = Paragraph(
+                "No model was fitted. That needs the consensus of the downloads' time."
+            )
+            yield from list(tor_fits.blocks(source)) or [none]
     yield from tor_sources.blocks(source)
     if source.count("consensuses"):
         yield from (Heading("Tor paths"), Paragraph(" ".join(tor_paths.findings(source))))

@@ -39,6 +39,7 @@ def phases(figure: Figure, sets: Mapping[int, Row]) -> None:
 def _label(row: Row) -> str:
     marks = [ORIGIN_WORDS[row["origin"]]] if row["origin"] else []
     marks += ["onion"] * (row["server"] == "onion")
+    marks += [f"{row['hops']} hops"] if row["hops"] else []
     marks += [tor_words.size(row["size"])] if row["size"] else []
     return ", ".join([style.as_label(row["client"] or "unnamed", 22), *marks])
 

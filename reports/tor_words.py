@@ -43,12 +43,14 @@ MEASURES = {
     "last_mib": "throughput from 4 to 5 MiB",
 }
 WEIGHTS_FOR_RATES = (
-    " With no capacities among the inputs, each unit of weight is taken for 1 kB/s, which is only "
-    "a rough guide; server descriptors would give them."
+    " Each unit of weight is taken for 1 kB/s, which is only a rough guide. Capacities would be "
+    "used"
+    " if the inputs had server descriptors for 90% of the relays."
 )
 #: The downloads that count, with their diagnoses. The private network sizes each by its path.
 DOWNLOADS = """(
-    select *, if(origin is not distinct from 'lab', null, size_bytes) as size
+    select *, if(origin is not distinct from 'lab', null, size_bytes) as size,
+        if(origin is null and server = 'public', nullif(path_length, 3), null) as hops
     from downloads join download_diagnoses using (download_id) where not is_filtered_out
 )"""
 
@@ -59,6 +61,7 @@ def client(row: Row) -> str:
         competing = ", competing" * (row["client"] == "lab-competing")
         return f"the private network ({ORIGIN_WORDS['lab']}{competing})"
     asides = ["onion service"] * (row["server"] == "onion")
+    asides += [f"{row['hops']} hops"] if row.get("hops") else []
     asides += [ORIGIN_WORDS[row["origin"]]] if row["origin"] else []
     return (row["client"] or "an unnamed client") + (f" ({', '.join(asides)})" if asides else "")
 

@@ -120,7 +120,7 @@ def test_expect_and_what_if_print_their_answers(tmp_path):
         (["tor", "what-if", SYNTHETIC], "name a change"),
         (["tor", "what-if", SYNTHETIC, "--drop", "slowest:"], "`--drop`"),
         (["tor", "what-if", EXAMPLES / "tor-lab.tar.xz", "--conflux"], "not from the lab"),
-        (["tor", "expect", SYNTHETIC, "--size-bytes", "5MB"], "`--size-bytes`"),
+        (["tor", "expect", SYNTHETIC, "--size-bytes", "5"], "`--size-bytes`"),
         (
             ["tor", "expect", EXAMPLES / "tor-lab.tar.xz", "--test-from", "2001-01-01"],
             "nothing to forecast",
@@ -151,7 +151,10 @@ def test_a_flow_to_a_relay_names_it_and_gets_no_advice_for_the_application(relay
     assert re.search(
         rf"Tor relay relay2 \({fingerprint(2)}\), by a consensus from \d+ \w+ after", said
     )
-    assert ("Root cause: Tor's circuits" in said, "1. Use a faster circuit" in said) == (True, True)
+    assert (
+        "Root cause: Tor's circuits" in said,
+        "1. If it was busy, use a faster circuit" in said,
+    ) == (True, True)
     assert "relay2" in (tmp_path / "page.html").read_text()
     (flow, *_) = json.loads(call("explain", *relayed, "--format", "json").stdout)
     assert "write_faster" not in [row["remedy"] for row in flow["remedies"]]
@@ -191,7 +194,7 @@ def test_a_run_gives_every_answer_and_tests_the_paper_on_its_inputs(relayed, tmp
     results = tmp_path / "results"
     page = flat((results / "report.html").read_text())
     assert "One end is a Tor relay, by a consensus" in page
-    assert re.search("is 200.ms, against 400.ms", page)
+    assert re.search("“round trip” is 200.ms, against", page)
     drawn = {path.stem for path in (results / "figures").glob("tor-*.svg")}
     assert drawn >= {"tor-phases", "tor-forecasts", "tor-sources", "tor-what-if", "tor-real-rtts"}
     assert query(results, "select fingerprint from tor_connections") == [{"fingerprint": None}]

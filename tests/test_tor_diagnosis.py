@@ -127,7 +127,10 @@ def onionperf(events, is_filtered_out=False):
     result |= {"is_success": True, "unix_ts_start": 1.6e9, "unix_ts_end": 1.6e9 + 12}
     steps = [[f"USER:{name}", at] for name, at in events]
     stream = {"circuit_id": "1", "source": "127.0.0.1:4000", "elapsed_seconds": steps}
-    circuit = {"path": [[f"${fingerprint(1)}~a", 0.1]], "filtered_out": is_filtered_out}
+    circuit = {
+        "path": [[f"${fingerprint(n)}~a", n] for n in (1, 2, 3)],
+        "filtered_out": is_filtered_out,
+    }
     tor = {"streams": {1: stream | {"unix_ts_end": 1.6e9 + 12}}, "circuits": {1: circuit}}
     return json.dumps({"data": {"op": {"tgen": {"streams": {"a": result}}, "tor": tor}}})
 

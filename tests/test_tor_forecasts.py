@@ -82,6 +82,14 @@ def test_a_size_that_was_not_measured_follows_from_the_others():
     )
 
 
+def test_paths_of_another_length_are_a_set_of_their_own():
+    six = ",".join(map(fingerprint, range(1, 7)))
+    short = "".join(timed(start=MIDNIGHT + n) for n in range(40))
+    long = "".join(timed(0.6, 0.6, start=MIDNIGHT + 99 + n, PATH=six) for n in range(40))
+    found = forecasts(short + long)[0].filter(measure="first_byte")
+    assert dict(found["hops", "p50_s"].rows()) == pytest.approx({None: 0.6, 6: 1.2})
+
+
 def test_small_files_forecast_no_large_one_and_few_downloads_nothing():
     small = "".join(timed(start=MIDNIGHT + 60 * n) for n in range(40))
     assert set(forecasts(small)[0]["size_bytes"]) == {51_200}
@@ -143,6 +151,7 @@ SHAPE = "date,source,server,low,q1,md,q3,high\n2019-01-02,op,onion,1,200,300,400
             "last_byte",
             1.25,
         ),
+        ('md,date,filesize\n1.25,2019/01/02,"51,200"\n', "last_byte", 1.25),
         ("date,source,position,q1,md,q3\n2019-01-02,op,2,50,80,90\n", "build_hop_2", 0.08),
         (f"# https://metrics.torproject.org/onionperf-latencies.csv\n{SHAPE}", "rtt", 0.3),
         (tarball({"onionperf-throughput.csv": SHAPE}), "throughput", 3e5),
@@ -150,7 +159,8 @@ SHAPE = "date,source,server,low,q1,md,q3,high\n2019-01-02,op,onion,1,200,300,400
 )
 def test_tor_metrics_quartiles_are_read_in_their_units(content, measure, median):
     found = percentiles(content, measure=measure)
-    assert (sorted(found), found[50]) == ([25, 50, 75], pytest.approx(median))
+    assert found[50] == pytest.approx(median)
+    assert set(tables_of(content)["download_percentiles"]["size_bytes"]) <= {51_200, None}
 
 
 def test_a_table_that_could_be_either_of_two_is_refused_and_a_bad_row_spoils_only_itself():

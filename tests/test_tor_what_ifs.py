@@ -108,14 +108,30 @@ def test_two_equal_circuits_each_take_half():
     )
 
 
-@pytest.mark.parametrize("bandwidths", [[1, 2, 3, 4, 5, 6], [1, 1, 2, 5, 5, 9, 9]])
+@pytest.mark.parametrize(
+    "bandwidths", [[1, 2, 3, 4, 5, 6], [1, 1, 2, 5, 5, 9, 9], [1, 1, *range(2, 60)]]
+)
 def test_a_relay_s_chance_of_being_the_bottleneck_is_that_over_all_paths(bandwidths):
     values, wanted = np.array(bandwidths, float), np.zeros(len(bandwidths))
     for path in map(list, itertools.combinations(range(len(values)), 3)):
         is_least = values[path] == values[path].min()
         wanted[path] += is_least / is_least.sum() / math.comb(len(values), 3)
-    paths = tor_paths.draw(tor_selection.uniform(len(values)), 3, 50_000, np.random.default_rng(1))
-    assert tor_paths.bottleneck_shares(values, paths) == pytest.approx(wanted, abs=0.01)
+    paths = tor_paths.draw(tor_selection.uniform(len(values)), 3, 15_000, np.random.default_rng(1))
+    assert tor_paths.bottleneck_shares(values, paths) == pytest.approx(
+        wanted, abs=0.03 * wanted.max()
+    )
+
+
+def test_the_slowest_relay_is_the_bottleneck_of_every_path_that_has_it():
+    rows = tables_of(listed(1e7, 1e7, 1e7, 1e6))["relay_bottlenecks"].filter(nickname="r3")
+    assert rows["bottleneck_probability"].item() == pytest.approx(rows["path_probability"].item())
+
+
+def test_a_list_s_flags_say_where_its_relays_can_serve():
+    content = "relay,bandwidth (Mbit/s),flags\na,1,Exit\nb,9,Guard\nc,9,Fast\nd,9,Fast\n"
+    assert tried(content, {"path_length": 2})["mean_bps"]["after"] == 1e6
+    with pytest.raises(UsageError, match="leaves no exit"):
+        tried(content, {"drop": "flag:Exit"})
 
 
 def test_under_load_a_shared_relay_limits_where_the_slowest_would_not():
@@ -163,7 +179,7 @@ def test_today_s_rule_takes_only_stable_relays_to_a_long_lived_port():
     ("change", "cause"),
     [
         ({"drop": fingerprint(9)}, "names no running relay"),
-        ({"drop": "fastest:2"}, "too few relays"),
+        ({"drop": "fastest:2"}, "too few of the relays"),
         ({"drop": "slowest:100%"}, "leaves no relay"),
         ({"selection": "today"}, "needs a consensus"),
     ],

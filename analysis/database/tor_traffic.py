@@ -9,9 +9,10 @@ from duckdb import DuckDBPyConnection
 #: The tables that are read or changed.
 TABLES = ("connections", "flows", "time_spent", "remedies")
 _CAUSES = "('sender_rate', 'server_time', 'application_window', 'round_trips')"
-_EVIDENCE = (
-    "One end is a Tor relay, and TCP waited for tor to have data. Tor's own flow control, another "
-    "relay, the server or an idle circuit would each do that, and all are hidden by encryption."
+_EVIDENCE = "One end is a Tor relay, and TCP waited for tor to have data."
+_DOUBT = (
+    "The circuits may have been idle, or held back by their flow control, another relay or the "
+    "server. Encryption hides which."
 )
 _HOW = (
     "Try another circuit. To learn what holds it back, time downloads with OnionPerf and give its "
@@ -41,8 +42,9 @@ _IS_TORS = "connection_id in (select connection_id from tor_connections)"
 _ARE_ROOTS = "(select connection_id from time_spent where cause = 'tor_circuit' and is_root_cause)"
 _CORRECTIONS = [
     f"""insert into time_spent by name
-    select connection_id, 'tor_circuit' as cause, '{_EVIDENCE.replace("'", "''")}' as evidence,
-        'inferred' as confidence, own_s as duration_s, own_share as share,
+    select connection_id, 'tor_circuit' as cause, '{_EVIDENCE}' as evidence,
+        'uncertain' as confidence, '{_DOUBT}' as doubt,
+        own_s as duration_s, own_share as share,
         was_root or own_s > coalesce(root_s, 0) as is_root_cause
     from (
         select connection_id, sum(duration_s) filter (cause in {_CAUSES}) as own_s,
@@ -55,11 +57,12 @@ _CORRECTIONS = [
     f"""update time_spent set is_root_cause = false
     where cause != 'tor_circuit' and connection_id in {_ARE_ROOTS}""",
     f"""update flows set root_cause = 'tor_circuit', limited_by = 'application',
-        limit_evidence = '{_EVIDENCE.replace("'", "''")}'
+        limit_evidence = '{_EVIDENCE}'
     where {_IS_TORS} and root_cause is not null
         and (root_cause in {_CAUSES} or connection_id in {_ARE_ROOTS})""",
     f"""insert into remedies by name
-    select flow_id, 0 as rank, 'new_circuit' as remedy, 'use a faster circuit' as change,
+    select flow_id, 0 as rank, 'new_circuit' as remedy,
+        'if it was busy, use a faster circuit' as change,
         any_value(measured_bps) as measured_bps, any_value(measured_bps) as predicted_bps,
         'at_least' as bound, 1 as speedup, '{_HOW}' as how
     from remedies where flow_id // 2 * 2 in {_ARE_ROOTS} group by flow_id order by flow_id""",

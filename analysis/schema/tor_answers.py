@@ -57,7 +57,7 @@ DECLARED: list[Declaration] = [
             ("evidence", TEXT, "The reason, in words."),
             ("remedy", TEXT, "The change that removes or shortens the root cause."),
             ("how", TEXT, "How to make it."),
-            ("speedup", "DOUBLE", "At most how many times sooner the download would finish."),
+            ("speedup", "DOUBLE", "At most how many times sooner it would end, all else the same."),
         ],
     ),
     (
@@ -68,6 +68,7 @@ DECLARED: list[Declaration] = [
             *MEASURED_BY,
             ("source", PATH, "The `inputs.path` of tornettools' times, which have no `client`."),
             ORIGIN,
+            ("hops", "BIGINT", "The relays in a path to a public server, unless they are three."),
             _SIZE,
             _TIMED,
             *_MODEL,
@@ -100,7 +101,11 @@ DECLARED: list[Declaration] = [
         "Tor's performance from every source in one form: timed downloads, Tor Metrics' daily "
         "quartiles, and tornettools' real and simulated times.",
         [
-            ("source", PATH, "The `inputs.path`; NULL for those made from `downloads`."),
+            (
+                "source",
+                PATH,
+                "The `inputs.path`; NULL for those made from `downloads` of three hops.",
+            ),
             ORIGIN,
             ("day", "TIMESTAMPTZ", "The day of Tor Metrics' figure."),
             *MEASURED_BY,

@@ -16,7 +16,7 @@ from flowfit.models.tor_selection import Mask
 _FLAGS = {flag.lower(): flag for flag in tor_selection.FLAGS}
 _RULES = {
     "uniform": "uniformly",
-    "weighted": "by bandwidth alone",
+    "weighted": "by bandwidth",
     "paper": "by the paper's rule",
     "today": "by today's rule",
 }
@@ -39,6 +39,9 @@ def applied(change: Change, network: Network, basis: str, settings: Paths) -> Mo
     changed = Network(network.listing, relays, least_described=0)
     if basis not in changed.bandwidths:
         raise ChangeError("it leaves no relay")
+    for flag in ("Guard", "Exit"):
+        if network.has[flag].any() and not (changed.has[flag] & (factors > 0)).any():
+            raise ChangeError(f"it leaves no {flag.lower()}")
     if network.listing.bandwidth_weights and (change.drop or change.add or change.reweight):
         # The authorities would balance the positions anew.
         weights = relays["consensus_weight"].fill_null(0).to_numpy() * factors
@@ -70,20 +73,21 @@ def in_words(change: Change, network: Network, basis: str) -> str:
         return f"{units.count(int(chosen.sum()), 'relay')} ({which}{share} of the bandwidth)"
 
     parts = [f"drop {some(change.drop)}"] if change.drop else []
-    parts += [f"add {units.count(a.count, a.kind)} of {units.rate(a.rate_bps)}" for a in change.add]
+    for added in change.add:
+        kind = added.kind if _has_flags(network) else "relay"
+        parts.append(f"add {units.count(added.count, kind)} of {units.rate(added.rate_bps)}")
     for factor in dict.fromkeys(change.reweight.values()):
         names = [name for name, own in change.reweight.items() if own == factor]
         parts.append(f"multiply the weight of {some(names)} by {factor:g}")
     parts += [f"use paths of {change.path_length} relays"] * (change.path_length != 3)
     parts += [f"pick relays {_RULES[change.selection]}"] if change.selection else []
-    if change.congestion_control is not None:
-        parts.append(
-            f"use {'congestion control' if change.congestion_control else 'fixed windows'}"
-        )
+    if (is_adaptive := change.congestion_control) is not None:
+        same = ", as it does already" * (is_adaptive == network.has_congestion_control)
+        parts.append(f"use {'congestion control' if is_adaptive else 'fixed windows'}{same}")
     if change.conflux:
-        is_new = change.congestion_control is None and not network.has_congestion_control
-        needed = ", which needs congestion control too" * is_new
-        parts.append(f"spread each download over two circuits (conflux{needed})")
+        parts.append("spread each download over two circuits (conflux)")
+        if is_adaptive is None and not network.has_congestion_control:
+            parts.append("switch on congestion control, which conflux needs")
     return "; ".join(parts)
 
 
@@ -114,6 +118,11 @@ def _named(words: str, network: Network, basis: str) -> Mask:
     return np.asarray(chosen & counts)
 
 
+def _has_flags(network: Network) -> bool:
+    """Without them, any relay can serve anywhere."""
+    return not network.relays["flags"].has_nulls()
+
+
 def _relays(added: Added, network: Network) -> pl.DataFrame:
     """Each gets the weight that the network gives to so much capacity."""
     totals = {basis: values.sum() for basis, (values, _) in network.bandwidths.items()}
@@ -123,10 +132,9 @@ def _relays(added: Added, network: Network) -> pl.DataFrame:
     )
     own = {"guard": "Guard ", "middle": "", "exit": "Exit "}[added.kind]
     relay = {
-        "flags": f"{own}Fast Running Stable V2Dir Valid",
+        "flags": f"{own}Fast Running Stable V2Dir Valid" if _has_flags(network) else None,
         "consensus_weight": max(1, round(weight)) if "weight" in totals else None,
         "advertised_bps": added.rate_bps if "advertised" in totals else None,
-        "exit_policy": f"{'accept' if added.kind == 'exit' else 'reject'} 1-65535",
     }
     schema = {name: network.relays.schema[name] for name in relay}
     return pl.DataFrame([relay] * added.count, schema=schema)

@@ -168,7 +168,8 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
     window = "a growing window" if is_adaptive else "Tor's fixed window"
     allowed = f"what {window} allows at a round trip of {units.duration(window_rtt_s)}"
     against = f"{ran}, which is {use:.0%} of {allowed}." if least_s else f"{ran}."
-    most_s = max(0, time_s - least_s)
+    # Another circuit would not have this one's stalls either.
+    most_s = max(0, time_s - least_s) + (spent.stall_s or 0)
     if (limit_bps := download["min_rate_limit_bps"]) and rate_bps >= RELAY_FULL * limit_bps:
         words = (
             f"{ran}, and the relay {download['tightest_relay']} is limited to "
@@ -176,11 +177,17 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
         )
         return use, Cause("slow_relay", time_s, "inferred", words, "new_circuit", most_s)
     if use > 1:
-        against = f"{ran}, which is more than {allowed}. So the window's round trip was shorter."
+        against = (
+            f"{ran}. That fills {window} if the round trip between its two ends is "
+            f"{units.duration(window_rtt_s / use)}. The record gives at most "
+            f"{units.duration(window_rtt_s)}."
+        )
     if use > _WINDOW_OUTRUN / (1 if is_exact else _EXIT_SHARE):
-        return use, Cause("unknown", time_s, "uncertain", against, None)
+        return use, Cause(
+            "unknown", time_s, "uncertain", f"{against} The two are too far apart.", None
+        )
     if use >= WINDOW_FULL / (1 if is_exact else _EXIT_SHARE):
-        words = against + " Even through idle relays, tor can get under 60%." * (use < 0.8)
+        words = against + " From about half on, that counts as a full window." * (use < 1)
         if is_adaptive:
             return use, Cause("slow_start", time_s, "inferred", words, "halve_rtt", time_s / 2)
         grown = tor_window.download_times_s(size_bytes, math.inf, window_rtt_s, True) - window_rtt_s
@@ -194,8 +201,7 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
         words = (
             f"{against} The window and a busy relay both fit that."
             + " Two downloads at once on one circuit would tell them apart: only under the window "
-            "is"
-            " each as fast as one alone." * (not is_adaptive)
+            "is each as fast as one alone." * (not is_adaptive)
         )
         return use, Cause("window_or_relay", time_s, "uncertain", words, "new_circuit", time_s / 2)
     words = f"{against} So a relay, the client's link or the server gave it no more."

@@ -15,6 +15,10 @@ _LEAST = {
     "min_advertised_bps": "advertised_bps",
     "min_rate_limit_bps": "rate_limit_bps",
 }
+#: The length of a real path to a public server, unless it is the usual one.
+HOPS = pl.when(pl.col("origin").is_null(), pl.col("path_length") != 3, server="public").then(
+    "path_length"
+)
 #: The columns that the diagnosis needs besides. The first two are nicknames.
 EVIDENCE = {"lightest_relay": pl.String(), "tightest_relay": pl.String(), "cc_alg": pl.Int64()}
 

@@ -47,10 +47,11 @@ def with_relays(findings: Findings, tor: DuckDBPyConnection) -> Findings:
     """With `tor_connections`, and the diagnosis of those corrected."""
     catalog.insert(tor, {name: findings.tables[name] for name in ("inputs", *tor_traffic.TABLES)})
     tor_traffic.mark(tor)
-    names = ("tor_connections", *tor_traffic.TABLES)
-    return replace(
-        findings, tables=findings.tables | {n: pl.DataFrame(tor.table(n)) for n in names}
-    )
+    marked = {
+        name: pl.DataFrame(tor.table(name)) for name in ("tor_connections", *tor_traffic.TABLES)
+    }
+    marked["remedies"] = marked["remedies"].sort("flow_id", "rank")
+    return replace(findings, tables=findings.tables | marked)
 
 
 def _listed(folders: Sequence[Path]) -> Iterator[tuple[str, pl.DataFrame]]:

@@ -10,6 +10,7 @@ from polars import col
 
 from flowfit.analysis import store
 from flowfit.analysis.tor import forecast_models
+from flowfit.analysis.tor.downloads import HOPS
 from flowfit.analysis.tor.forecast_models import DECILES
 from flowfit.analysis.tor.listing import has_congestion_control
 from flowfit.analysis.tor.settings import Paths
@@ -21,7 +22,7 @@ HELD_OUT_SHARE = 0.3
 #: A smaller file says little of a path's rate, so nothing larger is forecast from it.
 _RATE_BYTES = 1 << 20
 #: The times of one client and server, or of one of tornettools' files.
-_SERIES = ["client", "server", "source", "origin"]
+_SERIES = ["client", "server", "source", "origin", "hops"]
 _SHOWN = {"p10_s": 0, "p50_s": 4, "p90_s": 8}
 
 
@@ -60,6 +61,7 @@ def _of_downloads(downloads: pl.DataFrame, settings: Paths) -> pl.DataFrame:
     timed = (
         finished.with_columns(
             source=pl.lit(None, pl.String),
+            hops=HOPS,
             first_byte=first_byte_s,
             last_byte="duration_s",
             transfer=col("duration_s") - first_byte_s,
@@ -78,7 +80,9 @@ def _of_downloads(downloads: pl.DataFrame, settings: Paths) -> pl.DataFrame:
 def _of_samples(samples: pl.DataFrame) -> pl.DataFrame:
     """They have no dates, so the last in their file are held out."""
     timed = samples.filter(col("measure").is_in(["rtt", "last_byte", "response"]))
-    return timed.with_columns(client=pl.lit(None, pl.String)).with_columns(is_late=_is_late())
+    return timed.with_columns(
+        client=pl.lit(None, pl.String), hops=pl.lit(None, pl.Int64)
+    ).with_columns(is_late=_is_late())
 
 
 def _of_series(

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from flowfit.analysis.tor.downloads import HOPS
 from flowfit.analysis.tor.network import BPS_OF_WEIGHT, Network
 from flowfit.analysis.tor.settings import Paths
-from flowfit.models import tor_load, tor_paths, tor_selection, tor_window
+from flowfit.models import tor_load, tor_paths, tor_window
 from flowfit.models.tor_selection import Floats, Indices, Selection
 
 #: About so many downloads are drawn for a forecast, and for the relays' chances.
@@ -43,7 +44,7 @@ def model_of(network: Network, basis: str, settings: Paths, selection: str | Non
     """By today's rule, or in a list by bandwidth. Raises KeyError if it lacks the `selection`."""
     values, _ = network.bandwidths[basis]
     rules = network.selections(basis, settings.exit_port)
-    rules["weighted"] = tor_selection.uniform(len(values)).among(values)
+    rules["weighted"] = network.weighted(basis)
     return Model(
         rules[selection or ("today" if "today" in rules else "weighted")],
         values * (BPS_OF_WEIGHT if basis == "weight" else 1),
@@ -54,7 +55,7 @@ def model_of(network: Network, basis: str, settings: Paths, selection: str | Non
 def usual_rtts_s(downloads: pl.DataFrame, samples: pl.DataFrame, settings: Paths) -> Floats:
     """Those of circuits of three relays to a public server on the real network, in order."""
     is_real = (pl.col("origin").is_null(), pl.col("server") == "public")
-    of_three = downloads.filter(*is_real, pl.col("path_length").fill_null(3) == 3)
+    of_three = downloads.filter(*is_real, HOPS.is_null())
     timed = of_three.filter(~pl.col("is_filtered_out"))["rtt_s"].drop_nulls()
     measured = np.append(timed, samples.filter(*is_real, measure="rtt")["value"])
     rtts_s = np.sort(measured if len(measured) >= _LEAST_RTTS else _USUAL_RTTS_S)

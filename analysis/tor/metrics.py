@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flowfit.analysis import store
+from flowfit.analysis.tor import numerals
 from flowfit.analysis.tor.documents import DocumentError
 from flowfit.analysis.tor.parsed import Rows
 from flowfit.base import text
@@ -27,19 +28,27 @@ def parse(content: bytes, name: str) -> Iterator[Rows | DocumentError]:
     comments, lines = source[:start], source[start:].split("\n")
     reader = csv.reader(lines, delimiter=titled[1], skipinitialspace=True)
     skipped = comments.count("\n")
-    rows: list[dict[str, Any]] = []
     try:
         titles = [title.strip().lower() for title in next(reader)]
-        measure = _measure(titles, comments, name)
-        for cells in ([cell.strip() for cell in row] for row in reader):
-            if any(cells) and cells[0][:1] != "#" and [c.lower() for c in cells] != titles:
-                try:
-                    rows += _quartiles(dict(zip(titles, cells, strict=True)), *measure)
-                except ValueError:
-                    cause = "the row lacks a cell, or has no date (YYYY-MM-DD) or number in one"
-                    yield DocumentError(f"line {skipped + reader.line_num}: {cause}")
+        read = [(skipped + reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise DocumentError(f"line {skipped + reader.line_num}: {error}") from None
+    measure = _measure(titles, comments, name)
+    figures = [
+        (line, cell)
+        for line, cells in read
+        for title, cell in zip(titles, cells, strict=False)
+        if title in (*_QUARTILES, "filesize") and numerals.is_number(cell)
+    ]
+    mark, rows = numerals.decimal_mark(figures, titled[1]), []
+    for line, cells in read:
+        if any(cells) and cells[0][:1] != "#" and [cell.lower() for cell in cells] != titles:
+            try:
+                if len(cells) != len(titles):
+                    raise DocumentError(f"it has {len(cells)} cells for {len(titles)} titles")
+                rows += _quartiles(dict(zip(titles, cells, strict=True)), mark, *measure)
+            except DocumentError as error:
+                yield DocumentError(f"line {line}: {error}")
     if not rows:
         raise DocumentError("the table has no figures")
     yield Rows("download_percentiles", store.frame("download_percentiles", rows))
@@ -63,20 +72,24 @@ def _measure(titles: list[str], comments: str, name: str) -> tuple[str, str, flo
 
 
 def _quartiles(
-    cells: dict[str, str], measure: str, column: str, factor: float
+    cells: dict[str, str], mark: str, measure: str, column: str, factor: float
 ) -> list[dict[str, Any]]:
-    """Raises ValueError."""
+    """Raises DocumentError."""
 
     def number(title: str) -> float | None:
         if (cell := cells.get(title, "")).lower() in _UNKNOWN:
             return None
-        if not 0 <= (value := float(cell.replace(",", "."))) < _LARGEST:
-            raise ValueError
+        if not numerals.is_number(cell) or (value := numerals.value(cell, mark)) >= _LARGEST:
+            raise DocumentError(f"`{cell:.40}` under `{title}` is not a number")
         return value
 
+    try:
+        day = datetime.fromisoformat((written := cells.get("date", "")).replace("/", "-"))
+    except ValueError:
+        raise DocumentError(f"`{written:.40}` is not a date of the form YYYY-MM-DD") from None
     size, position = number("filesize"), number("position")
     about = {
-        "day": datetime.fromisoformat(cells.get("date", "")).replace(tzinfo=UTC),
+        "day": day.replace(tzinfo=UTC),
         "client": None if cells.get("source", "").lower() in _UNKNOWN else cells["source"],
         "server": {"public": "public", "onion": "onion"}.get(cells.get("server", "")),
         "measure": measure if position is None else f"{measure}{position:g}",

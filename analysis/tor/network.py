@@ -67,6 +67,13 @@ class Network:
             rules["today"] = today.among(self.has["Stable"]) if needs_stable else today
         return {name: rule.among(counts) for name, rule in rules.items()}
 
+    def weighted(self, basis: str) -> Selection:
+        """By bandwidth alone, among the relays that have the flag for each end."""
+        values, _ = self.bandwidths[basis]
+        everyone = tor_selection.uniform(len(values)).among(values)
+        guard, exit_ = (everyone.among(self._or_any(self.has[flag])) for flag in ("Guard", "Exit"))
+        return Selection(guard.guard, everyone.middle, exit_.exit)
+
     def today(
         self, allows_port: Mask | None = None, excludes: Exclusions | None = None
     ) -> Selection:

@@ -4,6 +4,7 @@ import polars as pl
 from polars import col
 
 from flowfit.analysis import store
+from flowfit.analysis.tor.downloads import HOPS
 
 _KEY = ["source", "origin", "client", "server", "measure", "size_bytes"]
 _RATES = ["throughput", "last_mib"]
@@ -23,7 +24,7 @@ def table(downloads: pl.DataFrame, samples: pl.DataFrame, published: pl.DataFram
     }
     about = ["origin", "client", "server", "size_bytes"]
     timed = (
-        downloads.filter(~col("is_filtered_out"))
+        downloads.filter(~col("is_filtered_out"), HOPS.is_null())
         .select(*about, **measures)
         .unpivot(index=about, variable_name="measure")
         .drop_nulls("value")

@@ -11,26 +11,18 @@ from typing import Any
 
 import polars as pl
 
+from flowfit.analysis.tor import numerals
 from flowfit.analysis.tor.documents import DocumentError, declared_origin
 from flowfit.analysis.tor.listing import ENTRY, MAX_RELAYS, MAX_WEIGHT, Listing
+from flowfit.analysis.tor.numerals import Cells
 from flowfit.base import text
 from flowfit.collectors.tor import kinds
 from flowfit.models import tor_selection
-
-#: A row's line number, and its cell of one column.
-Cells = Sequence[tuple[int, str]]
 
 _UNIT = re.compile(
     r"(?i)([kmg]?)(i?) ?(bits?|bytes?|b)(?:/s(?:ec)?|ps| (?:per )?s(?:ec(?:ond)?)?)?"
 )
 _CELL = re.compile(r"\+?([\d.,][\d.,'\u2019 ]*(?:[eE][-+]?\d{1,2})?) ?(.*)")
-#: By the decimal mark. The other mark, a space or an apostrophe can part the thousands.
-_NUMBERS = {
-    mark: re.compile(
-        rf"(?=.*\d)(\d*|[1-9]\d?\d?([{other}'\u2019 ]\d\d\d)+)([{mark}]\d*)?([eE][-+]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
 _FLAGS = {flag.lower(): flag for flag in tor_selection.FLAGS}
 _TEXT_TITLES = {
@@ -102,11 +94,11 @@ def _bandwidths(title: re.Match[str], cells: Cells, delimiter: str) -> tuple[str
         return "", []
     known = [(line, cell) for line, cell in cells if cell.lower() not in _UNKNOWN]
     parts = {line: _parts(line, cell, title["unit"]) for line, cell in known}
-    mark = _decimal_mark([(line, digits) for line, (digits, _) in parts.items()], delimiter)
+    mark = numerals.decimal_mark([(line, digits) for line, (digits, _) in parts.items()], delimiter)
     is_weight = "weight" in title[0].lower() or not any(unit for _, unit in parts.values())
     values: dict[int, float] = {}
     for line, (digits, unit) in parts.items():
-        value = _number(digits, mark)
+        value = numerals.value(digits, mark)
         if (value % 1 or value > MAX_WEIGHT) if is_weight else not unit:
             advice = "title the column as in `bandwidth (KB/s)`"
             raise DocumentError(f"line {line}: `{digits}` has no unit and is no weight; {advice}")
@@ -120,27 +112,6 @@ def _parts(line: int, cell: str, title_unit: str) -> tuple[str, str]:
     if not match or (match[2] and not _UNIT.fullmatch(match[2])):
         raise DocumentError(f"line {line}: `{cell:.40}` is not a bandwidth")
     return match[1].strip(), match[2] or title_unit
-
-
-def _decimal_mark(numbers: Cells, delimiter: str) -> str:
-    misfits = {
-        mark: next((number for number in numbers if not pattern.fullmatch(number[1])), None)
-        for mark, pattern in _NUMBERS.items()
-    }
-    if not (marks := [mark for mark, misfit in misfits.items() if not misfit]):
-        line, digits = max(misfit for misfit in misfits.values() if misfit)
-        raise DocumentError(f"line {line}: `{digits}` is not written like the numbers before it")
-    # Those who write a decimal comma do not part cells with commas.
-    if len(marks) == 2 and delimiter != ",":
-        for line, digits in numbers:
-            if _number(digits, ".") != _number(digits, ","):
-                cause = "may have decimals or thousands; write it without a mark for thousands"
-                raise DocumentError(f"line {line}: `{digits}` {cause}")
-    return marks[0]
-
-
-def _number(digits: str, mark: str) -> float:
-    return float(re.sub(rf"[^\deE+{mark}-]", "", digits).replace(",", "."))
 
 
 def _bits(unit: str) -> int:

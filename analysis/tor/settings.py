@@ -26,7 +26,7 @@ def _names_relays(words: str) -> str:
     if not match or not count or (count > 100 if match["percent"] else count % 1):
         raise ValueError(
             "name relays as `slowest:30%`, `fastest:10`, `flag:Exit`, `not:Stable`, or by a "
-            "fingerprint or nickname"
+            f"fingerprint or nickname; the flags are {', '.join(FLAGS)}"
         )
     return words
 

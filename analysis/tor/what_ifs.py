@@ -39,7 +39,14 @@ def rows(network: Network | None, rtts_s: Floats, settings: Paths) -> Iterator[d
             after = {n: _outcomes(changed, n, rtts_s, settings) for n in demands}
         except (changes.ChangeError, tor_paths.NoPathError) as error:
             which = f"what-if {number}" if len(settings.what_if) > 1 else "the what-if"
-            raise UsageError(f"{which} cannot be tried: {error}") from None
+            is_scarce = isinstance(error, tor_paths.NoPathError)
+            cause = "too few of the relays can make up such paths" if is_scarce else error
+            on = (
+                network.listing.consensus_id
+                if network.listing.valid_after
+                else "the list of relays"
+            )
+            raise UsageError(f"{which} cannot be tried on {on}: {cause}") from None
         for circuits, outcomes in after.items():
             for (quantity, size_bytes), values in outcomes.items():
                 yield {

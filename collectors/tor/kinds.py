@@ -50,12 +50,13 @@ BANDWIDTH_TITLE = re.compile(
 NAME_TITLE = re.compile(r"(?i)(relay|router|node)( ?(name|id))?|nick ?(name)?|name|fingerprint|id")
 #: The titles of Tor Metrics' tables of quartiles, in any program's way of saving them.
 METRICS_TITLES = re.compile(
-    r"(?im)^\W*date\W*?([,;\t])(?=.*\bsource\b).*\bq1\W+md\W+q3\b",
+    r"(?im)^(?=.*\bdate\b)(?=.*\bmd\b)(?=.*\b(?:filesize|position|server)\b)"
+    r"[\w \"]+([,;\t])[\w \",;\t]+$"
 )
 #: What tornettools makes of a simulation. Only its name says what such a file holds.
 SIMULATED_NAME = re.compile(
     r"(?P<measure>round_trip_time|time_to_last_byte_recv|perfclient_circuit_build_time"
-    r"|perfclient_goodput(?:_5MiB)?)(?:\.(?P<server>exit|onionservice))?\.json(?:\.\w+)?$"
+    r"|perfclient_goodput(?:_5MiB)?)(?:\.(?P<server>exit|onionservice))?\.(?i:json)(?:\.\w+)?$"
 )
 
 _KINDS: dict[str, Kind] = {

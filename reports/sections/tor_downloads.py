@@ -54,7 +54,7 @@ def leads(source: Source) -> Iterator[Lead]:
         text += "Take a typical one. " * (cause["downloads"] > 1) + cause["evidence"]
         advice = cause["how"]
         if speedup := cause["speedup"]:
-            advice += f" Such a download would be up to {tor_words.times(speedup)} times as fast."
+            advice += f" {_gain(speedup)}"
         yield Lead(title, text, advice, "Evidence: the downloads", "tor-causes")
 
 
@@ -83,11 +83,11 @@ def summary(source: Source) -> Iterator[Block]:
         f"sum({name}) / sum(duration_s) filter (steady_s >= 0) as {name}" for name in PHASES
     )
     groups = source.rows(
-        f"""from (select client, server, origin, size, count(*) as n, count(error) as failed,
+        f"""from (select client, server, origin, hops, size, count(*) as n, count(error) as failed,
             median(rtt_s) as rtt, median(duration_s) as duration,
             median(coalesce(steady_bps, goodput_bps)) as rate_bps, {shares}
         from {DOWNLOADS} group by all)
-        order by origin is not null, n desc, client, server, size"""
+        order by origin is not null, n desc, client, server, hops, size"""
     )
     shown = groups[:MOST_SETS]
     if shown:
@@ -157,7 +157,8 @@ def causes(source: Source) -> Iterator[Block]:
     yield Heading("Why they were slow", level=2, anchor="tor-causes")
     yield Table(
         f"The root causes of {units.count(rows[0]['total'], 'download')}{data}. Each download's is "
-        "the cause that took most of its time. The share is of the time of all that finished.",
+        "the cause that took most of its time. A cause's time counts only where it is the root "
+        "cause, so the shares of all time add up to less than 100%.",
         [Column("Root cause"), *numbers("Downloads", "Time", "Share")],
         [
             (
@@ -185,7 +186,7 @@ def single(source: Source, download_id: int | None = None) -> Iterator[Block]:
     )
     if rows:
         yield Table(
-            "The download."
+            f"Download {download_id}, with its phases and its root cause."
             if download_id
             else "The slowest download with each root cause, and then the other slow ones. Each "
             "has its download_id.",
@@ -200,6 +201,10 @@ def single(source: Source, download_id: int | None = None) -> Iterator[Block]:
         )
 
 
+def _gain(speedup: float) -> str:
+    return f"With all else the same, that makes it up to {tor_words.times(speedup)} times as fast."
+
+
 def _described(row: Row) -> Sequence[str]:
     spent = [f"{name} {units.duration(row[key])}" for key, name in PHASES.items() if row[key]]
     said = [f"{sentence(listed(spent))}."] if spent else []
@@ -207,7 +212,7 @@ def _described(row: Row) -> Sequence[str]:
     said += [sentence(f"{label}{CAUSES[row['root_cause']]}."), row["evidence"]]
     said += [f"Its error was {row['error']}."] * bool(row["error"])
     if row["speedup"]:
-        said += [row["how"], f"It would be up to {tor_words.times(row['speedup'])} times as fast."]
+        said += [row["how"], _gain(row["speedup"])]
     return (
         f"{row['download_id']}. {tor_words.client(row)} at {row['moment']} UTC\n{' '.join(said)}",
         tor_words.size(row["size_bytes"]),

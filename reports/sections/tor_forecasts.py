@@ -1,5 +1,6 @@
 """What a client should expect of a download through Tor, and how well such forecasts held."""
 
+import math
 from collections.abc import Iterator
 
 from flowfit.base import units
@@ -20,12 +21,13 @@ from flowfit.reports.tor_words import MEASURES
 
 MOST_ROWS, MOST_DRAWN = 40, 16
 _BEST = """from download_forecasts where is_best and not uses_own_rtt and measure != 'transfer'
-order by origin is not null, max(trained) over (partition by client, server, source) desc,
-    client, server, source, measure, size_bytes"""
+order by origin is not null, max(trained) over (partition by client, server, source, hops) desc,
+    client, server, source, hops, measure, size_bytes"""
 _EXPLAINED = """select own.*, blind.median_error as blind_error
 from download_forecasts own join download_forecasts blind
-    on (own.client, own.server, own.origin, own.size_bytes, own.measure) is not distinct from
-        (blind.client, blind.server, blind.origin, blind.size_bytes, blind.measure)
+    on (own.client, own.server, own.origin, own.hops, own.size_bytes, own.measure)
+    is not distinct from
+        (blind.client, blind.server, blind.origin, blind.hops, blind.size_bytes, blind.measure)
 where own.uses_own_rtt and own.tested > 0 and blind.is_best and not blind.uses_own_rtt
 order by own.origin is not null, own.trained desc, own.client, own.server, own.size_bytes"""
 
@@ -54,6 +56,10 @@ def blocks(source: Source) -> Iterator[Block]:
     names = [_name(source, row) for row in rows]
     yield Table(
         "The time from the start of a download, unless it says otherwise."
+        + " A star marks a range that the later downloads refute, as when the network has changed."
+        * any(map(_has_missed, rows[:MOST_ROWS]))
+        + " No download was held out, so nothing is tested."
+        * (not any(row["tested"] for row in rows))
         + left_out(MOST_ROWS, len(rows), "download_forecasts"),
         [
             Column("Client"),
@@ -66,7 +72,7 @@ def blocks(source: Source) -> Iterator[Block]:
                 MEASURES[row["measure"]],
                 tor_words.size(row["size_bytes"]),
                 *(units.duration(row[f"p{share}_s"]) for share in (10, 50, 90)),
-                f"{row['coverage']:.0%} of {row['tested']:,}" if row["tested"] else "untested",
+                _within(row),
             )
             for place, (name, row) in enumerate(zip(names, rows[:MOST_ROWS], strict=False))
         ],
@@ -107,6 +113,18 @@ def _explained(source: Source) -> Iterator[Block]:
                 for row in rows[:MOST_ROWS]
             ],
         )
+
+
+def _has_missed(row: Row) -> bool:
+    """By more than five points, and by more than chance."""
+    error = math.sqrt(0.8 * 0.2 / row["tested"]) if row["tested"] else math.inf
+    return abs((row["coverage"] or 0) - 0.8) > max(0.05, 2 * error)
+
+
+def _within(row: Row) -> str:
+    if not row["tested"]:
+        return "untested"
+    return f"{'* ' * _has_missed(row)}{row['coverage']:.0%} of {row['tested']:,}"
 
 
 def _name(source: Source, row: Row) -> str:

@@ -139,7 +139,7 @@ def _bounds(source: Source, featured: Row) -> Iterator[Block]:
         "subnet or family. "
         + (
             "The unit here is the consensus weight, which ranks relays but is not a speed that a "
-            "download would reach. Server descriptors among the inputs would give capacities."
+            "download would reach. Server descriptors for 90% of the relays would give capacities."
             if featured["basis"] == "weight"
             else "Bandwidth here is the capacity that each relay advertises, which all of its "
             "circuits share."

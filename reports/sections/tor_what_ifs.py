@@ -40,10 +40,16 @@ def blocks(source: Source) -> Iterator[Block]:
     if not (rows := source.rows(_WHAT_IFS, list(_QUANTITIES))):
         return
     name = tor_paths.name(source)
+    is_consensus = source.rows(
+        "from path_bounds where consensus_id = ? and selection = 'today' limit 1",
+        rows[0]["consensus_id"],
+    )
+    rule = "by today's rule" if is_consensus else "in proportion to their bandwidth"
     yield Heading("What a change to Tor would bring")
     yield Paragraph(
-        f"Each change is made to the {name}, with as many busy downloads after it as before. A "
-        "rate is the share of its relays that a download gets, and a time adds the RTT and flow "
+        f"Each change is made to the {name}, with as many busy downloads after it as before. "
+        f"Relays are picked {rule}, unless the change says otherwise. A rate is the share of its "
+        "relays that a download gets, and a time adds the RTT and flow "
         "control. The 95% intervals cover the luck of the drawn paths, and not the error of the "
         "model." + tor_words.WEIGHTS_FOR_RATES * (rows[0]["basis"] == "weight")
     )
@@ -94,7 +100,7 @@ def _verdict(rows: list[Row]) -> str:
         f"{sentence(rate['change'])}. With {units.count(rate['circuits'], 'busy download')}, the "
         f"mean rate changes by {_change(rate)}, and the median time of "
         f"{tor_words.size(timed['size_bytes'])} by {_change(timed)}."
-    )
+    ).replace("by \N{MULTIPLICATION SIGN}", "by a factor of ")
 
 
 def _quantity(row: Row) -> str:
@@ -111,6 +117,7 @@ def _change(row: Row) -> str:
     def signed(ratio: float) -> str:
         if (row["ratio"] or 0) >= _LARGE:
             return f"\N{MULTIPLICATION SIGN}{tor_words.times(ratio)}"
-        return f"{round(100 * (ratio - 1)):+,}%".replace("+0%", "0%").replace("-", "\N{MINUS SIGN}")
+        change = round(100 * (ratio - 1), 1 if ratio < 0.05 else None)
+        return f"{change:+}%".replace("-", "\N{MINUS SIGN}") if change else "0%"
 
     return words.cell(row["ratio"], signed) + words.interval(row["ci_low"], row["ci_high"], signed)

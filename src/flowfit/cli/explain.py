@@ -84,7 +84,9 @@ def explain(
     options = {"consensus_within_h": consensus_within_h}
     if not captures:
         if scenario or traffic or rotated:
-            raise UsageError("--scenario, --rotated and a choice of traffic need a capture")
+            raise UsageError(
+                "--scenario, --rotated, --host, --port, --since and --until need a capture"
+            )
         tor_answers.explain(tors, options, chosen, fits, html, form)
         return
 

@@ -10,7 +10,7 @@ import click
 
 from flowfit.base import files
 from flowfit.base.errors import UsageError
-from flowfit.cli.shared import exit_with_problems, format_option, validated
+from flowfit.cli.shared import exit_with_problems, format_option, validated, warn
 
 if TYPE_CHECKING:
     from flowfit.collectors.files import Found
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Options = Mapping[str, object]
 
 _FLAGS = {"sizes_bytes": "--size-bytes"}
+#: The options that only the model of a consensus reads.
+_OF_LOAD = ("busy_circuits", "rtt_s", "exit_port")
 _SHARED_OPTIONS = [
     click.argument(
         "inputs", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
@@ -27,6 +29,7 @@ _SHARED_OPTIONS = [
     click.option(
         "--size-bytes",
         "sizes_bytes",
+        type=float,
         multiple=True,
         metavar="N",
         help="A file's size. It can be repeated.  [default: 50 KiB, 1 MiB and 5 MiB]",
@@ -86,6 +89,11 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
                 + ", with 20 before `--test-from`"
                 * bool(options["test_from"])
             )
+        for key in _OF_LOAD if not source.count("load_forecasts") else ():
+            warn(
+                [f"--{key.replace('_', '-')} has no effect without a consensus"]
+                * bool(options[key])
+            )
         show(source, form, blocks, ["download_forecasts", "load_forecasts"])
 
 
@@ -93,7 +101,7 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
 @click.option("--drop", multiple=True, metavar="RELAYS", help="Remove these relays.")
 @click.option(
     "--add",
-    nargs=3,
+    type=(int, float, click.Choice(["guard", "middle", "exit"])),
     multiple=True,
     metavar="COUNT RATE_BPS KIND",
     help="Add relays of this capacity. KIND is guard, middle or exit.",
