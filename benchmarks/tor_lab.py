@@ -18,6 +18,7 @@ from flowfit.analysis.studies.framework import estimates
 from flowfit.analysis.tor import reading, tables
 from flowfit.analysis.tor.settings import Paths
 from flowfit.base import paths
+from flowfit.models import tor_window
 
 RECORDINGS = [
     Path(__file__).parent / "recordings/tor-networks.tar.xz",
@@ -33,9 +34,10 @@ CHANGES = {
     "uniform": {"selection": "uniform"},
 }
 MOST_ERROR = 0.15
-#: What a relay passes of its rate, and a window of its cap, where nothing else limits. Between
-#: the two no cause is the true one unless it is this far below the other.
-_RELAY_SHARE, _WINDOW_SHARE, _APART = 0.75, 0.57, 0.85
+#: The share of its rate that a relay passes, and how far that must be from the rate through idle
+#: relays for one of the two to be the true limit.
+_RELAY_SHARE, _APART = 0.75, 0.85
+_IDLE_BPS = 100e6
 
 
 def made(files: list[Path], settings: Paths | None = None) -> dict[str, pl.DataFrame]:
@@ -44,9 +46,10 @@ def made(files: list[Path], settings: Paths | None = None) -> dict[str, pl.DataF
         return dict(tables.tables([Path(scratch)], settings or Paths()))
 
 
-def recorded(folder: Path) -> pl.DataFrame:
+def recorded(folder: Path, with_descriptors: bool = True) -> pl.DataFrame:
     """Its downloads, with their diagnoses."""
-    found = made([path for path in folder.iterdir() if path.suffix not in (".json", ".pcapng")])
+    wanted = ["*consensus", "*.tpf", *["*descriptors"] * with_descriptors]
+    found = made([path for pattern in wanted for path in folder.glob(pattern)])
     return found["downloads"].join(found["download_diagnoses"], on="download_id")
 
 
@@ -74,18 +77,39 @@ def what_ifs(folder: Path) -> pl.DataFrame:
     )
 
 
-def diagnoses(folder: Path) -> pl.DataFrame:
-    """The root causes, by what the network's settings made the limit."""
-    downloads = pl.concat(recorded(folder / name) for name in tor_scenarios.WINDOWS)
-    share = _RELAY_SHARE * pl.col("min_rate_limit_bps") / (_WINDOW_SHARE * pl.col("window_cap_bps"))
-    is_relay = pl.when(share < _APART).then(pl.lit("slow_relay"))
-    truth = is_relay.when(share > 1 / _APART).then(pl.lit("flow_control")).otherwise(pl.lit("both"))
-    use = pl.col("window_use")
-    return (
-        downloads.group_by(truth.alias("truth"), "root_cause")
-        .agg(pl.len(), least_window_use=use.min(), median_window_use=use.median())
-        .sort("truth", "root_cause")
+def singles(folder: Path) -> pl.DataFrame:
+    """Each download with its true limit, and its root cause with and without the relays' limits."""
+
+    def of(name: str) -> pl.DataFrame:
+        limit_bps, steady_bps = pl.col("min_rate_limit_bps"), pl.col("steady_bps")
+        passed_bps, idle_bps = _RELAY_SHARE * limit_bps, steady_bps.filter(limit_bps == _IDLE_BPS)
+        is_relay = pl.when(passed_bps < _APART * idle_bps.min()).then(pl.lit("relay"))
+        truth = is_relay.when(_APART * passed_bps > idle_bps.max()).then(pl.lit("window"))
+        return recorded(folder / name).with_columns(
+            flow_control=pl.lit(name.partition("-")[0]),
+            truth=truth.otherwise(pl.lit("either")),
+            blind=recorded(folder / name, with_descriptors=False)["root_cause"],
+        )
+
+    return pl.concat(map(of, tor_scenarios.WINDOWS | tor_scenarios.GROWING))
+
+
+def times_over_modelled(downloads: pl.DataFrame) -> pl.DataFrame:
+    """Of the downloads that only their window held back, from the request on."""
+    idle = downloads.filter(truth="window")
+    modelled_s = [
+        tor_window.download_time_s(
+            size, rate_bps=_RELAY_SHARE * rate, rtt_s=rtt_s, congestion_control=kind == "growing"
+        )
+        for size, rate, rtt_s, kind in idle[
+            "size_bytes", "min_rate_limit_bps", "rtt_s", "flow_control"
+        ].rows()
+    ]
+    ratio = 8 * pl.col("size_bytes") / pl.col("goodput_bps") / pl.col("modelled_s")
+    by_kind = idle.with_columns(modelled_s=pl.Series(modelled_s)).group_by(
+        "flow_control", maintain_order=True
     )
+    return by_kind.agg(least=ratio.min(), median=ratio.median(), most=ratio.max())
 
 
 def unpacked(folder: Path) -> Path:
@@ -96,9 +120,12 @@ def unpacked(folder: Path) -> Path:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch_folder, pl.Config(float_precision=3):
+    with tempfile.TemporaryDirectory() as scratch_folder, pl.Config(float_precision=3, tbl_rows=40):
         if sys.argv[1:]:
             tor_scenarios.record(results := Path(sys.argv[1]).absolute())
         else:
             results = unpacked(Path(scratch_folder))
-        print(diagnoses(results), what_ifs(results), sep="\n")
+        timed = singles(results)
+        for said in ("root_cause", "blind"):
+            print(timed.group_by(key := ["flow_control", "truth", said]).len().sort(key))
+        print(times_over_modelled(timed), what_ifs(results), sep="\n")

@@ -3,6 +3,8 @@
 The RTT is that of the circuit, from the client to the exit and back.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -74,6 +76,14 @@ def download_times_s(
         waits = np.where(full > STREAM_WINDOW_CELLS, whole, 0)
         left = cells - waits * STREAM_WINDOW_CELLS
     return np.asarray((1 + waits + left / full) * rtts_s)
+
+
+def slowest_growth_rounds(size_bytes: float) -> float:
+    """The round trips from the first byte to the last, if the congestion window leaves slow start
+    at once. It does so whenever it sees a queue, and then grows by 31 cells in each."""
+    first = _FIRST_CELLS / _STEADY_CELLS - 0.5
+    rounds = math.sqrt(first**2 + 2 * size_bytes / CELL_DATA_BYTES / _STEADY_CELLS) - first
+    return math.ceil(rounds) - 1
 
 
 def conflux_times_s(size_bytes: float, rates_bps: Floats, rtts_s: Floats) -> Floats:

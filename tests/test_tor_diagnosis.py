@@ -97,7 +97,10 @@ def test_the_root_cause_is_the_one_that_was_built_in(cause):
 
 
 def test_the_fixed_window_is_blamed_only_where_tor_had_one():
-    assert diagnosed(bulk(0.6, start=MIDNIGHT))["root_cause"] == "slow_path"
+    assert diagnosed(bulk(0.6, start=MIDNIGHT))["root_cause"] == "window_or_relay"
+    assert diagnosed(bulk(0.2, start=MIDNIGHT))["root_cause"] == "slow_path"
+    rising = timed(tenths_s=[1.2 / n**0.5 for n in range(1, 11)], size=5 << 20)
+    assert diagnosed(rising)["root_cause"] == "slow_start"
     fixed = consensus([{}] * 3).replace("cc_alg=2", "cc_alg=0")
     assert diagnosed(bulk(0.6, start=MIDNIGHT), fixed)["root_cause"] == "flow_control"
 
@@ -182,8 +185,11 @@ def test_the_phases_add_up_and_no_remedy_slows(
     assert (row["speedup"] or 1) >= 1
 
 
-def test_real_tor_s_limit_is_the_one_that_its_settings_made(tmp_path):
-    found = tor_lab.diagnoses(tor_lab.unpacked(tmp_path)).filter(pl.col("truth") != "both")
-    assert (
-        found["truth"].to_list() == found["root_cause"].to_list() == ["flow_control", "slow_relay"]
-    )
+@pytest.mark.parametrize("said", ["root_cause", "blind"])
+def test_real_tor_s_limit_is_seldom_taken_for_the_other_one(tmp_path, said):
+    downloads = tor_lab.singles(tor_lab.unpacked(tmp_path)).filter(pl.col("truth") != "either")
+    limits = dict.fromkeys(["slow_relay", "slow_path"], "relay")
+    limits |= dict.fromkeys(["flow_control", "slow_start"], "window") | {"window_or_relay": None}
+    is_right = downloads[said].replace_strict(limits) == downloads["truth"]
+    assert is_right.mean() > 0.95
+    assert is_right.null_count() < len(downloads) / 3

@@ -101,6 +101,12 @@ def test_two_circuits_beat_either_but_not_their_rates_together(
     )
 
 
+@given(st.integers(1, 10**8))
+def test_the_slowest_growth_takes_as_many_rounds_as_its_windows_need(size):
+    windows = np.cumsum(124 + 31 * np.arange(200)) * 498
+    assert tor_window.slowest_growth_rounds(size) == np.searchsorted(windows, size)
+
+
 def test_two_equal_circuits_each_take_half():
     (both_s,) = tor_window.conflux_times_s(10**7, np.full((2, 1), 8e6), np.full((2, 1), 0.3))
     assert both_s == pytest.approx(

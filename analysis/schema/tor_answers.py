@@ -50,7 +50,11 @@ DECLARED: list[Declaration] = [
             ("stall_s", "DOUBLE", "Lost in tenths that took far longer than the rest."),
             ("steady_s", "DOUBLE", "The rest of the transfer."),
             ("retries", "BIGINT", "The tries in `retry_s`."),
-            ("window_use", "DOUBLE", "Its speed as a share of what Tor's flow control allows."),
+            (
+                "window_use",
+                "DOUBLE",
+                "Its speed over what a fixed or slowly growing window allows.",
+            ),
             ("root_cause", TEXT, "The cause with the most time. docs/tor.md lists them."),
             ("root_cause_s", "DOUBLE", "That time."),
             ("confidence", TEXT, "`measured`, `inferred`, or `uncertain` if another cause fits."),

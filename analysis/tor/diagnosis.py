@@ -16,6 +16,8 @@ from flowfit.models import tor_window
 #: In the private network (benchmarks/tor_lab.py), a download that only its window holds back gets
 #: a little over half of what that allows at the idle RTT, and a relay passes 75% of its limit.
 WINDOW_FULL, WINDOW_SPARE, RELAY_FULL = 0.5, 0.4, 0.7
+#: A rate is still rising if tenths 7 to 9 are so many times as fast as tenths 3 to 5.
+_RISING = 1.15
 #: No download outruns its window, so beyond this share nothing is known of the window's RTT.
 _WINDOW_OUTRUN = 1.5
 #: No path on Earth has a longer round trip, but for its queues.
@@ -159,59 +161,85 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
         return None, Cause("unknown", 0, "uncertain", "", None)
     is_adaptive = has_congestion_control(download["started_at"], download["cc_alg"])
     window_rtt_s, is_exact = _window_rtt_s(download, rtt_s)
-    rounds = tor_window.download_times_s(size_bytes, math.inf, 1, is_adaptive) - 1
-    least_s = float(rounds) * window_rtt_s
-    # A window that grows has the ramp in it.
-    use = least_s / (time_s + is_adaptive * (spent.ramp_s or 0))
-    rate_bps = download["steady_bps"] or 8 * size_bytes / time_s
+    fixed_s, grown_s = (
+        float(tor_window.download_times_s(size_bytes, math.inf, window_rtt_s, each)) - window_rtt_s
+        for each in (False, True)
+    )
+    if is_adaptive:
+        # Such a window has the ramp in it.
+        slowest_s = tor_window.slowest_growth_rounds(size_bytes) * window_rtt_s
+        use, window = slowest_s / (time_s + (spent.ramp_s or 0)), "a slowly growing window"
+    else:
+        use, window = fixed_s / time_s, "Tor's fixed window"
     ran = f"It ran at {units.rate(8 * size_bytes / time_s)}"
-    window = "a growing window" if is_adaptive else "Tor's fixed window"
     allowed = f"what {window} allows at a round trip of {units.duration(window_rtt_s)}"
-    against = f"{ran}, which is {use:.0%} of {allowed}." if least_s else f"{ran}."
+    against = f"{ran}, which is {use:.0%} of {allowed}." if use else f"{ran}."
     # Another circuit would not have this one's stalls either.
-    most_s = max(0, time_s - least_s) + (spent.stall_s or 0)
+    most_s = max(0, time_s - (grown_s if is_adaptive else fixed_s)) + (spent.stall_s or 0)
+    rate_bps = download["steady_bps"] or 8 * size_bytes / time_s
     if (limit_bps := download["min_rate_limit_bps"]) and rate_bps >= RELAY_FULL * limit_bps:
-        words = (
-            f"{ran}, and the relay {download['tightest_relay']} is limited to "
-            f"{units.rate(limit_bps)}."
+        limited = f"the relay {download['tightest_relay']} is limited to {units.rate(limit_bps)}"
+        return use, Cause(
+            "slow_relay", time_s, "inferred", f"{ran}, and {limited}.", "new_circuit", most_s
         )
-        return use, Cause("slow_relay", time_s, "inferred", words, "new_circuit", most_s)
+    if use <= WINDOW_SPARE:
+        words = f"{against} So a relay, the client's link or the server gave it no more."
+        return use, Cause(
+            "slow_path", time_s, "inferred", words + _suspect(download), "new_circuit", most_s
+        )
+    if is_adaptive:
+        return use, _under_growing_window(download, time_s, ran, against)
+    margin = 1 if is_exact else 1 / _EXIT_SHARE
+    if use < WINDOW_FULL * margin:
+        words = (
+            f"{against} The window and a busy relay both fit that. Two downloads at once on one "
+            "circuit would tell them apart: only under the window is each as fast as one alone."
+        )
+        return use, Cause("window_or_relay", time_s, "uncertain", words, "new_circuit", time_s / 2)
+    words = f"{against} From about half on, that counts as a full window."
     if use > 1:
-        against = (
+        words = (
             f"{ran}. That fills {window} if the round trip between its two ends is "
             f"{units.duration(window_rtt_s / use)}. The record gives at most "
             f"{units.duration(window_rtt_s)}."
         )
-    if use > _WINDOW_OUTRUN / (1 if is_exact else _EXIT_SHARE):
+    if use > _WINDOW_OUTRUN * margin:
         return use, Cause(
-            "unknown", time_s, "uncertain", f"{against} The two are too far apart.", None
+            "unknown", time_s, "uncertain", f"{words} The two are too far apart.", None
         )
-    if use >= WINDOW_FULL / (1 if is_exact else _EXIT_SHARE):
-        words = against + " From about half on, that counts as a full window." * (use < 1)
-        if is_adaptive:
-            return use, Cause("slow_start", time_s, "inferred", words, "halve_rtt", time_s / 2)
-        grown = tor_window.download_times_s(size_bytes, math.inf, window_rtt_s, True) - window_rtt_s
-        # A small file is over before a growing window has passed the fixed one.
-        if (saving_s := time_s - float(grown)) > time_s / 2:
-            remedy = "congestion_control"
-        else:
-            remedy, saving_s = "halve_rtt", time_s / 2
-        return use, Cause("flow_control", time_s, "inferred", words, remedy, saving_s)
-    if use > WINDOW_SPARE:
+    # A small file is over before a growing window has passed the fixed one.
+    remedy = "congestion_control" if grown_s < time_s / 2 else "halve_rtt"
+    return use, Cause(
+        "flow_control", time_s, "inferred", words, remedy, max(time_s - grown_s, time_s / 2)
+    )
+
+
+def _under_growing_window(download: Row, time_s: float, ran: str, against: str) -> Cause:
+    """A relay's limit would show as a rate that has stopped rising."""
+    ends_s = download["tenths_s"]
+    if (
+        len(ends_s) == 10
+        and 0 < _RISING * (late_s := ends_s[8] - ends_s[5]) < ends_s[4] - ends_s[1]
+    ):
         words = (
-            f"{against} The window and a busy relay both fit that."
-            + " Two downloads at once on one circuit would tell them apart: only under the window "
-            "is each as fast as one alone." * (not is_adaptive)
+            f"{ran}, and near its end {(ends_s[4] - ends_s[1]) / late_s:.1f} times as fast as in "
+            "its first half. So Tor's congestion window was still growing."
         )
-        return use, Cause("window_or_relay", time_s, "uncertain", words, "new_circuit", time_s / 2)
-    words = f"{against} So a relay, the client's link or the server gave it no more."
-    if download["min_weight"] is not None and download["origin"] != "lab":
-        half = " in the client's half" * (download["server"] == "onion")
-        words += (
-            f" The relay with the least weight{half} is {download['lightest_relay']} "
-            f"({download['min_weight']:,}), but weights are a weak guide."
-        )
-    return use, Cause("slow_path", time_s, "inferred", words, "new_circuit", most_s)
+        return Cause("slow_start", time_s, "inferred", words, "halve_rtt", time_s / 2)
+    words = (
+        f"{against} A congestion window that has stopped growing and a busy relay both fit that."
+    )
+    return Cause("window_or_relay", time_s, "uncertain", words, "new_circuit", time_s / 2)
+
+
+def _suspect(download: Row) -> str:
+    if download["min_weight"] is None or download["origin"] == "lab":
+        return ""
+    half = " in the client's half" * (download["server"] == "onion")
+    return (
+        f" The relay with the least weight{half} is {download['lightest_relay']} "
+        f"({download['min_weight']:,}), but weights are a weak guide."
+    )
 
 
 def _window_rtt_s(download: Row, rtt_s: float) -> tuple[float, bool]:

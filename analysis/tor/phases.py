@@ -103,9 +103,13 @@ def _lost(download: Row, rtt_s: float, transfer_s: float) -> tuple[float | None,
 
 def _excess(tenths_s: Sequence[float], rtt_s: float) -> tuple[float, float]:
     usual_s = median(tenths_s)
-    stalled_s = max(_STALL_FACTOR * usual_s, usual_s + max(_STALL_S, _STALL_RTTS * rtt_s))
-    slow_s = takewhile(lambda time_s: time_s > _RAMP_FACTOR * usual_s, tenths_s)
-    return (
-        min(sum(time_s - usual_s for time_s in slow_s if time_s <= stalled_s), _RAMP_RTTS * rtt_s),
-        sum(time_s - usual_s for time_s in tenths_s if time_s > stalled_s),
-    )
+
+    def has_stalled(place: int) -> bool:
+        rtts = _STALL_RTTS if place else _RAMP_RTTS
+        return tenths_s[place] > max(_STALL_FACTOR * usual_s, usual_s + max(_STALL_S, rtts * rtt_s))
+
+    places = range(len(tenths_s))
+    slow = takewhile(lambda place: tenths_s[place] > _RAMP_FACTOR * usual_s, places)
+    ramp_s = sum(tenths_s[place] - usual_s for place in slow if not has_stalled(place))
+    stall_s = sum(tenths_s[place] - usual_s for place in places if has_stalled(place))
+    return min(ramp_s, _RAMP_RTTS * rtt_s), stall_s

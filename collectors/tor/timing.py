@@ -2,6 +2,7 @@
 
 import math
 import queue
+import select
 import socket
 import struct
 import threading
@@ -134,7 +135,12 @@ def _receive(stream: socket.socket, size_bytes: int, duration_s: float, result: 
     result["DATAREQUEST"] = result["RESPONSE"] = _now()
     stream.sendall(size_bytes.to_bytes(8))
     read, counts, times = 0, [], []
-    while read < size_bytes and time.monotonic() < end:
+    while read < size_bytes and (left_s := end - time.monotonic()) > 0:
+        if not select.select([stream], [], [], min(left_s, PATIENCE_S))[0]:
+            # A circuit that others starve has not failed, if it got anything at all.
+            if left_s > PATIENCE_S or not read:
+                raise TimeoutError
+            break
         if not (count := len(stream.recv(1 << 20))):
             raise ConnectionResetError
         result["READBYTES"] = read = read + count
@@ -143,7 +149,7 @@ def _receive(stream: socket.socket, size_bytes: int, duration_s: float, result: 
         result["DATARESPONSE"] = times[0]
     for tenth in range(1, 10):
         result[f"DATAPERC{tenth}0"] = times[bisect_left(counts, read * tenth / 10)]
-    result |= {"DATACOMPLETE": times[-1], "DIDTIMEOUT": 0, "FILESIZE": read}
+    result |= {"DATACOMPLETE": _now(), "DIDTIMEOUT": 0, "FILESIZE": read}
 
 
 def _serve(listener: socket.socket) -> None:

@@ -63,7 +63,7 @@ def blocks(source: Source) -> Iterator[Block]:
         [
             (
                 f"{number}. {tor_words.client(fit)}\nby {_BASES[fit['basis']]}"
-                + (", below 200 kB" if fit["measure"] == "goodput_bps" else ""),
+                + (", over the whole file" if fit["measure"] == "goodput_bps" else ""),
                 f"{fit['downloads']:,}",
                 units.UNKNOWN
                 if fit["rank_correlation"] is None

@@ -29,8 +29,10 @@ def blocks(source: Source, name: str) -> Iterator[Block]:
         "relay fairly, and circuits have a median RTT of "
         f"{units.duration(rows[0]['median_rtt_s'])}. "
         "Nobody knows how many downloads are busy at once, so take the row that matches your own "
-        "times. Real ones are longer and vary more, since retries, stalls and TCP's slow start are "
-        "left out." + tor_words.WEIGHTS_FOR_RATES * (rows[0]["basis"] == "weight")
+        "times. Real ones are longer and vary more: retries, stalls and TCP's slow start are left "
+        "out, and Tor's windows work at their best."
+        + tor_words.WEIGHTS_FOR_RATES
+        * (rows[0]["basis"] == "weight")
     )
     first, timed = rows[0], [row for row in rows if row["size_bytes"]]
     sizes = dict.fromkeys(tor_words.size(row["size_bytes"]) for row in timed)

@@ -50,7 +50,8 @@ def blocks(source: Source) -> Iterator[Block]:
         f"Each change is made to the {name}, with as many busy downloads after it as before. "
         f"Relays are picked {rule}, unless the change says otherwise. A rate is the share of its "
         "relays that a download gets, and a time adds the RTT and flow "
-        "control. The 95% intervals cover the luck of the drawn paths, and not the error of the "
+        "control at its best. The 95% intervals cover the luck of the drawn paths, and not the "
+        "error of the "
         "model." + tor_words.WEIGHTS_FOR_RATES * (rows[0]["basis"] == "weight")
     )
     for number, own in groupby(rows, lambda row: row["what_if"]):
