@@ -8,7 +8,10 @@ from duckdb import DuckDBPyConnection
 
 #: The tables that are read or changed.
 TABLES = ("connections", "flows", "time_spent", "remedies")
-_CAUSES = "('sender_rate', 'server_time', 'application_window', 'round_trips')"
+#: All that are `limited_by` the application. tor's flow control looks like requests and answers,
+#: and its scheduler like a small send buffer.
+_CAUSES = """('sender_rate', 'server_time', 'client_time', 'round_trips', 'nagle', 'send_buffer',
+    'application_window')"""
 _EVIDENCE = "One end is a Tor relay, and TCP waited for tor to have data."
 _DOUBT = (
     "The circuits may have been idle, or held back by their flow control, another relay or the "
@@ -68,7 +71,8 @@ _CORRECTIONS = [
     from remedies where flow_id // 2 * 2 in {_ARE_ROOTS} group by flow_id order by flow_id""",
     """delete from remedies
     where flow_id // 2 * 2 in (select connection_id from tor_connections) and (
-        remedy in ('write_faster', 'answer_faster', 'ask_sooner', 'enlarge_application_window')
+        remedy in ('write_faster', 'answer_faster', 'ask_sooner', 'disable_nagle',
+            'enlarge_send_buffer', 'enlarge_application_window')
         or remedy = 'halve_rtt' and flow_id in (select flow_id from remedies where rank = 0)
     )""",
     f"""update remedies
