@@ -109,9 +109,8 @@ def test_the_user_s_words_stay_text(results, forms):
 
 def test_a_relay_s_nickname_stays_text(results, tmp_path):
     with duckdb.connect(shutil.copy(results / "flowfit.duckdb", tmp_path)) as connection:
-        connection.execute("update relays set nickname = ?", [NICKNAME])
-        (document,) = (source := Source(connection)).rows("from consensuses")
-        blocks = list(tor_relays.blocks(source, document, "consensus"))
+        connection.execute("update relay_bottlenecks set nickname = ?", [NICKNAME])
+        blocks = list(tor_relays.blocks(Source(connection), "consensus"))
     assert all(NICKNAME in text for text in written(Document("Tor", "", blocks), tmp_path))
 
 

@@ -220,3 +220,10 @@ def test_every_cause_of_a_download_has_its_words_and_its_place_in_the_manual():
     assert (
         listed == set(tor_words.CAUSES) == {*CASES, "stream_retry", "circuit_build", "slow_relay"}
     )
+
+
+def test_a_what_if_with_no_relays_among_the_inputs_is_refused(tmp_path):
+    capture = str(EXAMPLES / "cubic-full-queue.pcapng.xz")
+    config = {"inputs": [capture], "tor": {"what_if": [{"conflux": True}]}}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    assert "needs a consensus" in call("run", "config.yaml", cwd=tmp_path, status=2).stderr

@@ -110,6 +110,10 @@ def test_a_round_trip_that_includes_the_server_s_stretch_needs_more_to_blame_the
     assert diagnosed(bulk(0.6, BUILDTIMES=None))["root_cause"] == "window_or_relay"
 
 
+def test_a_window_is_not_blamed_for_a_round_trip_that_is_all_queues():
+    assert diagnosed(bulk(0.04, connect_s=5, rtt_s=5))["root_cause"] == "slow_path"
+
+
 def test_a_relay_at_its_limit_is_named():
     limits = ["9000000 9000000 9000000", "100000 100000 100000", "9000000 9000000 9000000"]
     described = "".join(descriptor(n, limit) for n, limit in enumerate(limits, 1))

@@ -253,4 +253,5 @@ def test_an_edit_redoes_the_jobs_that_import_the_file(first, rerun, tmp_path):
     before, environment = stamps(tmp_path / "results"), {"PYTHONPATH": str(edited.parent)}
     flowfit(*ANALYZE, first / "in", cwd=tmp_path, env=os.environ | environment)
     redone = {path for path, _ in before.items() - stamps(tmp_path / "results").items()}
-    assert {path.parts[1] for path in redone - {layout.DATABASE}} == {"fitted"}
+    assert {path.parts[1] for path in redone - {layout.DATABASE}} == {"fitted", "tor"}
+    assert not any(path.is_relative_to(layout.TOR_PARSED) for path in redone)

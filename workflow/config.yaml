@@ -28,8 +28,15 @@ tor:
   max_path_length: 6
   exit_port: 443
   circuits_per_relay: [0.1, 1, 5]
+  busy_circuits: []
   adversary_share: 0.1
   seed: 1
+  consensus_within_h: 48
+  test_from:
+  sizes_bytes: [51200, 1048576, 5242880]
+  rtt_s:
+  # Changes to try on the latest consensus, such as `drop: slowest:30%`. See docs/tor.md.
+  what_if: []
   # With a first_day, these days are downloaded from CollecTor.
   fetch:
     first_day:
@@ -39,7 +46,7 @@ tor:
     cache: data/tor
     timeout_s: 60
     retries: 5
-  # With run, a private Tor network is started and measured. docs/tor.md explains the keys.
+  # With run, a private Tor network is started and measured. See docs/tor-paths.md.
   lab:
     run: false
     rates_bps:
@@ -50,6 +57,10 @@ tor:
     random_circuits: 6
     size_bytes:
     seed: 1
+    delay_s: 0
+    loss_rate: 0
+    congestion_control: true
+    competing: {circuits: 0, rounds: 6, duration_s: 12, path_length: 3, weights: null}
 
 sweeps: {}
 

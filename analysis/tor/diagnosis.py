@@ -182,7 +182,9 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
         return use, Cause(
             "slow_relay", time_s, "inferred", f"{ran}, and {limited}.", "new_circuit", most_s
         )
-    if use <= WINDOW_SPARE:
+    if (is_queued := window_rtt_s > _LONGEST_RTT_S) or use <= WINDOW_SPARE:
+        if is_queued:
+            against = f"{ran}, and a round trip of {units.duration(window_rtt_s)} is mostly queues."
         words = f"{against} So a relay, the client's link or the server gave it no more."
         return use, Cause(
             "slow_path", time_s, "inferred", words + _suspect(download), "new_circuit", most_s

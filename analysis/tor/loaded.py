@@ -12,10 +12,9 @@ from flowfit.analysis.tor.settings import Paths
 from flowfit.models import tor_load, tor_paths, tor_window
 from flowfit.models.tor_selection import Floats, Indices, Selection
 
-#: About so many downloads are drawn for a forecast, and for the relays' chances.
-_FORECAST_CIRCUITS, _RANKED_CIRCUITS = 10_000, 100_000
-#: Even the likeliest bottleneck is on only one path in a few thousand.
-_RANKED_PATHS = 200_000
+#: About so many downloads are drawn for a forecast. The relays' chances need more in a large
+#: network, where even the likeliest bottleneck is on only one path in a few thousand.
+_FORECAST_CIRCUITS, _RANKED_PER_RELAY, _MOST_RANKED = 10_000, 20, 200_000
 #: The 5th, 15th, ... 95th percentile of OnionPerf's RTTs to a public server in 2019.
 _USUAL_RTTS_S = (0.1, 0.18, 0.29, 0.33, 0.37, 0.43, 0.51, 0.58, 0.66, 0.89)
 _LEAST_RTTS = 20
@@ -100,9 +99,10 @@ def rows(network: Network, rtts_s: Floats, settings: Paths) -> Iterator[tuple[st
     values, counts = network.bandwidths[basis]
     model, rng = model_of(network, basis, settings), np.random.default_rng(settings.seed)
     demands = settings.demands(int(counts.sum()))
+    ranked = min(_FORECAST_CIRCUITS + _RANKED_PER_RELAY * len(values), _MOST_RANKED)
     for circuits in demands:
         is_ranked = circuits == demands[len(demands) // 2]
-        wanted = _RANKED_CIRCUITS if is_ranked else _FORECAST_CIRCUITS
+        wanted = ranked if is_ranked else _FORECAST_CIRCUITS
         drawn, about = (
             draw(model, circuits, wanted, rtts_s, rng),
             {"basis": basis, "circuits": circuits},
@@ -110,7 +110,7 @@ def rows(network: Network, rtts_s: Floats, settings: Paths) -> Iterator[tuple[st
         for row in _times(model, drawn, settings):
             yield "load_forecasts", about | row | {"median_rtt_s": np.median(rtts_s)}
         if is_ranked:
-            alone = tor_paths.draw(model.rule, 3, _RANKED_PATHS, rng)
+            alone = tor_paths.draw(model.rule, 3, ranked, rng)
             yield from (
                 ("relay_bottlenecks", about | row)
                 for row in _chances(network, values, alone, drawn)

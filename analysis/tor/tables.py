@@ -89,7 +89,7 @@ def tables(
 
 
 def _detailed(stored: Sequence[parsed.StoredListing]) -> list[str]:
-    """The latest document of each origin and sort, and the first few lists. The one that says
+    """The latest document of each origin and sort, and the largest few lists. The one that says
     most of the real network comes first."""
 
     def merit(item: parsed.StoredListing) -> tuple[Any, ...]:

@@ -49,10 +49,10 @@ def blocks(source: Source) -> Iterator[Block]:
     yield Paragraph(
         f"Each change is made to the {name}, with as many busy downloads after it as before. "
         f"Relays are picked {rule}, unless the change says otherwise. A rate is the share of its "
-        "relays that a download gets, and a time adds the RTT and flow "
-        "control at its best. The 95% intervals cover the luck of the drawn paths, and not the "
-        "error of the "
-        "model." + tor_words.WEIGHTS_FOR_RATES * (rows[0]["basis"] == "weight")
+        "relays that a download gets, and a time adds the RTT and flow control at its best. The "
+        "95% intervals cover the luck of the drawn paths, and not the error of the model."
+        + tor_words.WEIGHTS_FOR_RATES
+        * (rows[0]["basis"] == "weight")
     )
     for number, own in groupby(rows, lambda row: row["what_if"]):
         yield from _table(f"Change {number}. " * (rows[-1]["what_if"] > 1), list(own))
@@ -98,10 +98,15 @@ def _verdict(rows: list[Row]) -> str:
     own = _under_middle_demand(rows)
     rate, timed = own[0], [row for row in own if row["size_bytes"]][-1]
     return (
-        f"{sentence(rate['change'])}. With {units.count(rate['circuits'], 'busy download')}, the "
-        f"mean rate changes by {_change(rate)}, and the median time of "
-        f"{tor_words.size(timed['size_bytes'])} by {_change(timed)}."
-    ).replace("by \N{MULTIPLICATION SIGN}", "by a factor of ")
+        (
+            f"{sentence(rate['change'])}. With {units.count(rate['circuits'], 'busy download')}, "
+            "the "
+            f"mean rate changes by {_change(rate)}, and the median time of "
+            f"{tor_words.size(timed['size_bytes'])} by {_change(timed)}."
+        )
+        .replace("by \N{MULTIPLICATION SIGN}", "by a factor of ")
+        .replace("\N{MULTIPLICATION SIGN}", "")
+    )
 
 
 def _quantity(row: Row) -> str:

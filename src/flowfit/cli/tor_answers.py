@@ -89,11 +89,9 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
                 + ", with 20 before `--test-from`"
                 * bool(options["test_from"])
             )
-        for key in _OF_LOAD if not source.count("load_forecasts") else ():
-            warn(
-                [f"--{key.replace('_', '-')} has no effect without a consensus"]
-                * bool(options[key])
-            )
+        if not source.count("load_forecasts"):
+            given = (key.replace("_", "-") for key in _OF_LOAD if options[key])
+            warn(f"--{flag} has no effect without a consensus" for flag in given)
         show(source, form, blocks, ["download_forecasts", "load_forecasts"])
 
 
@@ -137,9 +135,8 @@ def what_if(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     from flowfit.reports.sections import tor_what_ifs
 
     given = {key: options.pop(key) for key in Change.model_fields}
-    if all(
-        value in (None, ()) for value in (given | {"conflux": given["conflux"] or None}).values()
-    ):
+    # `--fixed-windows` is a change, though it is False.
+    if given["congestion_control"] is None and not any(given.values()):
         raise UsageError("name a change, such as `--drop slowest:30%` or `--path-length 4`")
     added = [dict(zip(("count", "rate_bps", "kind"), each, strict=True)) for each in given["add"]]
     change = validated(

@@ -111,6 +111,8 @@ class Plan:
         series = rotation.series(singles) if config.rotated else [[file] for file in singles]
         captures = bundles.deal(series, earlier)
         tor = bundles.deal(([f] for f in found if f.kind not in (None, *CAPTURE_KINDS)), earlier)
+        if config.tor.what_if and not (tor or config.tor.collectors):
+            raise UsageError("`tor.what_if` needs a consensus or a list of relays among the inputs")
         samples = _labels(config.samples, series, config.rotated) if config.samples else []
         _check_comparison(config, samples)
         threads = {key: captures[key].threads for key in sorted(captures)}
