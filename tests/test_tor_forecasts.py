@@ -152,6 +152,7 @@ SHAPE = "date,source,server,low,q1,md,q3,high\n2019-01-02,op,onion,1,200,300,400
             1.25,
         ),
         ('md,date,filesize\n1.25,2019/01/02,"51,200"\n', "last_byte", 1.25),
+        (TIMES.replace("51200,op,public", "51\N{NO-BREAK SPACE}200,op,Public"), "last_byte", 1.25),
         ("date,source,position,q1,md,q3\n2019-01-02,op,2,50,80,90\n", "build_hop_2", 0.08),
         (f"# https://metrics.torproject.org/onionperf-latencies.csv\n{SHAPE}", "rtt", 0.3),
         (tarball({"onionperf-throughput.csv": SHAPE}), "throughput", 3e5),

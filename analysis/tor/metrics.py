@@ -3,6 +3,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -21,7 +22,8 @@ _LARGEST = 2**62
 
 def parse(content: bytes, name: str) -> Iterator[Rows | DocumentError]:
     """A damaged row spoils only itself. Raises DocumentError."""
-    source = "\n".join(text.decode(content).replace("\0", "").splitlines())
+    source = unicodedata.normalize("NFKC", text.decode(content))
+    source = "\n".join(source.replace("\0", "").splitlines())
     if not (titled := kinds.METRICS_TITLES.search(source)):
         raise DocumentError("no line has the titles of Tor Metrics' quartiles")
     start = source.rfind("\n", 0, titled.end()) + 1
@@ -87,11 +89,13 @@ def _quartiles(
         day = datetime.fromisoformat((written := cells.get("date", "")).replace("/", "-"))
     except ValueError:
         raise DocumentError(f"`{written:.40}` is not a date of the form YYYY-MM-DD") from None
+    if (server := cells.get("server", "").lower()) not in ("public", "onion", *_UNKNOWN):
+        raise DocumentError(f"`{server:.40}` under `server` is neither public nor onion")
     size, position = number("filesize"), number("position")
     about = {
         "day": day.replace(tzinfo=UTC),
         "client": None if cells.get("source", "").lower() in _UNKNOWN else cells["source"],
-        "server": {"public": "public", "onion": "onion"}.get(cells.get("server", "")),
+        "server": None if server in _UNKNOWN else server,
         "measure": measure if position is None else f"{measure}{position:g}",
         "size_bytes": None if size is None else int(size),
     }
