@@ -15,7 +15,8 @@ import tor_scenarios
 from tor_scenarios import ADDED_BPS, BUSY_CIRCUITS, RATES_BPS
 
 from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.tor import reading, tables
+from flowfit.analysis.studies.tor.measured import PASSED_SHARE
+from flowfit.analysis.tor import tables
 from flowfit.analysis.tor.settings import Paths
 from flowfit.base import paths
 from flowfit.models import tor_window
@@ -34,22 +35,16 @@ CHANGES = {
     "uniform": {"selection": "uniform"},
 }
 MOST_ERROR = 0.15
-#: The share of its rate that a relay passes, and how far that must be from the rate through idle
-#: relays for one of the two to be the true limit.
-_RELAY_SHARE, _APART = 0.75, 0.85
+#: How far what a relay passes must be from the rate through idle relays, for one of the two to be
+#: the true limit.
+_APART = 0.85
 _IDLE_BPS = 100e6
-
-
-def made(files: list[Path], settings: Paths | None = None) -> dict[str, pl.DataFrame]:
-    with tempfile.TemporaryDirectory() as scratch:
-        reading.read(files, Path(scratch))
-        return dict(tables.tables([Path(scratch)], settings or Paths()))
 
 
 def recorded(folder: Path, with_descriptors: bool = True) -> pl.DataFrame:
     """Its downloads, with their diagnoses."""
     wanted = ["*consensus", "*.tpf", *["*descriptors"] * with_descriptors]
-    found = made([path for pattern in wanted for path in folder.glob(pattern)])
+    found = tables.of_files((path for pattern in wanted for path in folder.glob(pattern)), Paths())
     return found["downloads"].join(found["download_diagnoses"], on="download_id")
 
 
@@ -66,7 +61,7 @@ def what_ifs(folder: Path) -> pl.DataFrame:
         asked = Paths.model_validate(
             {"busy_circuits": BUSY_CIRCUITS, "what_if": [*CHANGES.values()]}
         )
-        modelled = made([listed], asked)["what_ifs"].filter(quantity="mean_bps")["ratio"]
+        modelled = tables.of_files([listed], asked)["what_ifs"].filter(quantity="mean_bps")["ratio"]
     before = means_bps("unchanged")
     measured = [estimates.ratio(means_bps(name), before)._asdict() for name in CHANGES]
     rows = pl.DataFrame({"change": list(CHANGES), "modelled": modelled}).hstack(
@@ -82,7 +77,7 @@ def singles(folder: Path) -> pl.DataFrame:
 
     def of(name: str) -> pl.DataFrame:
         limit_bps, steady_bps = pl.col("min_rate_limit_bps"), pl.col("steady_bps")
-        passed_bps, idle_bps = _RELAY_SHARE * limit_bps, steady_bps.filter(limit_bps == _IDLE_BPS)
+        passed_bps, idle_bps = PASSED_SHARE * limit_bps, steady_bps.filter(limit_bps == _IDLE_BPS)
         is_relay = pl.when(passed_bps < _APART * idle_bps.min()).then(pl.lit("relay"))
         truth = is_relay.when(_APART * passed_bps > idle_bps.max()).then(pl.lit("window"))
         return recorded(folder / name).with_columns(
@@ -99,7 +94,7 @@ def times_over_modelled(downloads: pl.DataFrame) -> pl.DataFrame:
     idle = downloads.filter(truth="window")
     modelled_s = [
         tor_window.download_time_s(
-            size, rate_bps=_RELAY_SHARE * rate, rtt_s=rtt_s, congestion_control=kind == "growing"
+            size, rate_bps=PASSED_SHARE * rate, rtt_s=rtt_s, congestion_control=kind == "growing"
         )
         for size, rate, rtt_s, kind in idle[
             "size_bytes", "min_rate_limit_bps", "rtt_s", "flow_control"

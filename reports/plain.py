@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from flowfit.reports.content import Block, Heading, Leads, Paragraph, Table
+from flowfit.reports.explanation import WIDTH
 
-WIDTH = 100
 _INDENT, _GAP = "  ", "  "
 
 

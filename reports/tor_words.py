@@ -1,4 +1,4 @@
-"""What the phases, causes and models of Tor's downloads are called."""
+"""What the phases, causes and measures of Tor's downloads are called."""
 
 from flowfit.base import units
 from flowfit.reports.words import ORIGIN_WORDS, Row
@@ -44,8 +44,7 @@ MEASURES = {
 }
 WEIGHTS_FOR_RATES = (
     " Each unit of weight is taken for 1 kB/s, which is only a rough guide. Capacities would be "
-    "used"
-    " if the inputs had server descriptors for 90% of the relays."
+    "used if the inputs had server descriptors for 90% of the relays."
 )
 #: The downloads that count, with their diagnoses. The private network sizes each by its path.
 DOWNLOADS = """(

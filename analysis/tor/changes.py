@@ -45,8 +45,7 @@ def applied(change: Change, network: Network, basis: str, settings: Paths) -> Mo
     if network.listing.bandwidth_weights and (change.drop or change.add or change.reweight):
         # The authorities would balance the positions anew.
         weights = relays["consensus_weight"].fill_null(0).to_numpy() * factors
-        scale = max(1, network.listing.parameters.get("bwweightscale", 10_000))
-        balance = tor_balance.bandwidth_weights(weights, changed.has, scale)
+        balance = tor_balance.bandwidth_weights(weights, changed.has, network.weight_scale)
         changed.listing = replace(network.listing, bandwidth_weights=balance)
     try:
         model = loaded.model_of(changed, basis, settings, change.selection)

@@ -1,12 +1,13 @@
 """Cuts a stream of the directory's line format into its documents."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from string import ascii_uppercase, digits
-from typing import IO
+from typing import IO, Any
 
 from flowfit import _engine
 from flowfit.base import text
@@ -53,6 +54,14 @@ def split(head: bytes, rest: IO[bytes]) -> Iterator[Document]:
             yield Document(kind, content, line, origin)
             origin = None if kind == "consensus" else origin
         line += content.count(b"\n")
+
+
+def from_json(content: bytes) -> Any:
+    """Raises DocumentError."""
+    try:
+        return json.loads(text.decode(content))
+    except json.JSONDecodeError as error:
+        raise DocumentError(f"line {error.lineno}: the JSON is cut off or damaged") from None
 
 
 def declared_origin(preamble: str) -> str | None:

@@ -4,7 +4,7 @@ Fits are least squares of logarithms. Circuits that have the same bound are held
 so no prediction has seen its own slowest relay.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ def fit(downloads: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     predicted = np.full(len(downloads), np.nan)
     usable = timed.filter(~pl.col("is_filtered_out")).drop_nulls(["measured", "window_cap_bps"])
     for key, group in usable.group_by(GROUP):
-        fits = [found for basis in BASES for found in _fits(group, basis)]
+        fits = [found for basis in BASES for found in _fits(group, basis, _MODELS)]
         about = dict(zip(GROUP, key, strict=True)) | {"origin": group["origin"][0]}
         forecasts = (found for found in fits if not found[0]["uses_own_rtt"])
         if best := min(forecasts, key=lambda found: found[0]["median_error"], default=None):
@@ -58,13 +58,14 @@ def by_the_paper(downloads: pl.DataFrame, basis: str) -> pl.DataFrame:
     """With the paper's model in `predicted_bps`, whichever is best. They need a `measured_bps`."""
     timed = downloads.with_row_index("row").with_columns(measured="measured_bps")
     predicted = np.full(len(downloads), np.nan)
-    for about, rows, values in _fits(timed.drop_nulls("window_cap_bps"), basis):
-        if about["model"] == "bottleneck":
-            predicted[rows] = values
+    for _, rows, values in _fits(timed.drop_nulls("window_cap_bps"), basis, ["bottleneck"]):
+        predicted[rows] = values
     return downloads.with_columns(predicted_bps=pl.Series(predicted).fill_nan(None))
 
 
-def _fits(group: pl.DataFrame, basis: str) -> Iterator[tuple[dict[str, Any], Any, Floats]]:
+def _fits(
+    group: pl.DataFrame, basis: str, models: Iterable[str]
+) -> Iterator[tuple[dict[str, Any], Any, Floats]]:
     """Each model's row, with the downloads that it is about and its predictions for them."""
     group = group.filter(pl.col(BASES[basis]) > 0)
     bound, cap, measured = group.select(BASES[basis], "window_cap_bps", "measured").to_numpy().T
@@ -73,8 +74,8 @@ def _fits(group: pl.DataFrame, basis: str) -> Iterator[tuple[dict[str, Any], Any
         return
     folds = rank % FOLDS
     correlation = group.select(pl.corr(BASES[basis], "measured", method="spearman").fill_nan(None))
-    for name, model in _MODELS.items():
-        predicted = np.empty(len(group))
+    for name in models:
+        model, predicted = _MODELS[name], np.empty(len(group))
         for is_out in (folds == fold for fold in np.unique(folds)):
             calibrated = model(bound[~is_out], cap[~is_out], measured[~is_out])
             predicted[is_out] = calibrated.predict(bound[is_out], cap[is_out])

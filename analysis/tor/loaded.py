@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from flowfit.analysis.tor.downloads import HOPS
-from flowfit.analysis.tor.network import BPS_OF_WEIGHT, Network
+from flowfit.analysis.tor.network import Network
 from flowfit.analysis.tor.settings import Paths
 from flowfit.models import tor_load, tor_paths, tor_window
 from flowfit.models.tor_selection import Floats, Indices, Selection
@@ -41,12 +41,11 @@ class Drawn(NamedTuple):
 
 def model_of(network: Network, basis: str, settings: Paths, selection: str | None = None) -> Model:
     """By today's rule, or in a list by bandwidth. Raises KeyError if it lacks the `selection`."""
-    values, _ = network.bandwidths[basis]
     rules = network.selections(basis, settings.exit_port)
     rules["weighted"] = network.weighted(basis)
     return Model(
         rules[selection or ("today" if "today" in rules else "weighted")],
-        values * (BPS_OF_WEIGHT if basis == "weight" else 1),
+        network.capacities_bps(basis),
         network.has_congestion_control,
     )
 
@@ -103,10 +102,8 @@ def rows(network: Network, rtts_s: Floats, settings: Paths) -> Iterator[tuple[st
     for circuits in demands:
         is_ranked = circuits == demands[len(demands) // 2]
         wanted = ranked if is_ranked else _FORECAST_CIRCUITS
-        drawn, about = (
-            draw(model, circuits, wanted, rtts_s, rng),
-            {"basis": basis, "circuits": circuits},
-        )
+        drawn = draw(model, circuits, wanted, rtts_s, rng)
+        about = {"basis": basis, "circuits": circuits}
         for row in _times(model, drawn, settings):
             yield "load_forecasts", about | row | {"median_rtt_s": np.median(rtts_s)}
         if is_ranked:

@@ -45,16 +45,23 @@ class Network:
         listing = self.listing
         return has_congestion_control(listing.valid_after, listing.parameters.get("cc_alg"))
 
+    @property
+    def weight_scale(self) -> int:
+        return max(1, self.listing.parameters.get("bwweightscale", 10_000))
+
+    def capacities_bps(self, basis: str) -> Floats:
+        return self.bandwidths[basis][0] * (BPS_OF_WEIGHT if basis == "weight" else 1)
+
     def flag_lists(self) -> pl.Series:
         return pl.Series(self._flag_sets, dtype=pl.List(pl.String)).gather(self._flag_set_of)
 
     def selections(self, basis: str, exit_port: int) -> dict[str, Selection]:
         """Each rule that the document has the facts for, among the relays that count."""
-        values, counts = self.bandwidths[basis]
+        _, counts = self.bandwidths[basis]
         rules = {
-            "uniform": tor_selection.uniform(len(values)),
+            "uniform": tor_selection.uniform(len(counts)),
             "paper": tor_selection.paper(
-                values * (BPS_OF_WEIGHT if basis == "weight" else 1),
+                self.capacities_bps(basis),
                 is_entry=self._or_any(self.has["Guard"]),
                 is_exit=self._or_any(self._exits(lambda policy: policy != "reject 1-65535")),
                 is_qualified=self._or_any(self.has["Fast"]),
@@ -81,7 +88,7 @@ class Network:
             self.relays["consensus_weight"].fill_null(0).to_numpy(),
             self.has,
             bandwidth_weights=self.listing.bandwidth_weights,
-            weight_scale=max(1, self.listing.parameters.get("bwweightscale", 10_000)),
+            weight_scale=self.weight_scale,
             allows_port=allows_port,
             excludes=excludes,
         )

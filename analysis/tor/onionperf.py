@@ -1,15 +1,13 @@
 """Reads OnionPerf's analysis JSON, and that of tgen in a simulation, as timed downloads."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from flowfit.analysis.tor.documents import DocumentError
+from flowfit.analysis.tor.documents import DocumentError, from_json
 from flowfit.analysis.tor.timings import UNSOUND, Circuit, Timing, Tries, fingerprints
-from flowfit.base import text
 
 #: A stream of tor's is the measurement's if it has its port, and ends this close to it.
 _SAME_STREAM_S = 150
@@ -26,15 +24,13 @@ class _Stream(NamedTuple):
 def parse(content: bytes) -> Iterator[dict[str, Any] | DocumentError]:
     """A damaged result spoils only itself. Raises DocumentError if the file has none."""
     try:
-        clients = json.loads(text.decode(content))["data"].items()
+        clients = from_json(content)["data"].items()
         measured = [
             (client, streams, name, result)
             for client, data in clients
             for streams in [_streams_by_port(data.get("tor") or {})]
             for name, result in (data["tgen"].get("streams") or data["tgen"]["transfers"]).items()
         ]
-    except json.JSONDecodeError as error:
-        raise DocumentError(f"line {error.lineno}: the JSON is cut off or damaged") from None
     except (*UNSOUND, RecursionError):
         raise DocumentError("the JSON holds no results of OnionPerf") from None
     for client, streams, name, result in measured:

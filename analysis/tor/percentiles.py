@@ -30,8 +30,7 @@ def table(downloads: pl.DataFrame, samples: pl.DataFrame, published: pl.DataFram
         .drop_nulls("value")
         .with_columns(pl.when(col("measure").is_in(["last_byte", "response"])).then("size_bytes"))
     )
-    is_rate, percentiles = col("measure").is_in(_RATES), range(1, 100)
-    ranked = col("value").sort()
+    is_rate, ranked = col("measure").is_in(_RATES), col("value").sort()
     made = (
         pl.concat([timed, samples], how="diagonal")
         .group_by(_KEY, maintain_order=True)
@@ -40,7 +39,7 @@ def table(downloads: pl.DataFrame, samples: pl.DataFrame, published: pl.DataFram
             value=ranked.gather((pl.int_range(1, 100) * pl.len() - 1) // 100),
         )
         .filter(col("samples") >= LEAST_SAMPLES)
-        .with_columns(percentile=pl.lit(list(percentiles), pl.List(pl.Int64)))
+        .with_columns(percentile=pl.int_ranges(1, 100))
         .explode("value", "percentile")
         .with_columns(
             time_s=pl.when(~is_rate).then("value"), rate_bps=pl.when(is_rate).then("value")

@@ -98,15 +98,14 @@ class Contents:
 def _items(
     kind: kinds.Kind | None, member: archives.Member, name: str
 ) -> Iterator[Item | DocumentError]:
-    start = kinds.start_of(member.head)
     try:
         if kind == "relay_list":
             yield relay_list.parse(_whole(member))
-        elif kind == "downloads" and kinds.is_onionperf(start):
+        elif kind == "downloads" and kinds.is_onionperf(kinds.start_of(member.head)):
             yield from onionperf.parse(_whole(member))
         elif kind == "relay_rtts":
             yield from ting.parse(_whole(member))
-        elif kind == "statistics" and kinds.METRICS_TITLES.search(start):
+        elif kind == "statistics" and kinds.METRICS_TITLES.search(kinds.start_of(member.head)):
             yield from metrics.parse(_whole(member), name)
         elif kind == "statistics":
             yield tornettools.parse(_whole(member), name)

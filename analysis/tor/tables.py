@@ -1,7 +1,8 @@
 """Joins what all of Tor's files held, and applies the models, one consensus at a time."""
 
+import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
@@ -20,6 +21,7 @@ from flowfit.analysis.tor import (
     parsed,
     path_bounds,
     percentiles,
+    reading,
     what_ifs,
 )
 from flowfit.analysis.tor.described import Descriptors
@@ -86,6 +88,13 @@ def tables(
     published = parsed.rows(folders, "download_percentiles")
     yield "download_percentiles", percentiles.table(bounded, samples, published)
     yield "relay_rtts", parsed.rows(folders, "relay_rtts")
+
+
+def of_files(paths: Iterable[Path], settings: Paths) -> dict[str, pl.DataFrame]:
+    """For files with few consensuses, since `relays` is only its last part."""
+    with tempfile.TemporaryDirectory() as scratch:
+        reading.read(paths, Path(scratch))
+        return dict(tables([Path(scratch)], settings))
 
 
 def _detailed(stored: Sequence[parsed.StoredListing]) -> list[str]:

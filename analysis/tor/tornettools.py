@@ -1,15 +1,13 @@
 """Reads the lists of times that tornettools makes, of the real network and of a simulation."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
-from flowfit.analysis.tor.documents import DocumentError
+from flowfit.analysis.tor.documents import DocumentError, from_json
 from flowfit.analysis.tor.parsed import SAMPLES, Rows
 from flowfit.analysis.tor.timings import UNSOUND
-from flowfit.base import text
 from flowfit.collectors.tor import kinds
 
 #: Each list's measure, and the factor to seconds or bit/s. A simulation's Mbit has 2^20 bits.
@@ -32,13 +30,11 @@ _ONION = "onionservice_"
 def parse(content: bytes, name: str) -> Rows:
     """Raises DocumentError."""
     try:
-        lists = json.loads(text.decode(content))
+        lists = from_json(content)
         if simulated := kinds.SIMULATED_NAME.search(name):
             is_onion = simulated["server"] == "onionservice"
             lists = {_ONION * is_onion + simulated["measure"]: lists}
         parts = [part for key, values in lists.items() for part in _samples(key, values)]
-    except json.JSONDecodeError as error:
-        raise DocumentError(f"line {error.lineno}: the JSON is cut off or damaged") from None
     except (*UNSOUND, RecursionError, pl.exceptions.PolarsError):
         raise DocumentError("the JSON does not hold tornettools' lists of numbers") from None
     samples = pl.concat([pl.DataFrame(schema=SAMPLES), *parts], how="diagonal")

@@ -37,8 +37,7 @@ def findings(source: Source) -> Iterator[str]:
             f"On {fit['downloads']:,} downloads by {tor_words.client(fit)}, the least "
             f"{_BASES[fit['basis']]} on the path predicts throughput with a median error of "
             f"{units.percent(fit['errors']['bottleneck'])}. A guess that knows nothing of the path "
-            "has "
-            f"{units.percent(fit['errors']['constant'])}."
+            f"has {units.percent(fit['errors']['constant'])}."
         )
 
 

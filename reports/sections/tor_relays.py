@@ -31,8 +31,7 @@ def blocks(source: Source, name: str) -> Iterator[Block]:
     yield Table(
         f"The share of all paths in the {name} on which each relay lies, on which it is the "
         f"bottleneck by having the least {'weight' if is_weight else 'capacity'}, and whose rate "
-        "it "
-        f"sets when {units.count(relays[0]['circuits'], 'busy download')} share the relays."
+        f"it sets when {units.count(relays[0]['circuits'], 'busy download')} share the relays."
         + f" The first {len(top)} are the bottleneck of {units.percent(top[-1]['so_far'])} of the "
         "paths." * (len(relays) > len(top)),
         [Column("Relay"), *numbers("Weight" if is_weight else "Advertised", *_CHANCES.values())],

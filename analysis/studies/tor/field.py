@@ -70,7 +70,8 @@ def slowest_relay(downloads: pl.DataFrame) -> Findings:
     ]
     yield Plot(
         "real-slowest-relay",
-        f"The median throughput of {len(fitted):,} real downloads {_when(fitted)}, in fifths by "
+        f"The median throughput of {len(fitted):,} real downloads {_when(fitted['started_at'])}, "
+        "in fifths by "
         "their slowest relay. The paper's model would have it in proportion."
         + " They are from an onion service, whose half of the path is unknown."
         * (fitted["server"][0] == "onion"),
@@ -124,7 +125,8 @@ def lengths(downloads: pl.DataFrame, network: Population) -> Findings:
     }
     yield Plot(
         "real-length",
-        f"The paper's Fig. 7 on {len(varied):,} real downloads {_when(varied)}. Lemma 1 is on "
+        f"The paper's Fig. 7 on {len(varied):,} real downloads {_when(varied['started_at'])}. "
+        "Lemma 1 is on "
         f"{len(network.bandwidths_bps):,} {network.words}, and is scaled to the shortest path. The "
         "round trip grows with the path too, which the lemma leaves out.",
         [
@@ -160,9 +162,8 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
         yield Plot(
             "real-rtts",
             f"The paper's Fig. 8: {len(rtts):,} round trips between real relays "
-            f"{_when(rtts.rename({'measured_at': 'started_at'}))}, by Ting. Its pairs need not be "
-            "a "
-            "uniform sample. The paper's point is of 2007, and was estimated through DNS servers.",
+            f"{_when(rtts['measured_at'])}, by Ting. Its pairs need not be a uniform sample. The "
+            "paper's point is of 2007, and was estimated through DNS servers.",
             [Panel("RTT between two relays (ms)", "Share at or below", series)],
         )
     # The rate over the second half does not have the first round trip in it.
@@ -181,7 +182,8 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
         means = [estimates.mean(part["steady_bps"] / 1e6) for part in fifths]
         yield Plot(
             "real-rtt-throughput",
-            f"The mean throughput of {len(timed):,} real downloads {_when(timed)}, in fifths by "
+            f"The mean throughput of {len(timed):,} real downloads {_when(timed['started_at'])}, "
+            "in fifths by "
             "their RTT. A busy relay both lengthens the RTT and lowers the throughput.",
             [
                 Panel(
@@ -207,6 +209,6 @@ def _median(values: pl.Series) -> Estimate:
     return estimates.bootstrap(lambda each: np.median(each, axis=-1), values)
 
 
-def _when(rows: pl.DataFrame) -> str:
-    first, last = (f"{day:%Y-%m-%d}" for day in rows["started_at"].sort()[[0, -1]])
+def _when(moments: pl.Series) -> str:
+    first, last = (f"{day:%Y-%m-%d}" for day in moments.sort()[[0, -1]])
     return f"of {first}" if first == last else f"from {first} to {last}"

@@ -1,8 +1,6 @@
 """The study's data: from the inputs if they have it, and otherwise from the examples."""
 
-import tempfile
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -68,10 +66,8 @@ def relays(run: Run) -> Population:
     if chosen["total_advertised_bps"]:
         values = running["advertised_bps"]
     else:
-        values, words = (
-            running["consensus_weight"] * float(BPS_OF_WEIGHT),
-            f"{words}, with weights taken for KB/s",
-        )
+        values = running["consensus_weight"] * float(BPS_OF_WEIGHT)
+        words += ", with weights taken for KB/s"
     return Population(values.filter(values > 0).to_numpy(), "measured", words, bool(len(of_2007)))
 
 
@@ -88,9 +84,7 @@ def lab_recording(run: Run, is_competing: bool = False) -> Recording:
     if len(own := own.filter(~pl.col("source").str.ends_with(_ALONE.name))):
         latest = own["consensus_id"][-1]
         return _recording(own.filter(consensus_id=latest), _relays(run, latest))
-    with tempfile.TemporaryDirectory() as scratch:
-        reading.read([_COMPETING if is_competing else _ALONE], Path(scratch))
-        made = dict(tables.tables([Path(scratch)], Paths()))
+    made = tables.of_files([_COMPETING if is_competing else _ALONE], Paths())
     timed = _timed(made["downloads"], is_competing)
     return _recording(timed, made["relays"].filter(consensus_id=timed["consensus_id"][0]))
 

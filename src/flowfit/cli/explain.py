@@ -108,12 +108,12 @@ def explain(
 
 def _sorted_out(paths: tuple[Path, ...]) -> tuple[tuple[Path, ...], list["Found"]]:
     """Those that may be captures, and Tor's files. A pipe can be read only once."""
-    from flowfit.collectors.files import CAPTURE_KINDS, discover, identify
+    from flowfit.collectors.files import CAPTURE_KINDS, identify
 
     captures, tors = [], []
     for path in paths:
         if path.is_dir():
-            found = [file for file in discover([path]) if file.kind not in CAPTURE_KINDS]
+            found = tor_answers.files_in([path])
             if not any(file.kind for file in found):
                 raise UsageError(
                     f"{files.as_text(path)} is a folder with none of Tor's files; name a capture, "

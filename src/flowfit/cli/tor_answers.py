@@ -81,7 +81,7 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     """
     from flowfit.reports import tor_commands
 
-    with examined(_found(inputs), options, "tor expect") as source:
+    with examined(files_in(inputs), options, "tor expect") as source:
         if not (blocks := list(tor_commands.expected(source))):
             raise UsageError(
                 "there is nothing to forecast from: give a whole consensus, or some 30 finished "
@@ -142,7 +142,7 @@ def what_if(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     change = validated(
         given | {"add": added, "reweight": dict(given["reweight"])}, Change, "tor what-if"
     )
-    with examined(_found(inputs), options | {"what_if": [change]}, "tor what-if") as source:
+    with examined(files_in(inputs), options | {"what_if": [change]}, "tor what-if") as source:
         show(source, form, tor_what_ifs.blocks(source), ["what_ifs"])
 
 
@@ -221,7 +221,8 @@ def show(
     click.echo(json.dumps(rows, indent=2, ensure_ascii=False))
 
 
-def _found(inputs: Iterable[Path]) -> list["Found"]:
+def files_in(inputs: Iterable[Path]) -> list["Found"]:
+    """All but the captures, with those that are of no use."""
     from flowfit.collectors.files import CAPTURE_KINDS, discover
 
     return [file for file in discover(inputs) if file.kind not in CAPTURE_KINDS]
