@@ -14,7 +14,8 @@ import numpy as np
 Packets = np.ndarray[Any, Any]
 
 MSS, RTT_US, BLOCK = 1000, 20_000, 200_000
-FIN, SYN, ACK = 1, 2, 16
+MESSAGE, MINUTE_US, IDLE_CONNECTIONS = 100, 60_000_000, 200_000
+FIN, SYN, PSH, ACK = 1, 2, 8, 16
 FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 68, 101)
 #: A packet before it is encoded. SACK blocks are one run from `sack` to `sack_end`, and with
 #: `scattered` two single segments below it.
@@ -111,6 +112,14 @@ def crowd(each: Packets, count: int, at_once: int) -> Iterator[Packets]:
         wave["us"] += each["us"].max() + 1000
 
 
+def all_at_once(each: Packets, connections: int) -> Iterator[Packets]:
+    """As one wave of `crowd`, which is never all in memory."""
+    for packet in each:
+        block = np.repeat(packet, connections)
+        block["client"] = np.arange(connections)
+        yield block
+
+
 def long_flow(count: int) -> Iterator[Packets]:
     period = flights(100, 10, lost=50)
     repeats = BLOCK // len(period)
@@ -149,6 +158,29 @@ def holes(count: int) -> Iterator[Packets]:
         yield block
 
 
+def chatty(count: int) -> Iterator[Packets]:
+    """One connection with a small request and its answer in every round trip."""
+    yield handshake()
+    for first in range(0, count, BLOCK):
+        number, is_reply = np.divmod(np.arange(first, first + BLOCK), 2)
+        block = np.zeros(BLOCK, PACKET)
+        block["us"] = (2 + number) * (RTT_US + 1600) + is_reply * (RTT_US + 1000)
+        block["is_reply"], block["flags"], block["length"] = is_reply, ACK | PSH, MESSAGE
+        block["seq"], block["ack"] = number * MESSAGE, (number + is_reply) * MESSAGE
+        yield block
+
+
+def idle(probes: int) -> Packets:
+    """One exchange, and then a keep-alive every minute."""
+    message = {"flags": ACK | PSH, "length": MESSAGE}
+    rows = [message | {"us": 2 * RTT_US}, message | {"us": 3 * RTT_US, "is_reply": 1, "ack": MESSAGE}]
+    rows.append({"us": 3 * RTT_US + 10, "seq": MESSAGE, "ack": MESSAGE})
+    for us in range(MINUTE_US, (probes + 1) * MINUTE_US, MINUTE_US):
+        rows.append({"us": us, "seq": MESSAGE - 1, "ack": MESSAGE})
+        rows.append({"us": us + RTT_US, "is_reply": 1, "seq": MESSAGE, "ack": MESSAGE})
+    return np.concatenate([handshake(), table(*rows)])
+
+
 def far(packets: Packets) -> Packets:
     """A millisecond nearer the server and beyond the losses, by a clock that is an hour ahead."""
     kept = packets[packets["is_lost"] == 0]
@@ -164,6 +196,8 @@ SHAPES: dict[str, Callable[[int], Iterator[Packets]]] = {
     "medium": lambda count: crowd(closed(flights(25, 4, None)), count, 1000),
     "syns": lambda count: crowd(handshake()[:1], count, 1000),
     "holes": holes,
+    "chatty": chatty,
+    "idle": lambda count: all_at_once(idle(count // IDLE_CONNECTIONS // 2 - 3), IDLE_CONNECTIONS),
 }
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flowfit import _engine
+from flowfit.base import machine
 from flowfit.collectors import archives, rotation
 from flowfit.collectors.files import NO_CAPTURE, Found, identify_member
 
@@ -38,15 +39,16 @@ class Captures:
         even_if_unusable: bool,
         progress: Callable[[int], object],
         evidence: bool = True,
+        cores: int | None = None,
     ) -> tuple[list[tuple[str, str, str | None]], tuple[int, int]]:
-        """As `_engine.extract`."""
+        """As `_engine.extract`, on so many cores or on all."""
         inputs = [
             [(file.name, None if file.is_standard_input else file.stored) for file in series]
             for series in self.series
         ]
         unused = [(f.name, f.status == "rejected", f.message, f.size_bytes) for f in self.unused]
         return _engine.extract(
-            inputs, folder, packets, even_if_unusable, progress, evidence, unused
+            inputs, folder, packets, even_if_unusable, progress, evidence, unused, cores or machine.cores()
         )
 
 

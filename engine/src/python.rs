@@ -40,7 +40,7 @@ enum Capture {
 
 /// Write the tables of the captures to a folder, calling `progress` with the bytes read so far.
 #[pyfunction]
-#[pyo3(signature = (inputs, folder, packets, even_if_unusable, progress, evidence = true, unused = vec![]))]
+#[pyo3(signature = (inputs, folder, packets, even_if_unusable, progress, evidence = true, unused = vec![], threads = 1))]
 #[expect(clippy::too_many_arguments, reason = "Python names them")]
 fn extract(
     py: Python,
@@ -51,6 +51,7 @@ fn extract(
     progress: Bound<PyAny>,
     evidence: bool,
     unused: Vec<Unused>,
+    threads: usize,
 ) -> PyResult<(Vec<Outcome>, Totals)> {
     let located = |(name, stored): Input| (name, stored.map_or(Location::Pipe, Location::from));
     let files = |capture| match capture {
@@ -63,7 +64,8 @@ fn extract(
         InputRow { path, status, message, size_bytes, ..InputRow::default() }
     };
     let unused = unused.into_iter().map(row).collect();
-    let (optional, control) = (Optional { packets, evidence }, Arc::new(Control::default()));
+    let (optional, control) =
+        (Optional { packets, evidence }, Arc::new(Control { threads, ..Control::default() }));
     let (sender, mut receiver) = mpsc::channel();
     let shared = Arc::clone(&control);
     std::thread::spawn(move || {

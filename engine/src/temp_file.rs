@@ -26,3 +26,9 @@ impl Drop for TempFile {
         let _ = fs::remove_file(&self.path);
     }
 }
+
+/// The error for a failure of `doing` something with a file in the system's temporary folder.
+pub fn explain(doing: &str, error: &io::Error) -> io::Error {
+    let cause = format!("{doing} in {} failed ({error})", std::env::temp_dir().display());
+    io::Error::other(format!("{cause}; set TMPDIR to a folder with more room"))
+}

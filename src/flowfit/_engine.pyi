@@ -14,6 +14,7 @@ def extract(
     progress: Callable[[int], object],
     evidence: bool = True,
     unused: Sequence[tuple[str, bool, str | None, int | None]] = (),
+    threads: int = 1,
 ) -> tuple[list[tuple[str, str, str | None]], tuple[int, int]]: ...
 def simulate(
     scenarios: Sequence[str],

@@ -152,8 +152,7 @@ impl<'a> Reader<'a> {
         match &mut self.format {
             Format::Pcap(layout) => layout.read_some(&mut self.source, &mut self.description, take),
             Format::Pcapng(section) => {
-                let frame = section.next_frame(&mut self.source, &mut self.description)?;
-                Ok(frame.inspect(&mut take).is_some())
+                section.read_some(&mut self.source, &mut self.description, take)
             }
             Format::Erf => {
                 let frame = erf::next_frame(&mut self.source, &mut self.description)?;

@@ -37,6 +37,7 @@ struct Interface {
 }
 
 impl Interface {
+    #[inline(always)]
     fn time(&self, ticks: u64) -> Nanos {
         let nanos = match self.tick {
             Some(tick) => u128::from(ticks) * u128::from(tick),
@@ -56,7 +57,40 @@ pub struct Section {
 }
 
 impl Section {
-    pub fn next_frame<'s>(
+    /// Pass on the next frame, and the whole packet blocks that are buffered after it.
+    #[inline]
+    pub fn read_some(
+        &mut self,
+        source: &mut Source,
+        description: &mut Description,
+        mut take: impl FnMut(&Frame),
+    ) -> Result<bool, Error> {
+        let Some(frame) = self.next_frame(source, description)? else { return Ok(false) };
+        take(&frame);
+        let (whole, mut rest) = (source.buffered().len(), source.buffered());
+        // The next call starts at any other block, and says what is wrong with a bad one.
+        while let Some((body, after)) = self.split_packet(rest)
+            && let Ok(frame) = self.packet(ENHANCED_PACKET, body, description)
+        {
+            take(&frame);
+            rest = after;
+        }
+        source.take(whole - rest.len());
+        Ok(true)
+    }
+
+    /// The body of an enhanced packet block at the start of `bytes`, and what follows the block.
+    #[inline(always)]
+    fn split_packet<'b>(&self, bytes: &'b [u8]) -> Option<(&'b [u8], &'b [u8])> {
+        let header: &[u8; 8] = bytes.first_chunk()?;
+        let length = self.endian.u32(header, 4) as usize;
+        let (block, after) = bytes.split_at_checked(length)?;
+        let (body, closing) = block.get(8..)?.split_last_chunk::<4>()?;
+        let is_sound = *closing == header[4..] && length.is_multiple_of(4);
+        (is_sound && self.endian.u32(header, 0) == ENHANCED_PACKET).then_some((body, after))
+    }
+
+    fn next_frame<'s>(
         &mut self,
         source: &'s mut Source,
         description: &mut Description,
@@ -122,6 +156,7 @@ impl Section {
         Ok(&block[8..length - 4])
     }
 
+    #[inline(always)]
     fn packet<'b>(
         &mut self,
         kind: u32,

@@ -5,9 +5,10 @@ use crate::segment::{Endpoints, Segment};
 /// Batches are large for speed, and small once a crowd of connections would fill the memory.
 pub const SMALL_BATCH: usize = 64;
 pub const LARGE_BATCH: usize = 256;
-/// Connections are dealt into this many shards, which can be analysed side by side.
-pub const SHARDS: usize = 2;
-const GROUP_SEGMENTS: usize = 8192;
+/// Connections are dealt into this many shards, which can be analysed side by side. Their number is
+/// fixed, so that the results do not depend on that of the threads. One reader keeps no more busy.
+pub const SHARDS: usize = 8;
+const GROUP_SEGMENTS: usize = 4096;
 /// The rows that a batch gives take about as much memory as this many segments.
 const BATCH_WEIGHT: usize = 8;
 

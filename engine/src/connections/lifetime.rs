@@ -1,11 +1,12 @@
 //! One connection as the reading thread knows it: enough to tell which segments are its own, and
 //! where it begins and ends.
 
-use std::mem::replace;
+use std::mem::{replace, take};
 
 use super::batch::{Batch, Identity, LARGE_BATCH, SHARDS};
 use super::host_scales::HostScales;
 use super::numbers::Numbers;
+use super::overflow::{BLOCK_SEGMENTS, Overflow};
 use crate::segment::{ACK, Endpoints, FIN, NO_LENGTH, NO_TIME, RST, SYN, Segment};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
@@ -25,6 +26,8 @@ const DECISIVE_BYTES: i64 = 1 << 24;
 const BEYOND_ANY_WINDOW: i64 = 1 << 28;
 /// Smaller steps back in time are jitter between processors, which the analysis sorts out.
 const LEAP: Nanos = 10 * MILLISECOND;
+/// A connection with so many blocks in the overflow is busy enough to be analysed as it goes.
+const MOST_BLOCKS: usize = 256;
 
 /// Votes on why time leaps back between two records. Either the timestamps are right and the
 /// records are not in their order, or the records are in order and the clock was set.
@@ -50,6 +53,8 @@ pub struct Connection {
     is_long: bool,
     /// The slot of the same connection, as seen beyond a firewall that shifts its numbers.
     twin: Option<u32>,
+    /// Its blocks in the overflow, which come before `segments`.
+    blocks: Vec<u32>,
     pub identity: Identity,
 }
 
@@ -60,6 +65,7 @@ impl Connection {
             numbers: Numbers::default(),
             hops: [None; 2],
             twin: None,
+            blocks: Vec::new(),
             disorder: 0,
             closed: false,
             is_settled: [false; 2],
@@ -72,13 +78,30 @@ impl Connection {
         }
     }
 
+    /// Make room for a segment by moving the others to the overflow, if its analysis can wait.
+    pub fn spill(&mut self, overflow: &mut Overflow) {
+        if self.segments.len() == BLOCK_SEGMENTS && !self.is_long && self.blocks.len() < MOST_BLOCKS
+        {
+            self.blocks.push(overflow.store(&self.segments));
+            self.segments.clear();
+        }
+    }
+
     /// Give up its segments, and take the `next` buffer unless it has ended.
     pub fn hand_on(
         &mut self,
         slot: usize,
         next: Option<Vec<Segment>>,
         hosts: &HostScales,
+        overflow: &mut Overflow,
     ) -> Batch {
+        if !self.blocks.is_empty() {
+            let mut all =
+                Vec::with_capacity(self.blocks.len() * BLOCK_SEGMENTS + self.segments.len());
+            take(&mut self.blocks).into_iter().for_each(|block| overflow.take(block, &mut all));
+            all.append(&mut self.segments);
+            self.segments = all;
+        }
         self.is_long = true;
         for (side, hop) in self.hops.iter_mut().enumerate() {
             let last = self.segments.iter().rev().take(RECENT).find(|last| last.side() == side);
@@ -203,7 +226,8 @@ impl Connection {
         let is_old = self.segments.last().is_some_and(|s| now.frame - s.frame > ANSWER_FRAMES);
         let all = |is: fn(&Segment) -> bool| self.segments.iter().all(is);
         let is_stub = || all(|s| s.has(SYN)) || all(|s| s.side == 0 && s.len == 0);
-        now.time - self.last_time > IDLE || is_old && !self.is_long && is_stub()
+        now.time - self.last_time > IDLE
+            || is_old && !self.is_long && self.blocks.is_empty() && is_stub()
     }
 
     /// Whether `push_routine` is all that a segment needs, in batches of this size.

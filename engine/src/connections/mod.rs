@@ -8,9 +8,11 @@ mod host_scales;
 mod index;
 mod lifetime;
 mod numbers;
+mod overflow;
 mod translated;
 
 use std::collections::VecDeque;
+use std::io;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -23,10 +25,13 @@ use batch::{LARGE_BATCH, SMALL_BATCH};
 use host_scales::HostScales;
 use index::Index;
 use lifetime::Connection;
+use overflow::Overflow;
 use translated::Openings;
 
 /// Past this many open connections, batches are small.
 const CROWD: usize = 4096;
+/// Past this many, whose batches and analysis may take 400 MB, new ones wait in the overflow.
+const THRONG: usize = 16_384;
 /// Segments are looked up this many at a time and then filed, so that the cache misses overlap.
 pub const STAGED: usize = 256;
 const PREFETCH_AHEAD: usize = 16;
@@ -55,6 +60,7 @@ pub struct Connections {
     disorder: i64,
     batch: usize,
     spare: Vec<Vec<Segment>>,
+    overflow: Overflow,
     /// Batches for the caller to take.
     pub ready: [BatchGroup; SHARDS],
 }
@@ -75,6 +81,7 @@ impl Connections {
             disorder: 0,
             batch: LARGE_BATCH,
             spare: Vec::new(),
+            overflow: Overflow::default(),
             ready: Default::default(),
         }
     }
@@ -116,7 +123,11 @@ impl Connections {
             self.expire(segment.time);
         }
         let (slot, side) = self.place(endpoints, segment);
+        let is_throng = self.open_count() > THRONG;
         let connection = self.slots[slot].as_mut().expect("the index names only open slots");
+        if is_throng {
+            connection.spill(&mut self.overflow);
+        }
         let identity = &connection.identity;
         let (connection_id, flow_id) = (identity.connection_id, identity.flow_id(side));
         if connection.push(segment, side) {
@@ -131,6 +142,7 @@ impl Connections {
                 slot,
                 Some(empty),
                 &self.host_scales,
+                &mut self.overflow,
             ));
         }
         flow_id
@@ -147,6 +159,15 @@ impl Connections {
     /// Whether the records are so far out of time order that they must be sorted first.
     pub fn needs_sorting(&self) -> bool {
         self.disorder > 0
+    }
+
+    /// After the last batch. Fails if segments were lost with the overflow.
+    pub fn finish(self) -> io::Result<()> {
+        self.overflow.finish()
+    }
+
+    fn open_count(&self) -> usize {
+        self.slots.len() - self.free.len()
     }
 
     fn at(&mut self, slot: usize) -> &mut Connection {
@@ -184,7 +205,7 @@ impl Connections {
         let connection_id = self.id_at(segment);
         let transfer_id = self.openings.transfer_id(endpoints, segment, connection_id);
         let identity = Identity { connection_id, transfer_id, endpoints: *endpoints };
-        if self.slots.len() - self.free.len() > MANY_OPEN {
+        if self.open_count() > MANY_OPEN {
             self.sweep(segment);
         }
         let slot = self.insert(Connection::new(identity, segment.time));
@@ -208,8 +229,7 @@ impl Connections {
             self.slots.len() - 1
         });
         self.slots[slot] = Some(connection);
-        self.batch =
-            if self.slots.len() - self.free.len() > CROWD { SMALL_BATCH } else { LARGE_BATCH };
+        self.batch = if self.open_count() > CROWD { SMALL_BATCH } else { LARGE_BATCH };
         slot
     }
 
@@ -233,7 +253,12 @@ impl Connections {
 
     fn end(&mut self, slot: usize) {
         if let Some(mut connection) = self.slots[slot].take() {
-            self.ready[slot % SHARDS].push(connection.hand_on(slot, None, &self.host_scales));
+            self.ready[slot % SHARDS].push(connection.hand_on(
+                slot,
+                None,
+                &self.host_scales,
+                &mut self.overflow,
+            ));
         }
     }
 

@@ -8,7 +8,7 @@ use crate::capture::location::{Location, Opener};
 use crate::connections::{Batch, Connections, SHARDS};
 
 /// Pass on every batch of the capture that `name` stands for in the tables. As in the extraction,
-/// a damaged file is read as far as it goes. An error is a failure to sort.
+/// a damaged file is read as far as it goes. An error is that of a temporary file.
 pub fn read_again(
     name: &str,
     files: &[Location],
@@ -47,5 +47,5 @@ pub fn read_again(
         hand_on(false, &mut connections);
     }
     hand_on(true, &mut connections);
-    Ok(())
+    connections.finish()
 }

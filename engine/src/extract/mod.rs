@@ -22,9 +22,11 @@ pub use output::{Folder, Optional};
 /// Keeps a message short, whatever a damaged file claims to hold.
 const MAX_NAMED_LINK_TYPES: usize = 5;
 
-/// Shared with whoever watches an extraction.
+/// Shared with whoever starts and watches an extraction.
 #[derive(Default)]
 pub struct Control {
+    /// How many threads may analyse connections. There is always one.
+    pub threads: usize,
     /// Bytes read from the files as stored.
     pub bytes_read: AtomicU64,
     pub cancelled: AtomicBool,
@@ -40,7 +42,7 @@ impl Control {
 
 /// Where rows go. Each call may take as many of them as it likes, and leaves the rest.
 pub trait Sink: Send {
-    fn wants_packets(&self) -> bool;
+    fn optional(&self) -> Optional;
     fn take(&mut self, rows: &mut Rows) -> io::Result<()>;
 }
 
@@ -50,8 +52,8 @@ pub struct Keep {
 }
 
 impl Sink for Keep {
-    fn wants_packets(&self) -> bool {
-        self.packets
+    fn optional(&self) -> Optional {
+        Optional { packets: self.packets, evidence: true }
     }
 
     fn take(&mut self, _: &mut Rows) -> io::Result<()> {
@@ -134,7 +136,7 @@ fn analyze_series(
 ) -> io::Result<Reading> {
     let Some((capture, _)) = files.first() else { return Ok(reading) };
     let (mut inputs, earlier_protocols) = (Vec::new(), rows.protocols.len());
-    let row = pipeline::run(capture, reading, rows, sink, |feed| {
+    let row = pipeline::run(capture, reading, control.threads, rows, sink, |feed| {
         let mut whole = Description::default();
         for (name, location) in files {
             let row = match opener.open(location) {

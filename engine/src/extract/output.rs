@@ -8,8 +8,8 @@ use super::Sink;
 use crate::tables::parquet::{GROUP_ROWS, Writer};
 use crate::tables::{
     CaptureRow, ConnectionRow, ConversationRow, DensityRow, EventRow, EvidenceRows, ExchangeRow,
-    FlowRow, HoleRow, InputRow, IntervalRow, LandmarkRow, LossRow, PacketRow, ProtocolRow,
-    ReductionRow, RoundRow, Rows, SpacingRow, StallRow, WaitRow,
+    FlowRow, HoleRow, InputRow, IntervalRow, LandmarkRow, LossRow, PacketRow, PhaseRow,
+    ProtocolRow, ReductionRow, RoundRow, Rows, SpacingRow, StallRow, WaitRow,
 };
 
 pub struct Folder {
@@ -80,8 +80,8 @@ impl Folder {
 }
 
 impl Sink for Folder {
-    fn wants_packets(&self) -> bool {
-        self.wants_packets
+    fn optional(&self) -> Optional {
+        Optional { packets: self.wants_packets, evidence: self.evidence.is_some() }
     }
 
     fn take(&mut self, rows: &mut Rows) -> io::Result<()> {
@@ -106,6 +106,7 @@ struct Evidence {
     intervals: Writer<IntervalRow>,
     waits: Writer<WaitRow>,
     stalls: Writer<StallRow>,
+    phases: Writer<PhaseRow>,
     holes: Writer<HoleRow>,
     spacings: Writer<SpacingRow>,
     landmarks: Writer<LandmarkRow>,
@@ -117,6 +118,7 @@ impl Evidence {
             intervals: Writer::create(path)?,
             waits: Writer::create(path)?,
             stalls: Writer::create(path)?,
+            phases: Writer::create(path)?,
             holes: Writer::create(path)?,
             spacings: Writer::create(path)?,
             landmarks: Writer::create(path)?,
@@ -127,6 +129,7 @@ impl Evidence {
         self.intervals.drain(&mut rows.intervals, GROUP_ROWS)?;
         self.waits.drain(&mut rows.waits, GROUP_ROWS)?;
         self.stalls.drain(&mut rows.stalls, GROUP_ROWS)?;
+        self.phases.drain(&mut rows.phases, GROUP_ROWS)?;
         self.holes.drain(&mut rows.holes, GROUP_ROWS)?;
         self.landmarks.drain(&mut rows.landmarks, GROUP_ROWS)?;
         self.spacings.drain(&mut rows.spacings, GROUP_ROWS)
@@ -136,6 +139,7 @@ impl Evidence {
         self.intervals.finish(&mut rows.intervals)?;
         self.waits.finish(&mut rows.waits)?;
         self.stalls.finish(&mut rows.stalls)?;
+        self.phases.finish(&mut rows.phases)?;
         self.holes.finish(&mut rows.holes)?;
         self.landmarks.finish(&mut rows.landmarks)?;
         self.spacings.finish(&mut rows.spacings)

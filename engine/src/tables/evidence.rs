@@ -103,6 +103,18 @@ table! {
 }
 
 table! {
+    /// A flow's first round, and each at which it entered or left slow start.
+    PhaseRow in "phases" {
+        /// The flow.
+        flow_id: i64,
+        /// When the round began.
+        start_time_ns: i64,
+        /// Whether it was in slow start.
+        is_slow_start: bool,
+    }
+}
+
+table! {
     /// Each run of timer waits or silences in which nothing was delivered.
     StallRow in "stalls" {
         /// The flow.

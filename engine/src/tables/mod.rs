@@ -13,7 +13,7 @@ mod truth;
 
 pub use connections::{ConnectionRow, ExchangeRow};
 pub use evidence::{
-    HoleRow, IntervalRow, LandmarkRow, SpacingRow, StallRow, ViewpointRow, WaitRow,
+    HoleRow, IntervalRow, LandmarkRow, PhaseRow, SpacingRow, StallRow, ViewpointRow, WaitRow,
 };
 pub use files::{CaptureRow, InputRow, PacketRow};
 pub use flows::{DensityRow, EventRow, FlowRow, LossRow, ReductionRow, RoundRow};
@@ -72,6 +72,7 @@ pub struct EvidenceRows {
     pub intervals: Vec<IntervalRow>,
     pub waits: Vec<WaitRow>,
     pub stalls: Vec<StallRow>,
+    pub phases: Vec<PhaseRow>,
     pub holes: Vec<HoleRow>,
     pub spacings: Vec<SpacingRow>,
     pub landmarks: Vec<LandmarkRow>,
@@ -95,6 +96,7 @@ impl Rows {
         self.evidence.intervals.extend(other.evidence.intervals);
         self.evidence.waits.extend(other.evidence.waits);
         self.evidence.stalls.extend(other.evidence.stalls);
+        self.evidence.phases.extend(other.evidence.phases);
         self.evidence.holes.extend(other.evidence.holes);
         self.evidence.spacings.extend(other.evidence.spacings);
         self.evidence.landmarks.extend(other.evidence.landmarks);

@@ -18,6 +18,7 @@ const SEGMENTS_PER_UNTIMED: i64 = 20;
 
 pub struct Connection {
     identity: Identity,
+    keeps_evidence: bool,
     /// Each side's earliest and latest timestamp, as recorded.
     spans: [Option<(Nanos, Nanos)>; 2],
     segments: i64,
@@ -35,10 +36,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(identity: Identity) -> Self {
+    pub fn new(identity: Identity, keeps_evidence: bool) -> Self {
         let (spans, timeline, usual_scales) = Default::default();
         Self {
             identity,
+            keeps_evidence,
             spans,
             segments: 0,
             lone_acks: None,
@@ -79,7 +81,9 @@ impl Connection {
             }
         }
         self.follow_lone_acks(segments);
-        self.landmarks.choose(&self.identity, segments, &mut rows.evidence.landmarks);
+        if self.keeps_evidence {
+            self.landmarks.choose(&self.identity, segments, &mut rows.evidence.landmarks);
+        }
         self.interfaces.add(segments);
         if let Some(pipeline) = &mut self.pipeline {
             let before = pipeline.observer().payload_bytes();
@@ -181,12 +185,12 @@ impl Connection {
         if is_estimated && is_long && !profile.states_window_scales() {
             profile.expect_window_scales(self.trial(&profile).window_scales());
         }
-        Pipeline::new(self.identity, profile)
+        Pipeline::new(self.identity, profile, self.keeps_evidence)
     }
 
     /// Run the whole analysis on the waiting segments, for what it learns and not for its rows.
     fn trial(&self, profile: &ConnectionProfile) -> Pipeline {
-        let mut trial = Pipeline::new(self.identity, profile.clone());
+        let mut trial = Pipeline::new(self.identity, profile.clone(), false);
         trial.take(self.timeline.waiting(), &mut Rows::default());
         trial
     }

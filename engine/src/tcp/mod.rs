@@ -27,20 +27,23 @@ pub use observe::{ETHERNET_SEGMENT, Mending};
 /// Analyses one shard of a capture's connections.
 pub struct Analyzer {
     open: Vec<Option<Box<Connection>>>,
+    keeps_evidence: bool,
     row: CaptureRow,
     /// The sum of its connections' votes on analysing each interface by itself.
     votes: i64,
 }
 
 impl Analyzer {
-    pub fn new(capture: &str) -> Self {
+    /// The evidence, which only the diagnosis and the join read, is a sixth of the work.
+    pub fn new(capture: &str, keeps_evidence: bool) -> Self {
         let row = CaptureRow { capture: capture.to_owned(), ..CaptureRow::default() };
-        Self { open: Vec::new(), row, votes: 0 }
+        Self { open: Vec::new(), keeps_evidence, row, votes: 0 }
     }
 
     pub fn add(&mut self, batch: &Batch, rows: &mut Rows) {
         let known = self.open.get_mut(batch.slot).and_then(Option::take);
-        let mut connection = known.unwrap_or_else(|| Box::new(Connection::new(batch.identity)));
+        let mut connection =
+            known.unwrap_or_else(|| Box::new(Connection::new(batch.identity, self.keeps_evidence)));
         connection.add(batch, rows);
         if batch.is_last {
             self.votes += connection.finish(rows, &mut self.row);
@@ -54,7 +57,7 @@ impl Analyzer {
 
     /// The capture's row, with the columns filled in that only the analysis knows.
     pub fn capture_row(capture: &str, shards: impl IntoIterator<Item = Self>) -> CaptureRow {
-        let Self { row: mut all, mut votes, .. } = Self::new(capture);
+        let Self { row: mut all, mut votes, .. } = Self::new(capture, false);
         for Self { row, votes: own, .. } in shards {
             votes += own;
             all.connections += row.connections;

@@ -24,11 +24,11 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(identity: Identity, profile: ConnectionProfile) -> Self {
+    pub fn new(identity: Identity, profile: ConnectionProfile, keeps_evidence: bool) -> Self {
         let mut observer = Observer::new(profile);
         let senders = [Sender::new(&observer.context(0)), Sender::new(&observer.context(1))];
         let models = [WindowModel::new(identity.flow_id(0)), WindowModel::new(identity.flow_id(1))];
-        Self { observer, senders, summary: Summary::new(identity), models }
+        Self { observer, senders, summary: Summary::new(identity, keeps_evidence), models }
     }
 
     /// Analyse a run of segments that are in order.
@@ -149,8 +149,8 @@ impl Listener for AfterObserve<'_> {
     // Inlined, each event goes straight to the code for its kind and is never built in memory.
     #[inline(always)]
     fn on(&mut self, observation: Observation, context: &Context) {
-        self.next.summary.on_observation(&observation, context, self.next.rows);
-        self.sender.on(&observation, context, &mut self.next);
+        self.next.summary.on_observation(observation, context, self.next.rows);
+        self.sender.on(observation, context, &mut self.next);
     }
 }
 
@@ -165,9 +165,9 @@ impl SenderListener for AfterReplay<'_> {
     #[inline(always)]
     fn on(&mut self, event: SenderEvent, state: &SenderState, context: &Context) {
         let Self { summary, model, rows } = self;
-        summary.on_sender_event(&event, state, context, rows, |round, rows| {
+        summary.on_sender_event(event, state, context, rows, |round, rows| {
             model.on_round(round, rows)
         });
-        model.on_sender_event(&event, rows);
+        model.on_sender_event(event, rows);
     }
 }

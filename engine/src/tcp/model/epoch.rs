@@ -7,7 +7,7 @@ use super::hidden_queue::{HiddenQueue, Sighting};
 use super::median::Median;
 use super::phases::{self, Phases};
 use super::reductions::Reductions;
-use crate::tables::{RoundRow, Rows};
+use crate::tables::{PhaseRow, RoundRow, Rows};
 use crate::tcp::replay::{Cause, Reduction, SenderEvent};
 use crate::tcp::summarise::{LowerBound, Round};
 use crate::time::{Nanos, SECOND, seconds};
@@ -32,6 +32,8 @@ pub struct WindowModel {
     peak: f64,
     last: Option<Round>,
     phases: Phases,
+    /// Whether the last round that was written was in slow start.
+    was_slow_start: Option<bool>,
     hidden_queue: HiddenQueue,
     reductions: Reductions,
     rtts: Median,
@@ -44,7 +46,7 @@ impl WindowModel {
 
     /// A reduction comes after the round that it ends.
     #[inline(always)]
-    pub fn on_sender_event(&mut self, event: &SenderEvent, rows: &mut Rows) {
+    pub fn on_sender_event(&mut self, event: SenderEvent, rows: &mut Rows) {
         match event {
             SenderEvent::Reduction(reduction) => self.end_epoch(Some(reduction), rows),
             SenderEvent::SpuriousReported => self.reductions.on_spurious(),
@@ -144,8 +146,16 @@ impl WindowModel {
             let length = seconds(round.end - round.start);
             // A round of no length, cut short at its very start, holds nothing to show.
             if length > 0.0 || round.delivered_bytes > 0 || self.last.is_none() {
+                let (flow_id, is_slow_start) = (self.flow_id, phase == Some("slow_start"));
+                if self.was_slow_start.replace(is_slow_start) != Some(is_slow_start) {
+                    rows.evidence.phases.push(PhaseRow {
+                        flow_id,
+                        start_time_ns: round.start,
+                        is_slow_start,
+                    });
+                }
                 rows.rounds.push(RoundRow {
-                    flow_id: self.flow_id,
+                    flow_id,
                     start_time_ns: round.start,
                     end_time_ns: round.end,
                     phase,

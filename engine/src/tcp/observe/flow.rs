@@ -97,7 +97,8 @@ impl FlowObserver {
             && let Some((kind, evidence)) =
                 self.window.classify_probe(segment, &bytes, &self.stream, una, context)
         {
-            listener.on(Observation::Probe { kind, at: segment.into(), bytes, evidence }, context);
+            let (at, bytes) = (segment.into(), &bytes);
+            listener.on(Observation::Probe { kind, at, bytes, evidence }, context);
         } else if segment.len == 0 {
             if start >= self.stream.high() && self.stream.admits(start, una) {
                 self.on_bare_segment(segment, start);
@@ -219,12 +220,13 @@ impl FlowObserver {
         listener.on(Observation::InOrder { offset, lowest_hole }, context);
         if let Some(lateness) = self.retransmissions.overtook(segment, context) {
             self.reordered += 1;
-            let (at, bytes) = (segment.into(), bytes.clone());
+            let (at, bytes) = (segment.into(), &bytes);
             let evidence = "was sent before a retransmission that came first";
             let reordered = Observation::Reordered { at, bytes, extent: None, lateness, evidence };
             listener.on(reordered, context);
         }
-        listener.on(Observation::Sent { segment, bytes, is_retransmission: false }, context);
+        listener
+            .on(Observation::Sent { segment, bytes: &bytes, is_retransmission: false }, context);
     }
 
     fn open_hole(&mut self, segment: &Segment, bytes: Range<Offset>, context: &Context) {
@@ -296,11 +298,12 @@ impl FlowObserver {
                 let extent = Some(self.arrivals - opener.arrival);
                 (self.arrivals, self.reordered) = (self.arrivals + 1, self.reordered + 1);
                 let lateness = segment.time - opener.at.time;
-                let reordered = Observation::Reordered { at, bytes, extent, lateness, evidence };
+                let reordered =
+                    Observation::Reordered { at, bytes: &bytes, extent, lateness, evidence };
                 listener.on(reordered, context);
             }
             Verdict::Unknown(evidence) => {
-                listener.on(Observation::Unknown { at, bytes: Some(bytes), evidence }, context);
+                listener.on(Observation::Unknown { at, bytes: Some(&bytes), evidence }, context);
             }
         }
     }
@@ -344,7 +347,7 @@ impl FlowObserver {
         if self.retransmissions.is_crowded() || self.holes.is_crowded() {
             self.settle(context, listener);
         }
-        listener.on(Observation::Sent { segment, bytes, is_retransmission: true }, context);
+        listener.on(Observation::Sent { segment, bytes: &bytes, is_retransmission: true }, context);
     }
 
     /// When the ACK passed that told the sender to retransmit the bytes at `offset`, if that shows.
@@ -458,7 +461,7 @@ impl FlowObserver {
             is_duplicate: update.is_duplicate,
             reports_mark: self.ecn.reports_mark(segment, self.stream.last_progress().is_some()),
         };
-        listener.on(Observation::Ack { segment, ack, old_una: update.old_una }, context);
+        listener.on(Observation::Ack { segment, ack: &ack, old_una: update.old_una }, context);
     }
 
     /// Time the ACK against the newest packet that it covers.
@@ -562,6 +565,6 @@ impl FlowObserver {
             Some(_) => "bytes that were acknowledged but never seen",
             None => "bytes that were never seen or resent, while the stream went on",
         };
-        listener.on(Observation::CaptureDrop { at, bytes, evidence }, context);
+        listener.on(Observation::CaptureDrop { at, bytes: &bytes, evidence }, context);
     }
 }

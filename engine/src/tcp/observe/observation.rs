@@ -13,6 +13,11 @@ pub trait Listener {
 }
 
 /// One fact about the direction that its [`Context`] names. A packet usually gives several.
+///
+/// It is passed by value and holds its larger parts by reference. Were its own address passed to any
+/// function, the compiler would have to test its kind again in each stage, and would copy the code
+/// for every kind to every place that makes one.
+#[derive(Clone, Copy)]
 pub enum Observation<'a> {
     /// The first record of any packet from the sender.
     Packet(&'a Segment),
@@ -25,7 +30,7 @@ pub enum Observation<'a> {
     Probe {
         kind: Probe,
         at: FrameTime,
-        bytes: Range<Offset>,
+        bytes: &'a Range<Offset>,
         evidence: &'static str,
     },
     /// A packet with data of the stream, before it is classified.
@@ -47,7 +52,7 @@ pub enum Observation<'a> {
     /// A first transmission that was overtaken. It has no `extent` if only a retransmission did so.
     Reordered {
         at: FrameTime,
-        bytes: Range<Offset>,
+        bytes: &'a Range<Offset>,
         extent: Option<i64>,
         lateness: Nanos,
         evidence: &'static str,
@@ -57,19 +62,19 @@ pub enum Observation<'a> {
     /// Data that the evidence does not explain.
     Unknown {
         at: FrameTime,
-        bytes: Option<Range<Offset>>,
+        bytes: Option<&'a Range<Offset>>,
         evidence: &'static str,
     },
     /// The sender put these bytes in flight. A late original or unknown data gives none.
     Sent {
         segment: &'a Segment,
-        bytes: Range<Offset>,
+        bytes: &'a Range<Offset>,
         is_retransmission: bool,
     },
     /// Bytes that were sent and not lost, but are not in the capture.
     CaptureDrop {
         at: FrameTime,
-        bytes: Range<Offset>,
+        bytes: &'a Range<Offset>,
         evidence: &'static str,
     },
 
@@ -96,7 +101,7 @@ pub enum Observation<'a> {
     /// An ACK that no later one has overtaken. `old_una` is the cumulative ACK before it.
     Ack {
         segment: &'a Segment,
-        ack: Ack,
+        ack: &'a Ack,
         old_una: Offset,
     },
 }

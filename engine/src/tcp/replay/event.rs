@@ -10,12 +10,14 @@ pub trait SenderListener {
     fn on(&mut self, event: SenderEvent, state: &SenderState, context: &Context);
 }
 
+/// Like an observation, it is passed by value.
+#[derive(Clone, Copy)]
 pub enum SenderEvent<'a> {
     /// An ACK reached the sender. `episode` is the recovery that is still under way.
     Ack {
         episode: Option<Cause>,
     },
-    Sent(Transmission),
+    Sent(&'a Transmission),
     /// The sender began an episode. The packet that shows it is sent next.
     Reduction(&'a Reduction),
     /// The half of the path on the sender's side, with its queues. `without_wait` leaves out the
@@ -26,7 +28,7 @@ pub enum SenderEvent<'a> {
     },
     /// An ACK shows that a retransmission was spurious, so the sender may undo its reduction.
     SpuriousReported,
-    RetransmissionSettled(Settled<'a>),
+    RetransmissionSettled(&'a Settled<'a>),
 }
 
 /// What set off a retransmission or a reduction.

@@ -65,17 +65,17 @@ impl Sender {
     #[inline(always)]
     pub fn on(
         &mut self,
-        observation: &Observation,
+        observation: Observation,
         context: &Context,
         listener: &mut impl SenderListener,
     ) {
-        match *observation {
-            Observation::Ack { segment, ack, .. } => self.on_ack(segment, ack, context, listener),
+        match observation {
+            Observation::Ack { segment, ack, .. } => self.on_ack(segment, *ack, context, listener),
             Observation::Echo { segment, delay } => self.on_echo(segment, delay, context, listener),
             Observation::Retransmission(retransmission) => {
                 self.on_retransmission(retransmission, context, listener);
             }
-            Observation::Sent { segment, ref bytes, is_retransmission } => {
+            Observation::Sent { segment, bytes, is_retransmission } => {
                 let response = match is_retransmission {
                     true => self.response.take(),
                     false => self.on_new_data(segment, context, listener),
@@ -93,7 +93,7 @@ impl Sender {
                 let spurious = self.spurious(outcome);
                 let cause = self.causes.remove(&outcome.id).unwrap_or(Cause::Unknown);
                 let settled = Settled { outcome, cause, spurious };
-                listener.on(SenderEvent::RetransmissionSettled(settled), &self.state, context);
+                listener.on(SenderEvent::RetransmissionSettled(&settled), &self.state, context);
             }
             _ => {}
         }
@@ -263,7 +263,7 @@ impl Sender {
             fills_receiver_window: self.is_window_full(length, context),
             episode: self.recovery.episode(),
         };
-        listener.on(SenderEvent::Sent(transmission), &self.state, context);
+        listener.on(SenderEvent::Sent(&transmission), &self.state, context);
     }
 
     /// The sender has just sent new data in `segment`.

@@ -16,9 +16,9 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(identity: Identity) -> Self {
+    pub fn new(identity: Identity, keeps_evidence: bool) -> Self {
         let flows = [FlowSummary::new(identity.flow_id(0)), FlowSummary::new(identity.flow_id(1))];
-        Self { identity, flows, account: Account::new(identity) }
+        Self { identity, flows, account: Account::new(identity, keeps_evidence) }
     }
 
     /// The RTT of the latest round of `side` that had one.
@@ -28,12 +28,7 @@ impl Summary {
     }
 
     #[inline(always)]
-    pub fn on_observation(
-        &mut self,
-        observation: &Observation,
-        context: &Context,
-        rows: &mut Rows,
-    ) {
+    pub fn on_observation(&mut self, observation: Observation, context: &Context, rows: &mut Rows) {
         self.account.on_observation(observation, context, rows);
         self.flows[context.side & 1].on_observation(observation, context, rows);
     }
@@ -42,7 +37,7 @@ impl Summary {
     #[inline(always)]
     pub fn on_sender_event(
         &mut self,
-        event: &SenderEvent,
+        event: SenderEvent,
         state: &SenderState,
         context: &Context,
         rows: &mut Rows,

@@ -68,21 +68,16 @@ impl FlowSummary {
     }
 
     #[inline(always)]
-    pub fn on_observation(
-        &mut self,
-        observation: &Observation,
-        context: &Context,
-        rows: &mut Rows,
-    ) {
+    pub fn on_observation(&mut self, observation: Observation, context: &Context, rows: &mut Rows) {
         let (flow_id, counters) = (self.flow_id, &mut self.counters);
-        match *observation {
+        match observation {
             Observation::Packet(segment) => counters.count_record(segment),
             Observation::CaptureDuplicate { segment, evidence } => {
                 counters.count_record(segment);
                 counters.duplicates += 1;
                 events::add(rows, flow_id, segment.into(), Kind::CaptureDuplicate, evidence);
             }
-            Observation::Probe { kind, at, ref bytes, evidence } => {
+            Observation::Probe { kind, at, bytes, evidence } => {
                 let kind = match kind {
                     Probe::KeepAlive => Kind::KeepAlive,
                     Probe::Window => Kind::WindowProbe,
@@ -101,7 +96,7 @@ impl FlowSummary {
             Observation::InOrder { offset, lowest_hole } => {
                 self.reordering.in_order(offset, lowest_hole);
             }
-            Observation::Reordered { at, ref bytes, extent, lateness, evidence } => {
+            Observation::Reordered { at, bytes, extent, lateness, evidence } => {
                 counters.reordered += 1;
                 counters.extent_max = counters.extent_max.max(extent);
                 let event = events::add(rows, flow_id, at, Kind::Reordered, evidence).about(bytes);
@@ -114,14 +109,14 @@ impl FlowSummary {
                 counters.sent_segments += segments(bytes.end - bytes.start, context.mss);
                 self.late_holes.on_retransmission(retransmission.high);
             }
-            Observation::Unknown { at, ref bytes, evidence } => {
+            Observation::Unknown { at, bytes, evidence } => {
                 counters.unknown += 1;
                 let event = events::add(rows, flow_id, at, Kind::Unknown, evidence);
                 if let Some(bytes) = bytes {
                     event.about(bytes);
                 }
             }
-            Observation::CaptureDrop { at, ref bytes, evidence } => {
+            Observation::CaptureDrop { at, bytes, evidence } => {
                 counters.missed_bytes += bytes.end - bytes.start;
                 counters.missed_segments += segments(bytes.end - bytes.start, context.mss);
                 events::add(rows, flow_id, at, Kind::CaptureDrop, evidence).about(bytes);
@@ -140,7 +135,7 @@ impl FlowSummary {
                 counters.in_order_acks += 1;
                 counters.in_order_acked_bytes += bytes;
             }
-            Observation::Ack { ref ack, old_una, .. } => {
+            Observation::Ack { ack, old_una, .. } => {
                 counters.mark_reports += i64::from(ack.reports_mark);
                 self.late_holes.on_ack(ack, old_una, context);
             }
@@ -151,15 +146,15 @@ impl FlowSummary {
     #[inline(always)]
     pub fn on_sender_event(
         &mut self,
-        event: &SenderEvent,
+        event: SenderEvent,
         state: &SenderState,
         context: &Context,
         rows: &mut Rows,
         on_round: impl FnOnce(Round, &mut Rows),
     ) {
-        match *event {
+        match event {
             SenderEvent::Ack { episode } => self.rounds.on_ack(state, episode, context),
-            SenderEvent::Sent(ref sent) => {
+            SenderEvent::Sent(sent) => {
                 self.rounds.on_send(sent, state, context, |round| on_round(round, rows));
             }
             SenderEvent::Reduction(reduction) => {
@@ -172,7 +167,7 @@ impl FlowSummary {
             SenderEvent::UpstreamSample { delay, without_wait } => {
                 self.rounds.upstream_sample(delay, without_wait);
             }
-            SenderEvent::RetransmissionSettled(ref settled) => {
+            SenderEvent::RetransmissionSettled(settled) => {
                 self.losses.on_settled(settled, &self.rounds, self.flow_id, context.mss, rows);
             }
             SenderEvent::SpuriousReported => {}

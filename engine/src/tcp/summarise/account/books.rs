@@ -22,6 +22,8 @@ pub struct Summary {
 }
 
 pub struct Books {
+    /// If not, `intervals` and `totals` stay empty.
+    pub keeps_evidence: bool,
     pub intervals: [Intervals; 2],
     /// When the first FIN or reset passed.
     pub closed: Option<Nanos>,
@@ -33,10 +35,11 @@ pub struct Books {
 }
 
 impl Books {
-    pub fn new(identity: &Identity) -> Self {
+    pub fn new(identity: &Identity, keeps_evidence: bool) -> Self {
         let ids = [identity.flow_id(0), identity.flow_id(1)];
         let exchanges = Exchanges::new(identity.connection_id);
         Self {
+            keeps_evidence,
             intervals: ids.map(Intervals::new),
             totals: ids.map(Totals::new),
             exchanges,
@@ -107,12 +110,14 @@ impl Books {
     #[inline(always)]
     fn post(&mut self, entry: &Entry, client: usize, rtt: Nanos, rows: &mut Rows) {
         let side = entry.side & 1;
-        if entry.gap.drain > 0 {
-            self.intervals[side ^ usize::from(entry.is_turn)].drain(entry);
-        }
-        self.intervals[side].enter(entry, rtt, rows);
-        if entry.gap.last.0 != Wait::Stream || self.totals[side].is_stalled() {
-            self.totals[side].enter(entry, rows);
+        if self.keeps_evidence {
+            if entry.gap.drain > 0 {
+                self.intervals[side ^ usize::from(entry.is_turn)].drain(entry);
+            }
+            self.intervals[side].enter(entry, rtt, rows);
+            if entry.gap.last.0 != Wait::Stream || self.totals[side].is_stalled() {
+                self.totals[side].enter(entry, rows);
+            }
         }
         self.exchanges.enter(entry, side == client, rows);
         if !entry.overlaps {

@@ -37,12 +37,7 @@ impl Intervals {
     }
 
     #[inline(always)]
-    pub fn on_observation(
-        &mut self,
-        observation: &Observation,
-        context: &Context,
-        rows: &mut Rows,
-    ) {
+    pub fn on_observation(&mut self, observation: Observation, context: &Context, rows: &mut Rows) {
         if let Observation::Data(_) = observation {
             self.open.get_or_insert_default();
         }
@@ -52,7 +47,7 @@ impl Intervals {
     }
 
     #[inline(always)]
-    pub fn on_sender_event(&mut self, event: &SenderEvent) {
+    pub fn on_sender_event(&mut self, event: SenderEvent) {
         if let Some(open) = &mut self.open {
             open.signs.on_sender_event(event);
         }

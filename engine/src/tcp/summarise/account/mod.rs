@@ -34,9 +34,14 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn new(identity: Identity) -> Self {
+    pub fn new(identity: Identity, keeps_evidence: bool) -> Self {
         let lifecycle = Lifecycle::new(&identity);
-        Self { identity, lifecycle, turns: Turns::default(), books: Books::new(&identity) }
+        Self {
+            identity,
+            lifecycle,
+            turns: Turns::default(),
+            books: Books::new(&identity, keeps_evidence),
+        }
     }
 
     /// Each side's SYNs, and whether the connection went on from them.
@@ -45,47 +50,44 @@ impl Account {
     }
 
     #[inline(always)]
-    pub fn on_observation(
-        &mut self,
-        observation: &Observation,
-        context: &Context,
-        rows: &mut Rows,
-    ) {
+    pub fn on_observation(&mut self, observation: Observation, context: &Context, rows: &mut Rows) {
         let side = context.side & 1;
-        match *observation {
+        match observation {
             Observation::Packet(segment) => {
                 let ends_handshake = self.lifecycle.on_packet(segment);
                 if ends_handshake {
                     self.turns.begin(segment.into());
                 }
             }
-            Observation::Sent { segment, ref bytes, is_retransmission } => {
+            Observation::Sent { segment, bytes, is_retransmission } => {
                 let client = self.lifecycle.client();
                 self.books.closed = self.lifecycle.closed();
                 if self.turns.leader().is_none() && self.lifecycle.begins_with_data() {
                     self.turns.begin(segment.into());
                 }
                 let (books, rtt) = (&mut self.books, context.current_rtt());
-                let book = |entry: &Entry| books.enter(entry, client, rtt, rows);
                 self.turns.on_data(
                     segment,
                     bytes,
                     is_retransmission,
                     side == client,
                     context,
-                    book,
+                    #[inline(always)]
+                    |entry: &Entry| books.enter(entry, client, rtt, rows),
                 );
             }
-            Observation::Ack { segment, ref ack, .. } => {
+            Observation::Ack { segment, ack, .. } => {
                 self.turns.senders[side].on_ack(segment, ack, context);
             }
             _ => {}
         }
-        self.books.intervals[side].on_observation(observation, context, rows);
+        if self.books.keeps_evidence {
+            self.books.intervals[side].on_observation(observation, context, rows);
+        }
     }
 
     #[inline(always)]
-    pub fn on_sender_event(&mut self, event: &SenderEvent, context: &Context) {
+    pub fn on_sender_event(&mut self, event: SenderEvent, context: &Context) {
         let side = context.side & 1;
         if let SenderEvent::Sent(sent) = event {
             self.turns.senders[side].on_transmission(sent, context);

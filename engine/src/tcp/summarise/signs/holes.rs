@@ -61,15 +61,17 @@ impl Holes {
         (self.count <= MOST_HOLES).then(|| self.row(offset, ack))
     }
 
-    #[cold]
-    fn row(&self, offset: Offset, ack: &Ack) -> HoleRow {
-        let burst_bytes =
-            self.bursts.iter().rfind(|&&start| start <= offset).map(|start| offset - start);
-        let ends = self.bursts.iter().skip(1);
-        let sizes = || self.bursts.iter().zip(ends.clone()).map(|(start, end)| end - start);
+    #[inline(never)]
+    fn row(&mut self, offset: Offset, ack: &Ack) -> HoleRow {
+        let (older, newer) = self.bursts.as_slices();
+        let is_below = |&&start: &&Offset| start <= offset;
+        let start = newer.iter().rfind(is_below).or_else(|| older.iter().rfind(is_below));
+        let burst_bytes = start.map(|start| offset - start);
         let rank = |before: i64| {
-            let all: i64 = sizes().sum();
-            (all > 0).then(|| sizes().map(|size| size.min(before)).sum::<i64>() as f64 / all as f64)
+            let starts = &*self.bursts.make_contiguous();
+            let all = starts[starts.len() - 1] - starts[0];
+            let sizes = starts.windows(2).map(|pair| (pair[1] - pair[0]).min(before));
+            (all > 0).then(|| sizes.sum::<i64>() as f64 / all as f64)
         };
         HoleRow {
             time_ns: ack.time,

@@ -43,19 +43,19 @@ impl Signs {
     #[inline(always)]
     pub fn on_observation(
         &mut self,
-        observation: &Observation,
+        observation: Observation,
         flow_id: i64,
         context: &Context,
         rows: &mut Rows,
     ) {
-        match *observation {
+        match observation {
             Observation::Data(segment) => {
                 self.data_clock.add(segment);
                 if is_at_receiver(context) {
                     self.spacings.add(segment.time, segment.len.into(), context.path.rtt());
                 }
             }
-            Observation::Sent { segment, ref bytes, is_retransmission: false } => {
+            Observation::Sent { segment, bytes, is_retransmission: false } => {
                 self.holes.on_new_data(segment.time, bytes.start, context);
             }
             Observation::Delivered { bytes, .. } => {
@@ -81,9 +81,9 @@ impl Signs {
     }
 
     #[inline(always)]
-    pub fn on_sender_event(&mut self, event: &SenderEvent) {
-        match *event {
-            SenderEvent::Sent(ref sent) => self.counts.flight = self.counts.flight.max(sent.pipe),
+    pub fn on_sender_event(&mut self, event: SenderEvent) {
+        match event {
+            SenderEvent::Sent(sent) => self.counts.flight = self.counts.flight.max(sent.pipe),
             SenderEvent::UpstreamSample { without_wait, .. } => {
                 self.upstream = Some(without_wait);
                 self.counts.upstream.add(without_wait);
@@ -108,12 +108,12 @@ impl Signs {
     }
 
     #[inline(always)]
-    fn on_ack(&mut self, ack: Ack, flow_id: i64, context: &Context, rows: &mut Rows) {
+    fn on_ack(&mut self, ack: &Ack, flow_id: i64, context: &Context, rows: &mut Rows) {
         let reported = std::mem::take(&mut self.reported);
         if reported > 0 && !is_at_receiver(context) {
             self.spacings.add(ack.time, reported, context.path.rtt());
         }
-        if let Some(hole) = self.holes.on_ack(&ack) {
+        if let Some(hole) = self.holes.on_ack(ack) {
             let (data_clock_s, data_clock_ticks) = self.data_clock.latest().unzip();
             let (downstream_s, upstream_s) =
                 (self.downstream.map(seconds), self.upstream.map(seconds));

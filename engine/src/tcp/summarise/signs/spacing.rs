@@ -1,8 +1,6 @@
 //! The rates at which data crossed the path over short spans. Packets that queue at the slowest
 //! link leave it evenly spaced, so its rate is where those of such trains gather.
 
-use std::collections::BTreeMap;
-
 use crate::tables::{Rows, SpacingRow};
 use crate::tcp::summarise::timers::longest_wait;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, seconds};
@@ -42,17 +40,30 @@ impl Span {
 struct Histogram {
     open: Span,
     spans: i64,
-    /// The number and the sum of the spans, with 32 bins for each doubling of the rate.
-    bins: BTreeMap<u32, (i64, Span)>,
+    /// Each bin in order, 32 for each doubling of the rate, and its place in `sums`. It is small, so
+    /// that a search misses the cache once or twice.
+    bins: Vec<(u16, u16)>,
+    /// The number and the sum of a bin's spans.
+    sums: Vec<(i64, Span)>,
 }
 
 impl Histogram {
     fn count(&mut self, Span { bytes, time, gaps }: Span) {
         let bin = (bytes as f32 / time as f32).to_bits() >> (f32::MANTISSA_DIGITS - 6);
-        let (count, sum) = self.bins.entry(bin).or_default();
+        let at =
+            self.bins.binary_search_by_key(&(bin as u16), |&(bin, _)| bin).unwrap_or_else(|at| {
+                self.bins.insert(at, (bin as u16, self.sums.len() as u16));
+                self.sums.push(Default::default());
+                at
+            });
+        let (count, sum) = &mut self.sums[usize::from(self.bins[at].1)];
         *count += 1;
         sum.add(bytes, time, gaps);
         self.spans += 1;
+    }
+
+    fn in_order(&self) -> impl Iterator<Item = &(i64, Span)> {
+        self.bins.iter().map(|&(_, place)| &self.sums[usize::from(place)])
     }
 }
 
@@ -102,8 +113,8 @@ impl Spacings {
             }
         };
         rows.evidence.spacings.extend(first.iter().map(row("first")));
-        rows.evidence.spacings.extend(self.trains.bins.values().map(row("train")));
-        rows.evidence.spacings.extend(self.long.bins.values().map(row("long")));
+        rows.evidence.spacings.extend(self.trains.in_order().map(row("train")));
+        rows.evidence.spacings.extend(self.long.in_order().map(row("long")));
     }
 
     #[inline(always)]
