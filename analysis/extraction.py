@@ -1,22 +1,20 @@
 """The engine's tables of a few captures, outside the workflow."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
 from flowfit.analysis import joining
-from flowfit.analysis.joined import Joined
-from flowfit.analysis.measured import FLOW
 from flowfit.base import files
 from flowfit.base.errors import NoUsableInputError, UsageError
 from flowfit.collectors import rotation
 from flowfit.collectors.files import Found, as_given
 from flowfit.collectors.members import Captures, members_of
 
+#: An archive with more captures than this is a collection, and not one transfer's points.
+MOST_POINTS = 8
 _MOST_NAMED = 3
 
 
@@ -35,22 +33,26 @@ class Extracted:
         """In the form of `store.Tables.files_of`."""
         return [self.file_of(table)]
 
-    def joined(self) -> Joined:
+    def join(self) -> Path:
+        """Returns the folder with the tables of the legs."""
         folder = self.folder / "joined"
         joining.join([self.folder], [[series] for series in self.captures], folder)
-        return Joined.read(
-            folder, pl.read_parquet(self.file_of("flows"), columns=[FLOW], glob=False)[FLOW]
-        )
+        return folder
 
 
 @contextmanager
 def extracted(
-    *captures: Path, packets: bool = False, rotated: bool = False, most_members: int = 1
+    *captures: Path,
+    packets: bool = False,
+    rotated: bool = False,
+    most_members: int = 1,
+    cores: int | None = None,
+    progress: Callable[[int, int], object] = lambda read, size: None,
 ) -> Iterator[Extracted]:
     """In a temporary folder. Raises NoUsableInputError if any is unusable.
 
     A path may lead into an archive. Of more than `most_members` captures there, the largest is
-    taken.
+    taken. `progress` is told now and then how many bytes have been read, and of how many.
     """
     chosen, notes = dict[str, Found](), dict[str, list[str]]()
     for path in captures:
@@ -60,7 +62,10 @@ def extracted(
     listed = rotation.of_files(chosen.values()) if rotated else [[each] for each in chosen.values()]
     with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
         folder = Path(scratch)
-        outcomes, _ = Captures([*listed], []).extract(folder, packets, False, lambda _: 0)
+        size = sum(path.stat().st_size for path in {each.path for each in chosen.values()})
+        outcomes, _ = Captures([*listed], []).extract(
+            folder, packets, False, lambda read: progress(read, size), cores=cores
+        )
         if rejected := [(name, said) for name, status, said in outcomes if status == "rejected"]:
             raise NoUsableInputError(rejected)
         damage = {

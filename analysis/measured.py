@@ -1,6 +1,6 @@
 """The engine's tables, as the diagnosis and the fits read them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -9,8 +9,11 @@ from polars import col
 
 FLOW, CONNECTION = "flow_id", "connection_id"
 _EVENT_COLUMNS = [FLOW, "frame", "time_ns", "kind", "lateness_s", "dupthresh_needed"]
-#: A flow takes about as much memory as four rounds.
-FLOWS_A_PART, ROUNDS_A_FLOW = 300_000, 4
+#: Of a flow's rounds and of its late packets, the fits take no more than the first so many. A
+#: round costs them 700 bytes, and a day of small exchanges has millions.
+MOST_OF_A_FLOW = 200_000
+#: What is not needed of the flows that are only the surroundings of others.
+_DETAILS = ("rounds", "events", "waits", "stalls")
 
 FilesOf = Callable[[str], Sequence[Path]]
 
@@ -29,48 +32,63 @@ class Measured:
     """Each is sorted by its flow or connection."""
 
     flows: pl.DataFrame
+    #: Each flow's first `MOST_OF_A_FLOW`.
     rounds: pl.DataFrame
     reductions: pl.DataFrame
     losses: pl.DataFrame
-    #: Only the late packets and the spurious retransmissions.
+    #: The spurious retransmissions, and each flow's first `MOST_OF_A_FLOW` late packets.
     events: pl.DataFrame
     connections: pl.DataFrame
     #: The rest are internal, and engine/src/tables/evidence.rs describes them.
     intervals: pl.DataFrame
+    phases: pl.DataFrame
     waits: pl.DataFrame
     stalls: pl.DataFrame
+    #: Only those that were losses.
     holes: pl.DataFrame
     spacings: pl.DataFrame
 
     @classmethod
-    def in_parts(cls, files_of: FilesOf, flows_each: int = FLOWS_A_PART) -> Iterator["Measured"]:
-        """So many flows at a time that memory does not follow their number. Those between the same
-        two hosts stay together, since they are judged together."""
-        flows, rounds = (
-            scan(files_of, table).select(pl.len()).collect().item() for table in ("flows", "rounds")
+    def read(
+        cls, files_of: FilesOf, connection_ids: pl.Series | None = None, in_detail: bool = True
+    ) -> "Measured":
+        """Unless it is `in_detail`, it has only what shows the flows' paths."""
+
+        def rows(table: str) -> pl.LazyFrame:
+            every, key = scan(files_of, table), _key(table)
+            if table in _DETAILS and not in_detail:
+                return every.clear()
+            if connection_ids is None:
+                return every
+            return every.filter(connection_of(key).is_in(connection_ids.implode()))
+
+        tables = {table.name: rows(table.name) for table in fields(cls)}
+        events = tables["events"].select(_EVENT_COLUMNS)
+        tables["events"] = pl.concat(
+            [
+                events.filter(kind="spurious_retransmission"),
+                _firsts(events.filter(kind="reordered")),
+            ]
         )
-        count = 1 + (flows + rounds // ROUNDS_A_FLOW) // flows_each
-        if count == 1:
-            yield cls.read(files_of)
-            return
-        # In the order of their hosts and then of time, few neighbours are parted.
-        order = ("capture", "client_ip", "server_ip", "start_time_ns", CONNECTION)
-        ids = scan(files_of, "connections").sort(order).select(CONNECTION).collect().to_series()
-        size = -(-len(ids) // count)
-        for start in range(0, len(ids), size):
-            yield cls.read(files_of, ids.slice(start, size))
+        tables["rounds"] = _firsts(tables["rounds"])
+        tables["holes"] = tables["holes"].join(
+            tables["losses"], on=[FLOW, "offset_bytes"], how="semi", maintain_order="left"
+        )
+        # In one order and one piece, so that sums do not depend on how files divide the rows.
+        ordered = (each.sort(_key(name), maintain_order=True) for name, each in tables.items())
+        return cls(*(each.collect(engine="streaming").rechunk() for each in ordered))
 
-    @classmethod
-    def read(cls, files_of: FilesOf, connection_ids: pl.Series | None = None) -> "Measured":
-        def read(table: str) -> pl.DataFrame:
-            rows = scan(files_of, table)
-            key = CONNECTION if table == "connections" else FLOW
-            if connection_ids is not None:
-                rows = rows.filter(connection_of(key).is_in(connection_ids.implode()))
-            if table == "events":
-                is_wanted = col("kind").is_in(["reordered", "spurious_retransmission"])
-                rows = rows.filter(is_wanted).select(_EVENT_COLUMNS)
-            # In one order and one piece, so that sums do not depend on how files divide the rows.
-            return rows.sort(key, maintain_order=True).collect().rechunk()
 
-        return cls(*(read(table.name) for table in fields(cls)))
+def counts(rows: pl.LazyFrame) -> pl.DataFrame:
+    """Each flow's number of rows, as `len`."""
+    return rows.group_by(FLOW).len().collect(engine="streaming")
+
+
+def _key(table: str) -> str:
+    return CONNECTION if table == "connections" else FLOW
+
+
+def _firsts(rows: pl.LazyFrame) -> pl.LazyFrame:
+    long = counts(rows).filter(col("len") > MOST_OF_A_FLOW)[FLOW]
+    starts = [rows.filter(flow_id=each).head(MOST_OF_A_FLOW) for each in long]
+    return pl.concat([rows.filter(~col(FLOW).is_in(long.implode())), *starts]) if starts else rows

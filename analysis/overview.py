@@ -1,12 +1,13 @@
 """The findings of a few captures as `flowfit explain` shows them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 from polars import col
 
-from flowfit.analysis import store
+from flowfit.analysis import sampling, store
+from flowfit.analysis.examination import Examination
 from flowfit.analysis.findings import Findings
 from flowfit.analysis.joined import LEG
 from flowfit.analysis.measured import CONNECTION, FLOW, connection_of
@@ -18,14 +19,20 @@ FIRST_LOST = 3
 
 
 def of_capture(
-    findings: Findings,
-) -> tuple[dict[str, int], int, dict[str, float], list[Row], int, int]:
+    examined: Examination,
+) -> tuple[dict[str, int], int, dict[str, float], list[Row], int, int, tuple[int, float] | None]:
     """Its connections by outcome, its data, the time by cause, the failures by server, the data
-    that was missed with a whole direction, and the connections with several views."""
-    copies = findings.tables["flows"].filter(~col("is_primary"))
-    connections = findings.tables["connections"].join(copies, on=CONNECTION, how="anti")
-    with_data = connections.filter(col("exchanges") > 0)
-    spent = findings.tables["time_spent"].join(with_data, on=CONNECTION, how="semi")
+    that was missed with a whole direction, the connections with several views, and the size and
+    margin of the sample that the times are from."""
+    listing, tables = examined.listing, examined.findings.tables
+    connections, copies = listing.counted, listing.flows.filter(~col("is_primary"))
+    if examined.drawn is None:
+        with_data = connections.filter(col("exchanges") > 0)
+        spent = tables["time_spent"].join(with_data, on=CONNECTION, how="semi")
+        times_s, sample = dict(spent.group_by("cause").agg(col("duration_s").sum()).rows()), None
+    else:
+        times_s, margin = sampling.estimate(examined.drawn, tables["time_spent"])
+        sample = (len(examined.drawn), margin)
     has_failed = col("outcome").is_in(["refused", "unanswered"]) | (col("stalled_s") > 0)
     failures = (
         connections.filter(has_failed)
@@ -35,20 +42,20 @@ def of_capture(
     )
     return (
         dict(connections.group_by("outcome").len().rows()),
-        int(findings.profiles.filter("is_primary")["unique_bytes"].sum()),
-        dict(spent.group_by("cause").agg(col("duration_s").sum()).sort("cause").rows()),
+        int(listing.flows.filter("is_primary")["unique_bytes"].sum()),
+        dict(sorted(times_s.items())),
         failures.to_dicts(),
-        int(findings.tables["captures"]["unseen_bytes"].sum()),
+        int(tables["captures"]["unseen_bytes"].sum()),
         copies.select(connection_of("transfer_id")).n_unique(),
+        sample,
     )
 
 
-def gaps(findings: Findings) -> Iterator[tuple[Row, dict[str, int], list[Row]]]:
+def gaps(tables: Mapping[str, pl.DataFrame]) -> Iterator[tuple[Row, dict[str, int], list[Row]]]:
     """Each capture's row, its bytes by protocol, and its UDP conversations."""
-    for path in findings.tables["captures"]["capture"]:
+    for path in tables["captures"]["capture"]:
         row, protocols, conversations = (
-            findings.tables[name].filter(capture=path)
-            for name in ("captures", "protocols", "conversations")
+            tables[name].filter(capture=path) for name in ("captures", "protocols", "conversations")
         )
         sizes = dict(protocols.select("protocol", "wire_bytes").rows())
         yield row.row(0, named=True), sizes, conversations.to_dicts()
@@ -67,7 +74,9 @@ def route(findings: Findings, transfer_id: int) -> tuple[list[Row], list[Row], l
 
 
 def by_time_lost(findings: Findings, flows: pl.DataFrame) -> list[int]:
-    """The connections of these flows. The time for which a client was idle is not lost."""
+    """The diagnosed connections of these flows. The time for which a client was idle is not
+    lost."""
+    flows = flows.join(findings.profiles, on=FLOW, how="semi")
     lost = (
         findings.tables["time_spent"]
         .group_by(CONNECTION)

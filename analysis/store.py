@@ -50,9 +50,9 @@ def frame(table: str, rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame(list(rows), schema=types_of(table))
 
 
-def write(table: pl.DataFrame, path: Path) -> None:
+def write(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     with files.replacing(path) as draft:
-        table.write_parquet(draft)
+        table.lazy().sink_parquet(draft)
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def fit(cases: list[Case], seed: int, scratch: Path) -> pl.DataFrame:
         _engine.extract([(str(number), capture)], tables, False, False, lambda _: None)
     folders = [scratch / str(number) for number in range(len(cases))]
     measured = Measured.read(lambda name: [files.table_file(f, name) for f in folders])
-    tables_found = findings.examine(measured, 100_000).tables
+    tables_found = findings.examine(measured, findings.Depth(100_000)).tables
     flows = tables_found["flows"].select("flow_id", "capture", "loss_episodes")
     return tables_found["fits"].join(flows, on="flow_id")
 

@@ -173,7 +173,10 @@ def chatty(count: int) -> Iterator[Packets]:
 def idle(probes: int) -> Packets:
     """One exchange, and then a keep-alive every minute."""
     message = {"flags": ACK | PSH, "length": MESSAGE}
-    rows = [message | {"us": 2 * RTT_US}, message | {"us": 3 * RTT_US, "is_reply": 1, "ack": MESSAGE}]
+    rows = [
+        message | {"us": 2 * RTT_US},
+        message | {"us": 3 * RTT_US, "is_reply": 1, "ack": MESSAGE},
+    ]
     rows.append({"us": 3 * RTT_US + 10, "seq": MESSAGE, "ack": MESSAGE})
     for us in range(MINUTE_US, (probes + 1) * MINUTE_US, MINUTE_US):
         rows.append({"us": us, "seq": MESSAGE - 1, "ack": MESSAGE})

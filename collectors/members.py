@@ -48,7 +48,14 @@ class Captures:
         ]
         unused = [(f.name, f.status == "rejected", f.message, f.size_bytes) for f in self.unused]
         return _engine.extract(
-            inputs, folder, packets, even_if_unusable, progress, evidence, unused, cores or machine.cores()
+            inputs,
+            folder,
+            packets,
+            even_if_unusable,
+            progress,
+            evidence,
+            unused,
+            cores or machine.cores(),
         )
 
 

@@ -42,6 +42,8 @@ class Overview(NamedTuple):
     unseen_bytes: int
     #: The connections that were captured at several points.
     joined: int
+    #: If the times are estimates: from how many connections, and the margin of their shares.
+    sample: tuple[int, float] | None = None
 
 
 def of_capture(overview: Overview, labels: Labels) -> str:
@@ -110,6 +112,13 @@ def _capture(overview: Overview, labels: Labels) -> Iterator[str]:
     if total > 1 and (whole_s := sum(overview.times_s.values())):
         yield from ("", f"Where their time went, of {units.duration(whole_s)} in all")
         yield from _breakdown(overview.times_s)
+        if overview.sample:
+            drawn, points = overview.sample[0], max(1, round(100 * overview.sample[1]))
+            yield (
+                f"  These are estimates from {drawn} of the connections, and each share may be off "
+                f"by {units.count(points, 'percentage point')}. `flowfit analyze` diagnoses them "
+                "all."
+            )
 
 
 def failure(row: Row, name: str) -> str:

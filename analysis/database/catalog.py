@@ -27,10 +27,14 @@ RANK_MODELS = """update predictions set rank = place from (
 def empty_database() -> DuckDBPyConnection:
     """In memory."""
     connection = duckdb.connect(config=OFFLINE)
+    create_all(connection)
+    return connection
+
+
+def create_all(connection: DuckDBPyConnection) -> None:
     for table in TABLES.values():
         create_table(connection, table)
     create_views(connection)
-    return connection
 
 
 def meta(config: str) -> pl.DataFrame:

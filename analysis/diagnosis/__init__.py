@@ -2,12 +2,12 @@
 
 The engine has said what each sender waited for (`tables`, `flow`). Each of the `causes` in turn
 takes the waits that it explains from a `side` of the connection, going by what is known of its
-`path`, and of its `legs` if it was captured at several points. The `verdict` ranks the causes by
-what their remedies save. Connections that need no such `judgement` are left to `plain`, and those
-that allow none to `obstacles`.
+`path` and `surroundings`, and of its `legs` if it was captured at several points. The `verdict`
+ranks the causes by what their remedies save. Connections that need no such `judgement` are left to
+`plain`, and those that allow none to `obstacles`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -17,11 +17,10 @@ from flowfit.analysis import store
 from flowfit.analysis.diagnosis import obstacles, plain, reading
 from flowfit.analysis.diagnosis.causes import link_full_of_others
 from flowfit.analysis.diagnosis.flow import Flow
-from flowfit.analysis.diagnosis.judgement import Found, judge
+from flowfit.analysis.diagnosis.judgement import Found, account, judge
 from flowfit.analysis.diagnosis.path import Path
-from flowfit.analysis.diagnosis.path.neighbours import SMALLEST_BYTES, Neighbours
-from flowfit.analysis.diagnosis.path.queues import Queues
 from flowfit.analysis.diagnosis.side import Connection, Side
+from flowfit.analysis.diagnosis.surroundings import Surroundings
 from flowfit.analysis.joined import Joined
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 
@@ -58,9 +57,15 @@ class Diagnosis:
 
 
 def diagnose(
-    measured: Measured, profiles: pl.DataFrame, cuts: pl.DataFrame, joined: Joined
+    measured: Measured,
+    profiles: pl.DataFrame,
+    cuts: pl.DataFrame,
+    joined: Joined,
+    around: Surroundings,
+    timed_only: Collection[int] = (),
 ) -> Diagnosis:
-    """`profiles` are the flows with their algorithm, their mix and whether each `is_bulk`."""
+    """`profiles` are the flows with their algorithm, their mix and whether each `is_bulk`. Of the
+    connections that are `timed_only`, no more than the time by cause is wanted."""
     has_data = col("exchanges") > 0
     obstructed = obstacles.among(measured)
     unjudged = obstacles.judged(obstructed, measured)
@@ -70,12 +75,13 @@ def diagnose(
             obstructed, on=CONNECTION, how="anti", maintain_order="left"
         ),
     )
-    simple = _undisturbed(plain.among(measured), measured.connections, profiles)
+    simple = _undisturbed(plain.among(measured), around.connections, profiles)
     others = measured.connections.filter(has_data).join(
         simple, on=CONNECTION, how="anti", maintain_order="left"
     )
     profiles = profiles.join(others, on=CONNECTION, how="semi", maintain_order="left")
-    found = _one_by_one(others, reading.flows_of(measured, profiles, cuts, joined), profiles)
+    flows = reading.flows_of(measured, profiles, cuts, joined)
+    found = _one_by_one(others, flows, profiles, around, timed_only)
     at_once = plain.judged(simple, measured)
 
     limits = [limit for _, each in sorted(found.intervals.items()) for limit in each]
@@ -107,12 +113,8 @@ def diagnose(
     )
 
 
-def _undisturbed(
-    small: pl.DataFrame, connections: pl.DataFrame, profiles: pl.DataFrame
-) -> pl.DataFrame:
+def _undisturbed(small: pl.DataFrame, busy: pl.DataFrame, profiles: pl.DataFrame) -> pl.DataFrame:
     """Without those that may have waited in a large transfer's queue, and the bulk flows."""
-    large = profiles.filter(col("unique_bytes") >= SMALLEST_BYTES)
-    busy = connections.join(large, on=CONNECTION, how="semi")
     is_long = col("exchanges") >= link_full_of_others.FEWEST_EXCHANGES
     return (
         small.filter(~(is_long & col("capture").is_in(busy["capture"].unique().implode())))
@@ -121,39 +123,37 @@ def _undisturbed(
     )
 
 
-def _one_by_one(connections: pl.DataFrame, flows: dict[int, Flow], profiles: pl.DataFrame) -> Found:
-    found, neighbours = Found(), Neighbours(flows.values())
-    bulk = set(profiles.filter("is_bulk")[FLOW])
+def _one_by_one(
+    connections: pl.DataFrame,
+    flows: dict[int, Flow],
+    profiles: pl.DataFrame,
+    around: Surroundings,
+    timed_only: Collection[int],
+) -> Found:
+    found, bulk = Found(), set(profiles.filter("is_bulk")[FLOW])
     places = {flow_id: at for at, flow_id in enumerate(profiles[FLOW])}
     connections = connections.select(Connection._fields)
-    paths, queues = _large_paths(connections, flows, neighbours)
 
     def side_of(connection: Connection, flow: Flow) -> Side:
-        path = paths.pop(flow.flow_id) if flow.flow_id in paths else Path(flow, neighbours)
+        path = Path(flow, around.neighbours)
         return Side(
-            connection, flow, path, lambda: profiles.row(places[flow.flow_id], named=True), queues
+            connection,
+            flow,
+            path,
+            lambda: profiles.row(places[flow.flow_id], named=True),
+            around.queues,
         )
 
     for connection in map(Connection._make, connections.iter_rows()):
         # A flow is let go once it is judged, with all that was worked out for it.
         own = [flows.pop(each) for each in connection[1:3] if each in flows]
         own.sort(key=lambda flow: -flow.unique_bytes)
-        if own:
-            judge([side_of(connection, flow) for flow in own], bulk, found)
+        sides = [side_of(connection, flow) for flow in own]
+        if sides and connection.connection_id in timed_only:
+            account(sides, found)
+        elif sides:
+            judge(sides, bulk, found)
     return found
-
-
-def _large_paths(
-    connections: pl.DataFrame, flows: Mapping[int, Flow], neighbours: Neighbours
-) -> tuple[dict[int, Path], Queues]:
-    """Those of the flows that may keep a queue, which the other connections need to know first."""
-    paths, queues = {}, Queues()
-    for connection in map(Connection._make, connections.iter_rows()):
-        for flow in filter(None, map(flows.get, connection[1:3])):
-            if flow.unique_bytes >= SMALLEST_BYTES:
-                paths[flow.flow_id] = Path(flow, neighbours)
-                queues.add(paths[flow.flow_id], connection.client_ip)
-    return paths, queues
 
 
 def _handshakes(connections: pl.DataFrame) -> pl.DataFrame:

@@ -15,8 +15,8 @@ from flowfit.analysis.diagnosis.tables import (
     Floats,
     Intervals,
     Mask,
+    Phases,
     Reductions,
-    Rounds,
     Spacings,
     Stalls,
     Tables,
@@ -98,8 +98,8 @@ class Flow:
         return self.tables.spacings.of(self.flow_id)
 
     @cached_property
-    def rounds(self) -> Rounds:
-        return self.tables.rounds.of(self.flow_id)
+    def phases(self) -> Phases:
+        return self.tables.phases.of(self.flow_id)
 
     @property
     def segment_bytes(self) -> int:
@@ -159,7 +159,7 @@ class Flow:
     @cached_property
     def is_opening(self) -> Mask:
         """The intervals that were mostly in slow start, and the first ones of any flow."""
-        intervals, rounds = self.intervals, self.rounds
+        intervals, phases = self.intervals, self.phases
         is_first = (
             intervals.sent_bytes.cumsum() - intervals.sent_bytes
             < INITIAL_SEGMENTS * self.segment_bytes
@@ -167,14 +167,14 @@ class Flow:
         if len(is_first) > 1 and not len(self.reductions.frame):
             # A response that waits for ACKs before any loss has a window that is small again.
             is_first |= (intervals.turns > 0) & (self.time_in(Wait.ACK) > 0)
-        if len(is_first) == 1 or not rounds.is_slow_start.any():
+        if len(is_first) == 1 or not phases.is_slow_start.any():
             return np.asarray(is_first)
         middles_ns = (
             intervals.start_time_ns + (intervals.end_time_ns - intervals.start_time_ns) // 2
         )
-        at = (rounds.start_time_ns.searchsorted(middles_ns) - 1).clip(0)
-        after = (rounds.start_time_ns.searchsorted(intervals.end_time_ns) - 1).clip(0)
-        return np.asarray(is_first | rounds.is_slow_start[at] | rounds.is_slow_start[after])
+        at = (phases.start_time_ns.searchsorted(middles_ns) - 1).clip(0)
+        after = (phases.start_time_ns.searchsorted(intervals.end_time_ns) - 1).clip(0)
+        return np.asarray(is_first | phases.is_slow_start[at] | phases.is_slow_start[after])
 
     @cached_property
     def turns(self) -> int:

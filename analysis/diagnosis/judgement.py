@@ -9,7 +9,7 @@ from flowfit.analysis.diagnosis.flow import INITIAL_WINDOW_BYTES
 from flowfit.analysis.diagnosis.rows import Row
 from flowfit.analysis.diagnosis.side import Side
 from flowfit.analysis.diagnosis.verdict import Claim, Verdict
-from flowfit.analysis.measured import FLOW
+from flowfit.analysis.measured import CONNECTION, FLOW
 
 #: These hold up both directions alike.
 OF_THE_DIALOGUE = ("handshake", "round_trips", "nagle", "server_time", "client_time")
@@ -33,17 +33,28 @@ class Found:
 
 def judge(sides: Sequence[Side], bulk: Collection[int], found: Found) -> None:
     """The side that sent more comes first. `bulk` has the ids of the bulk flows."""
-    connection = sides[0].connection
+    claims = _claims_on(sides)
+    if whole := verdict.of(claims):
+        found.time_spent += rows.time_spent(sides[0].connection, claims, whole.root)
+        for side in sides:
+            _judge_flow(side, whole, side.flow.flow_id in bulk, found)
+
+
+def account(sides: Sequence[Side], found: Found) -> None:
+    """As `judge`, but only as far as the time of each cause on each side."""
+    key = {CONNECTION: sides[0].connection.connection_id}
+    found.time_spent += (
+        key | {"cause": claim.cause.name, "duration_s": claim.time_s} for claim in _claims_on(sides)
+    )
+
+
+def _claims_on(sides: Sequence[Side]) -> list[Claim]:
     if len(sides) == 2:
         sides[0].peer, sides[1].peer = sides[1], sides[0]
     if sides[0].has_handshake:
         waited_s = sum(side.flow.intervals.waits_s.sum(axis=1) @ side.weights for side in sides)
-        sides[0].handshake_s = max(0, round(connection.duration_s - float(waited_s), 9))
-    claims = verdict.claims_on(sides)
-    if whole := verdict.of(claims):
-        found.time_spent += rows.time_spent(connection, claims, whole.root)
-        for side in sides:
-            _judge_flow(side, whole, side.flow.flow_id in bulk, found)
+        sides[0].handshake_s = max(0, round(sides[0].connection.duration_s - float(waited_s), 9))
+    return verdict.claims_on(sides)
 
 
 def _judge_flow(side: Side, whole: Verdict, is_bulk: bool, found: Found) -> None:

@@ -1,7 +1,5 @@
 """The ways in which the causes find their leg, where a flow was captured at several points."""
 
-import numpy as np
-
 from flowfit.analysis.diagnosis import statistics
 from flowfit.analysis.diagnosis.cause import Locate
 from flowfit.analysis.diagnosis.legs import Leg, Place
@@ -59,7 +57,7 @@ def of_queue(side: Side, taken_s: Floats, of_acks: bool = False) -> Place | None
     delay, legs = side.path.delay, side.flow.legs
 
     def mean_s(waits_s: Floats) -> float:
-        return statistics.share(np.nan_to_num(waits_s) @ taken_s, taken_s.sum())
+        return statistics.share(statistics.or_zero(waits_s) @ taken_s, taken_s.sum())
 
     def queue_s(leg: Leg) -> float:
         return max(0, mean_s(leg.waits_at(side.flow.intervals)) - leg.mixed_s / 2)

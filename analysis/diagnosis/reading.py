@@ -25,7 +25,6 @@ def flows_of(
         is_for_mark=col("cause") == "ecn",
     )
     scales = {f"is_{scale}": col("scale") == scale for scale in ("first", "long")}
-    rounds = measured.rounds.with_columns(is_slow_start=col("phase").eq_missing("slow_start"))
     arrays = tables.Tables(
         ByFlow(
             tables.Intervals, measured.intervals.with_columns(waits_s=pl.concat_arr(WAIT_COLUMNS))
@@ -35,7 +34,7 @@ def flows_of(
         ByFlow(tables.Drops, _drops(measured)),
         ByFlow(tables.Reductions, reductions),
         ByFlow(tables.Spacings, measured.spacings.with_columns(**scales)),
-        ByFlow(tables.Rounds, rounds),
+        ByFlow(tables.Phases, measured.phases),
     )
     flows = flows.with_columns(largest_scale=col("window_scale").max().over(CONNECTION))
     names = [field.name for field in fields(Flow)[2:]]

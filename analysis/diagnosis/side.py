@@ -94,8 +94,8 @@ class Side:
     @property
     def is_below_any_window(self) -> Mask:
         """The intervals with under a segment in each round trip. No window is that small."""
-        round_s = self.path.rtt_s + np.nan_to_num(
-            self.path.delay.forward_s + np.nan_to_num(self.path.delay.return_s)
+        round_s = self.path.rtt_s + statistics.or_zero(
+            self.path.delay.forward_s + statistics.or_zero(self.path.delay.return_s)
         )
         sizes = self.flow.intervals.sent_bytes + self.flow.intervals.retransmitted_bytes
         return np.asarray(
@@ -117,7 +117,8 @@ class Side:
             self.waits.difference_update(waits)
             self._left_s *= 1 - chosen
             return taken_s
-        self._left_s *= 1 - where[:, None] * chosen
+        if np.count_nonzero(where):
+            self._left_s *= 1 - where[:, None] * chosen
         return taken_s * where
 
     def take_with_bursts(self, waits: Sequence[Wait], where: Mask | None = None) -> Floats:
@@ -151,7 +152,7 @@ class Side:
 
     def bytes_in(self, taken_s: Floats) -> float:
         """The new data that was sent in that time."""
-        shares = np.nan_to_num(statistics.ratio(taken_s, self.flow.own_s)).clip(0, 1)
+        shares = statistics.or_zero(statistics.ratio(taken_s, self.flow.own_s)).clip(0, 1)
         return float(shares @ self.flow.intervals.sent_bytes)
 
     def rate_in(self, taken_s: Floats) -> float:
@@ -160,7 +161,7 @@ class Side:
     def flight_in(self, taken_s: Floats) -> int:
         """The usual data in flight."""
         return int(
-            np.nan_to_num(
+            statistics.or_zero(
                 statistics.median(self.flow.intervals.flight_bytes.astype(float), taken_s)
             )
         )

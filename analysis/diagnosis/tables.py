@@ -131,13 +131,12 @@ class Spacings(NamedTuple):
     time_s: Floats
 
 
-class Rounds(NamedTuple):
+class Phases(NamedTuple):
     start_time_ns: Ints
-    end_time_ns: Ints
     is_slow_start: Mask
 
 
-Arrays = TypeVar("Arrays", Intervals, Waits, Stalls, Drops, Reductions, Spacings, Rounds)
+Arrays = TypeVar("Arrays", Intervals, Waits, Stalls, Drops, Reductions, Spacings, Phases)
 
 
 def _array(column: pl.Series, hint: object) -> NDArray[Any]:
@@ -164,4 +163,4 @@ class Tables(NamedTuple):
     drops: ByFlow[Drops]
     reductions: ByFlow[Reductions]
     spacings: ByFlow[Spacings]
-    rounds: ByFlow[Rounds]
+    phases: ByFlow[Phases]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from flowfit.analysis.diagnosis import multipath
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.causes import CAUSES, handshake, unknown
@@ -69,7 +71,7 @@ def claims_on(sides: Sequence[Side]) -> list[Claim]:
             if cause.waits and side.waits.isdisjoint(cause.waits):
                 continue
             taken_s = cause.claim(side)
-            if taken_s is not None and taken_s.any():
+            if taken_s is not None and np.count_nonzero(taken_s):
                 counted_s = taken_s if cause is handshake.CAUSE else taken_s * side.weights
                 found.append(Claim(multipath.credible(cause, side), side, counted_s, taken_s))
     return found

@@ -3,7 +3,7 @@
 import polars as pl
 from polars import col
 
-from flowfit.analysis.measured import FLOW, Measured
+from flowfit.analysis.measured import FLOW, MOST_OF_A_FLOW, Measured
 
 
 def neighbour(name: str, step: int) -> pl.Expr:
@@ -38,7 +38,8 @@ def rounds_of(measured: Measured) -> pl.DataFrame:
 
 def cuts_of(measured: Measured, rounds: pl.DataFrame) -> pl.DataFrame:
     """The reductions in order, with the `row` of the round that each ended, whether it `is_false`,
-    the segments `lost` until the next, and the bytes `delivered` before it."""
+    the segments `lost` until the next, and the bytes `delivered` before it. One that came after
+    the `rounds` that were read has no `row`."""
     needless = measured.events.filter(kind="spurious_retransmission").select(
         FLOW, "frame", is_false=True
     )
@@ -62,12 +63,17 @@ def cuts_of(measured: Measured, rounds: pl.DataFrame) -> pl.DataFrame:
         # A round ends at a cut, and the next begins at the same time.
         time_ns=col("start_time_ns") + 1,
         delivered=col("delivered_bytes").cum_sum().over(FLOW),
+        is_last_read=col("number") == MOST_OF_A_FLOW - 1,
     )
+    firsts = measured.phases.group_by(FLOW).agg(first_ns=col("start_time_ns").min())
     return (
         cuts.join(needless.unique(), on=[FLOW, "frame"], how="left")
         .join(lost, on="cut", how="left")
         .sort(FLOW, "time_ns", "frame")
         .join_asof(ended, on="time_ns", by=FLOW, check_sortedness=False)
         .with_columns(col("is_false").fill_null(False), col("lost").fill_null(0))
-        .drop_nulls("row")
+        .join(firsts, on=FLOW, maintain_order="left")
+        .filter(col("time_ns") > col("first_ns"))
+        .with_columns(pl.when(~col("is_last_read")).then("row"))
+        .drop("first_ns", "is_last_read")
     )

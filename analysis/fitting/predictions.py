@@ -1,13 +1,12 @@
 """Each model's goodput for each bulk flow, and its error on a half that it has not seen."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import polars as pl
 from polars import col
-from scipy.special import gammaincinv
 
 from flowfit.analysis.fitting import mix_models, transfer
 from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, attempt
@@ -82,9 +81,7 @@ def _prediction(flow: Profile, candidate: Candidate) -> dict[str, Any]:
     episodes = flow["loss_episodes"] or 0
     found = {"predicted_bps": at(episodes)}
     if follows_loss:
-        # The exact (Garwood) interval for the mean of a Poisson count.
-        ends = gammaincinv(episodes, 0.025), gammaincinv(episodes + 1, 0.975)
-        found["ci_low_bps"], found["ci_high_bps"] = sorted(at(float(end)) for end in ends)
+        found["ci_low_bps"], found["ci_high_bps"] = sorted(map(at, _poisson_interval(episodes)))
     pair = flow["halves"] or []
     if len(pair) == 2 and (not follows_loss or all(half["loss_rate"] for half in pair)):
         found["held_out_error"] = fmean(
@@ -92,6 +89,14 @@ def _prediction(flow: Profile, candidate: Candidate) -> dict[str, Any]:
             for seen, unseen in (pair, pair[::-1])
         )
     return found
+
+
+@cache
+def _poisson_interval(count: int) -> tuple[float, float]:
+    """The exact (Garwood) one for the mean."""
+    from scipy.special import gammaincinv
+
+    return float(gammaincinv(count, 0.025)), float(gammaincinv(count + 1, 0.975))
 
 
 def require_episodes(flow: Profile) -> None:

@@ -75,7 +75,7 @@ def _increase(rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
     Each cycle between two cuts is a cluster, and a long one is several.
     """
     began = cuts.unique("row", keep="last").select(
-        col("row") + 1, "cut", "cause", cut_ns="time_ns", peak="cwnd_before_segments"
+        col("row") + 1, FLOW, "cut", "cause", cut_ns="time_ns", peak="cwnd_before_segments"
     )
     carried = col("cut", "cause", "cut_ns", "peak").forward_fill().over(FLOW)
     # A steep increase looks like slow start, which does not follow a fast recovery.
@@ -90,7 +90,7 @@ def _increase(rounds: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
     away_s = pl.max_horizontal(plateau_s - since_s, since_s - 0.8 * plateau_s)
     cubic = 3 * CUBIC_C * away_s**2 * col("length_s")
     steps = (
-        rounds.join(began, on="row", how="left", maintain_order="left")
+        rounds.join(began, on=[FLOW, "row"], how="left", maintain_order="left")
         .with_columns(carried, intervals.block_of(col("number"), pl.len().over(FLOW)))
         .with_columns(window=pl.when(is_avoiding & is_whole & is_seen).then("cwnd_segments"))
         .with_columns(step=col("window") - neighbour("window", 1))

@@ -39,7 +39,9 @@ _BEFORE, _AFTER = col("cwnd_before_segments"), col("cwnd_after_segments")
 def of_flows(flows: pl.DataFrame, rounds: pl.DataFrame, reductions: pl.DataFrame) -> pl.DataFrame:
     """Of those `flows` that have rounds."""
     known = flows.lazy().select(FLOW, "mss", "rtt_min_s")
-    own = reductions.lazy().join(known, on=FLOW, maintain_order="left").sort("cut")
+    own = (
+        reductions.lazy().drop_nulls("row").join(known, on=FLOW, maintain_order="left").sort("cut")
+    )
     history = _history(rounds.lazy().join(known, on=FLOW, maintain_order="left"), own).collect()
     avoiding = history.lazy().filter("is_avoiding")
     signs = _circumstances(flows.lazy()).join(_pacing(history.lazy()), on=FLOW)

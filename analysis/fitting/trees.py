@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -30,11 +29,10 @@ class Trees:
 
     def probabilities(self, rows: Floats) -> Floats:
         total = np.zeros((len(rows), self.scores.shape[2]))
-        bits = 1 << np.arange(self.columns.shape[1])[::-1]
-        trees = zip(self.columns, self.thresholds, self.scores, strict=True)
-        for columns, thresholds, scores in trees:
-            total += scores[(rows[:, columns] > thresholds) @ bits]
-        return softmax(total, axis=1)
+        bits, trees = 1 << np.arange(self.columns.shape[1])[::-1], np.arange(len(self.scores))
+        for row, scores in zip(rows, total, strict=True):
+            scores[:] = self.scores[trees, (row[self.columns] > self.thresholds) @ bits].sum(axis=0)
+        return _softmax(total)
 
 
 def train(rows: Floats, classes: Integers, seed: int) -> Trees:
@@ -48,7 +46,7 @@ def train(rows: Floats, classes: Integers, seed: int) -> Trees:
     bins = np.array([(values[:, None] > e).sum(1) for values, e in zip(rows.T, edges, strict=True)])
     total, trees = np.zeros_like(wanted), []
     for _ in range(TREES):
-        given = softmax(total, axis=1)
+        given = _softmax(total)
         moments = np.vstack([(wanted - given).T, (given * (1 - given)).T])
         leaf, columns, thresholds = np.zeros(len(rows), np.int64), [], []
         for level in range(DEPTH):
@@ -63,6 +61,12 @@ def train(rows: Floats, classes: Integers, seed: int) -> Trees:
         total += scores[leaf]
         trees.append((columns, thresholds, scores))
     return Trees(*(np.array(part) for part in zip(*trees, strict=True)))
+
+
+def _softmax(scores: Floats) -> Floats:
+    """SciPy has it too, but importing that takes longer than explaining a small capture."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def _sums(cell: Integers, cells: int, moments: Floats) -> Floats:

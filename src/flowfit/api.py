@@ -237,17 +237,13 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
     """
     from flowfit.analysis import extraction, findings
     from flowfit.analysis.database import catalog
-    from flowfit.analysis.measured import Measured
     from flowfit.analysis.schema import ENGINE_TABLES
     from flowfit.workflow.schema import Config
 
     with extraction.extracted(Path(path).expanduser(), packets=packets) as tables:
         for name, damage in tables.damage.items():
             warnings.warn(f"{name}: {damage}", stacklevel=2)
-        joined = tables.joined()
-        fitted = (
-            findings.examine(Measured.read(tables.files_of), joined=joined).tables | joined.tables
-        )
+        fitted = findings.of_whole(tables).tables
         connection = catalog.empty_database()
         catalog.insert(connection, fitted | {"meta": catalog.meta(Config().as_json())})
         for table in ENGINE_TABLES - set(fitted):

@@ -18,4 +18,4 @@ rule extract_capture:
         rotated=settings.rotated,
         code=code_version.of_steps("extract_capture"),
     shell:
-        step("extract_capture {wildcards.key} {params.packets} {params.rotated}")
+        step("extract_capture {wildcards.key} {params.packets} {params.rotated} {threads}")

@@ -10,14 +10,14 @@ rule fit_flows:
         directory(layout.FITTED / "{key}"),
     log:
         layout.LOGS / "fit_flows/{key}.log",
-    threads: 1
+    threads: lambda wildcards: inventory.captures[wildcards.key]
     resources:
-        mem_mb=4000,
+        mem_mb=lambda wildcards, threads: 1000 * threads,
     params:
         bulk_min_bytes=settings.models.bulk_min_bytes,
         code=code_version.of_steps("fit_flows"),
     shell:
-        step("fit_flows {wildcards.key} {params.bulk_min_bytes}")
+        step("fit_flows {wildcards.key} {params.bulk_min_bytes} {threads}")
 
 
 rule refit_flows:
@@ -28,14 +28,14 @@ rule refit_flows:
         directory(layout.REFITTED),
     log:
         layout.LOGS / "refit_flows.log",
-    threads: 1
+    threads: max(inventory.captures.values(), default=1)
     resources:
-        mem_mb=4000,
+        mem_mb=lambda wildcards, threads: 1000 * threads,
     params:
         bulk_min_bytes=settings.models.bulk_min_bytes,
         code=code_version.of_steps("refit_flows"),
     shell:
-        step("refit_flows {params.bulk_min_bytes}")
+        step("refit_flows {params.bulk_min_bytes} {threads}")
 
 
 rule choose_traffic:

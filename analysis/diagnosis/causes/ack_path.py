@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from flowfit.analysis.diagnosis import places, savings, statistics, wording
 from flowfit.analysis.diagnosis.cause import Cause, Explanation, Remedy
 from flowfit.analysis.diagnosis.flow import FEW_INTERVALS
@@ -82,7 +80,7 @@ def claim(side: Side) -> Floats | None:
     if flow.legs.gateway or (is_full and side.path.spacing.evenness > link.VERY_EVEN):
         return None
     side.are_losses_explained = True
-    is_waiting = np.nan_to_num(side.path.delay.return_s) >= side.path.rtt_s
+    is_waiting = statistics.or_zero(side.path.delay.return_s) >= side.path.rtt_s
     taken_s = side.take((*SENDING, *STALLED)) + side.take(CAPPED, is_waiting)
     # A timer that ran out with no data lost was waiting for an ACK.
     return taken_s + side.take([Wait.UNACKED]) if _congested(side) else taken_s

@@ -33,7 +33,7 @@ def claim(side: Side) -> Floats | None:
     if side.flow.is_at_sender or not side.flow.turns or not (queue := _queue(side)):
         return None
     queued_s, left_s = queue.delay_s * side.flow.intervals.turns, side.left(*WAITS)
-    shares = np.nan_to_num(
+    shares = statistics.or_zero(
         statistics.ratio(
             np.minimum(queued_s, left_s - side.flow.intervals.turns * queue.rtt_s), left_s
         )

@@ -29,7 +29,7 @@ def _is_paced(side: Side) -> Mask:
         and top <= (1 + PASSES) * usual
     )
     # A congestion window may also stand still, but not at one size before and after a loss.
-    if len(side.path.episodes) and not side.is_below_any_window.all(where=is_steady):
+    if holds and len(side.path.episodes) and not side.is_below_any_window.all(where=is_steady):
         holds &= len(np.unique(side.path.latest_reduction[is_steady])) > 1
     is_clocked = side.left(Wait.ACK).sum() > left_s.sum() / 2
     return np.asarray(is_steady & (holds and not is_clocked))

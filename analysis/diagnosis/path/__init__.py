@@ -113,12 +113,15 @@ class Path:
         if not self.delay.is_visible:
             return sooner_s >= HIDDEN_QUEUE * self.rtt_s
         waits = self.delay
-        means_s = waits.forward_s + np.nan_to_num(waits.return_s) * (self.flow.is_at_sender)
+        means_s = waits.forward_s + statistics.or_zero(waits.return_s) * (self.flow.is_at_sender)
         (longest_s,) = statistics.quantiles(means_s, self.flow.flowing_s, 0.9)
         is_long = usual_s >= max(LEAST_QUEUE * self.rtt_s, waits.noise_s)
         return is_long and sooner_s >= NEAR_THE_LONGEST * longest_s
 
     def at_episodes(self, at_drops: Floats) -> Floats:
         """Of the first drop in each round trip, so that one large episode does not outweigh all."""
-        gaps_s = np.diff(self.flow.drops.time_ns, prepend=0) / 1e9
-        return at_drops[gaps_s > self.rtt_s / 2]
+        return at_drops[self._begins_episode]
+
+    @cached_property
+    def _begins_episode(self) -> Mask:
+        return np.diff(self.flow.drops.time_ns, prepend=0) / 1e9 > self.rtt_s / 2

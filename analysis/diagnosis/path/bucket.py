@@ -85,13 +85,13 @@ def _steps(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Ints]:
     """Each one's bytes, seconds and end."""
     times_s = (flow.drops.time_ns - flow.intervals.start_time_ns[0]) / 1e9
     delivered, at, chosen = flow.drops.delivered_bytes, 0, []
-    while at < len(times_s):
+    following = np.maximum(
+        times_s.searchsorted(times_s + STEP_RTTS * rtt_s, "right"),
+        delivered.searchsorted(delivered + STEP_SEGMENTS * flow.segment_bytes),
+    ).tolist()
+    while at < len(following):
         chosen.append(at)
-        at = max(
-            at + 1,
-            int(times_s.searchsorted(times_s[at] + STEP_RTTS * rtt_s, "right")),
-            int(delivered.searchsorted(delivered[at] + STEP_SEGMENTS * flow.segment_bytes)),
-        )
+        at = max(at + 1, following[at])
     sizes, lengths_s = np.diff(delivered[chosen]).astype(float), np.diff(times_s[chosen])
     is_whole = (sizes > 0) & (lengths_s > 0)
     return sizes[is_whole], lengths_s[is_whole], flow.drops.time_ns[chosen[1:]][is_whole]

@@ -52,7 +52,9 @@ def of(flow: Flow, rtt_s: float, fastest_bps: float) -> Delay:
         flow, rtt_s
     )
     # A batch delays each packet differently, while a queue delays neighbours alike.
-    scatter_s = statistics.median(forward_s + np.nan_to_num(return_s) - standing_s, flow.flowing_s)
+    scatter_s = statistics.median(
+        forward_s + statistics.or_zero(return_s) - standing_s, flow.flowing_s
+    )
     noise_s = min(BATCH_S, 2.5 * scatter_s) if scatter_s > LEAST_BATCH_S else 0
     is_forward = ~(return_s > 2 * forward_s + noise_s)
     mixed_s = sum(leg.mixed_s for leg in flow.legs.data)
@@ -73,7 +75,7 @@ def _at_sender(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats
     if acks_s is None:
         acks_s, _ = _transit(intervals.ack_clock_s, intervals.ack_clock_ticks, rtt_s)
     return_s = np.minimum(acks_s - statistics.least(acks_s), both_s)
-    return both_s - np.nan_to_num(return_s), return_s, standing_s, at_drops_s
+    return both_s - statistics.or_zero(return_s), return_s, standing_s, at_drops_s
 
 
 def _on_legs(flow: Flow) -> Floats | None:
@@ -101,12 +103,14 @@ def _elsewhere(flow: Flow, rtt_s: float) -> tuple[Floats, Floats, Floats, Floats
     else:
         # A retransmission follows the report of its loss by the way to the sender and back.
         forward_s, return_s = both_s, data_s
-        way_s = (rtt_s or math.nan) - np.nan_to_num(statistics.least(intervals.downstream_min_s))
+        way_s = (rtt_s or math.nan) - statistics.or_zero(
+            statistics.least(intervals.downstream_min_s)
+        )
         at_drops_s = drops.repair_s - way_s
     # At the receiver, what follows is only its delay of the ACKs.
     if not flow.is_at_receiver:
         forward_s, standing_s, at_drops_s = (
-            np.where(np.isnan(before), after, before + np.nan_to_num(after))
+            np.where(np.isnan(before), after, before + statistics.or_zero(after))
             for before, after in zip(
                 (forward_s, standing_s, at_drops_s), _downstream(flow), strict=True
             )

@@ -20,8 +20,13 @@ class Group:
         self.flows: list[Flow] = []
 
     @cached_property
+    def digest(self) -> int:
+        """The same for two groups of the same flows."""
+        return hash(tuple(flow.flow_id for flow in self.flows))
+
+    @cached_property
     def _totals(self) -> tuple[int, Floats, Floats, Floats]:
-        """From a first time on: the seconds at which their rate changes, and by then the bytes
+        """From a first time on: the seconds at which their rate changes, and by then the bits
         that they have delivered and the seconds that they have spent, summed."""
         starts, ends, sizes = (
             np.concatenate([getattr(flow.intervals, name) for flow in self.flows])
@@ -36,34 +41,34 @@ class Group:
             levels = np.concatenate([slopes, -slopes])[order].cumsum()
             return np.append(0, (levels[:-1] * np.diff(times_s[order])).cumsum())
 
-        return first, times_s[order], summed(rates), summed(np.ones(len(rates)))
+        return first, times_s[order], 8 * summed(rates), summed(np.ones(len(rates)))
 
     def during(self, flow: Flow) -> tuple[Floats, Floats]:
         """In each of a flow's intervals, the group's rate and its mean number of flows."""
-        first, times_s, sizes, spent_s = self._totals
+        first, times_s, bits, spent_s = self._totals
         starts_s, ends_s = ((times - first) / 1e9 for times in flow.intervals[1:3])
         lengths_s = (ends_s - starts_s).clip(1e-6)
         rates, counts = (
             (np.interp(ends_s, times_s, each) - np.interp(starts_s, times_s, each)) / lengths_s
-            for each in (8 * sizes, spent_s)
+            for each in (bits, spent_s)
         )
         return rates, counts
 
 
 class Neighbours:
     def __init__(self, flows: Iterable[Flow]) -> None:
+        """Each has at least `SMALLEST_BYTES`."""
         self._groups: dict[Hashable, Group] = defaultdict(Group)
         for flow in flows:
-            if flow.unique_bytes >= SMALLEST_BYTES:
-                for key in _keys(flow):
-                    self._groups[key].flows.append(flow)
+            for key in _keys(flow):
+                self._groups[key].flows.append(flow)
 
     def groups_of(self, flow: Flow) -> Iterator[Group]:
         """The likeliest first, and only those that add a flow."""
-        seen = [flow]
+        seen = hash((flow.flow_id,))
         for key in _keys(flow):
-            if (group := self._groups.get(key)) and group.flows != seen:
-                seen = group.flows
+            if (group := self._groups.get(key)) and group.digest != seen:
+                seen = group.digest
                 yield group
 
 

@@ -73,7 +73,7 @@ def of(flow: Flow) -> Spacing:
         1.0 if count >= 2048 else min(1, statistics.share(sizes.sum(), delivered)),
         statistics.share(sizes.sum(), count * flow.segment_bytes),
         statistics.share(mean, typical) if typical else math.nan,
-        float(np.nan_to_num(statistics.quantiles(rates[long], spans.bytes[long], 0.9)[0])),
+        float(statistics.or_zero(statistics.quantiles(rates[long], spans.bytes[long], 0.9)[0])),
         bool(sizes[is_alike].sum() >= AGREEING * sizes.sum()),
         is_fine(is_train),
     )

@@ -81,10 +81,15 @@ impl Connection {
             }
         }
         self.follow_lone_acks(segments);
+        self.analyze(segments, is_sorted, rows);
+        // The analysis fetches each segment ahead of its use, so these find them in the cache.
         if self.keeps_evidence {
             self.landmarks.choose(&self.identity, segments, &mut rows.evidence.landmarks);
         }
         self.interfaces.add(segments);
+    }
+
+    fn analyze(&mut self, segments: &[Segment], is_sorted: bool, rows: &mut Rows) {
         if let Some(pipeline) = &mut self.pipeline {
             let before = pipeline.observer().payload_bytes();
             self.timeline.pass(segments, is_sorted, |run| pipeline.take(run, rows));

@@ -1,28 +1,32 @@
 """`flowfit explain`: why the connections in some captures are slow, and what would help."""
 
 import json
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from flowfit.base import files
+from flowfit.analysis import MOST_SHOWN
+from flowfit.base import files, startup
 from flowfit.base.errors import UsageError
+from flowfit.base.progress import progress_bar
 from flowfit.cli import tor_answers
-from flowfit.cli.shared import format_option, rotated_option, traffic_options
+from flowfit.cli.shared import cores_option, format_option, rotated_option, traffic_options
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from flowfit.analysis.examination import Examination, Listing
+    from flowfit.analysis.extraction import Extracted
     from flowfit.analysis.findings import Findings
     from flowfit.analysis.traffic import Traffic
     from flowfit.collectors.files import Found
     from flowfit.reports.legs import Route
 
-MOST_SHOWN = 5
-#: The tables that only a page needs.
-_FOR_PAGES = ("events", "exchanges")
 _NEEDS_CONSENSUS = "Beside a capture, only a consensus is of use. Explain Tor's downloads alone."
 
 
@@ -56,6 +60,7 @@ _NEEDS_CONSENSUS = "Beside a capture, only a consensus is of use. Explain Tor's 
 )
 @traffic_options
 @rotated_option
+@cores_option()
 @tor_answers.within_option
 @format_option
 def explain(
@@ -66,6 +71,7 @@ def explain(
     html: Path | None,
     traffic: "Traffic | None",
     rotated: bool,
+    cores: int | None,
     consensus_within_h: str | None,
     form: str,
 ) -> None:
@@ -90,20 +96,46 @@ def explain(
         tor_answers.explain(tors, options, chosen, fits, html, form)
         return
 
-    from flowfit.analysis.findings import examine_capture
+    with _extracted(captures, rotated, cores) as extracted:
+        from flowfit.analysis.examination import Listing
 
-    findings = examine_capture(captures, rotated=rotated, more=_FOR_PAGES if html else ())
-    with ExitStack() as opened:
-        if tors:
-            from flowfit.analysis.tor.examined import with_relays
+        asked = _Asked(captures, chosen, fits, scenario, html, form)
+        _explain(Listing.read(extracted, traffic), asked, tors, options)
 
-            source = opened.enter_context(tor_answers.examined(tors, options, "explain", False))
-            findings = with_relays(findings, source.connection)
-            if findings.tables["tor_connections"].is_empty():
-                has_any = source.count("consensuses")
-                said = "No connection goes to a listed relay." if has_any else _NEEDS_CONSENSUS
-                click.echo(said, err=True)
-        _explain(findings, captures, chosen, fits, scenario, html, traffic, form)
+
+class _Asked(NamedTuple):
+    captures: tuple[Path, ...]
+    chosen: str | None
+    fits: bool
+    scenario: Path | None
+    html: Path | None
+    form: str
+
+
+@contextmanager
+def _extracted(
+    captures: tuple[Path, ...], rotated: bool, cores: int | None
+) -> Iterator["Extracted"]:
+    from flowfit.analysis import extraction
+
+    startup.keep_sums_exact()
+    with ExitStack() as stack:
+        with progress_bar() as show:
+
+            def meanwhile(read: int, size: int) -> None:
+                import_module("flowfit.analysis.overview")
+                show("reading", read, size)
+
+            extracted = stack.enter_context(
+                extraction.extracted(
+                    *captures,
+                    rotated=rotated,
+                    most_members=extraction.MOST_POINTS,
+                    cores=cores,
+                    progress=meanwhile,
+                )
+            )
+        yield extracted
 
 
 def _sorted_out(paths: tuple[Path, ...]) -> tuple[tuple[Path, ...], list["Found"]]:
@@ -128,47 +160,62 @@ def _sorted_out(paths: tuple[Path, ...]) -> tuple[tuple[Path, ...], list["Found"
 
 
 def _explain(
-    findings: "Findings",
-    captures: tuple[Path, ...],
-    chosen: str | None,
-    fits: bool,
-    scenario: Path | None,
-    html: Path | None,
-    traffic: "Traffic | None",
-    form: str,
+    listing: "Listing", asked: _Asked, tors: list["Found"], options: dict[str, str | None]
 ) -> None:
     from flowfit.analysis import overview
+    from flowfit.analysis.examination import Examination
     from flowfit.reports import explanation
 
-    if traffic:
-        tables = (findings.tables[table].lazy() for table in ("flows", "captures"))
-        findings = findings.only(traffic.connection_ids(*tables))
-    name = ", ".join(map(files.as_text, captures))
-    flows = _choose(findings.profiles, chosen, name)
+    captures, chosen, fits, scenario, html, form = asked
+    name, is_json = ", ".join(map(files.as_text, captures)), form == "json"
+    flows = _choose(listing.with_data, chosen, name)
     has_none = flows.is_empty() and (
-        form == "json" or scenario or html or findings.tables["connections"].is_empty()
+        is_json or scenario or html or listing.tables["connections"].is_empty()
     )
-    labels = _labels(findings)
+    labels = _labels(listing.tables)
     gaps = "\n".join(
-        filter(None, (explanation.of_gaps(*each, labels) for each in overview.gaps(findings)))
+        filter(None, (explanation.of_gaps(*each, labels) for each in overview.gaps(listing.tables)))
     )
-    if gaps and (has_none or form == "json"):
+    if gaps and (has_none or is_json):
         click.echo(gaps, err=True)
     if has_none:
         raise UsageError(f"{name}: no TCP flow in {'them' if captures[1:] else 'it'} carries data")
-    more = (
-        _print_json(findings, flows, chosen)
-        if form == "json"
-        else _print_text(findings, flows, gaps, chosen, fits)
+    largest = _largest(flows, chosen)
+    examined = Examination.of(
+        listing,
+        flows,
+        largest.head(MOST_SHOWN if is_json else int(bool(scenario))),
+        has_overview=not is_json and chosen is None,
+        has_models=bool(is_json or fits or scenario or html),
     )
-    for each, damage in findings.damage.items():
+    if tors:
+        examined = replace(examined, findings=_with_relays(examined.findings, tors, options))
+    findings = examined.findings
+    more = _print_json(findings, largest) if is_json else _print_text(examined, flows, gaps, asked)
+    for each, damage in listing.extracted.damage.items():
         click.echo(f"partial: {each if captures[1:] else name}: {damage}", err=True)
     if more > 0:
         click.echo(f"\nand {more:,} more; choose with --flow, or use `flowfit analyze`", err=True)
     if html:
-        _write_pages(findings, flows, html)
+        _write_pages(examined, flows, html)
     if scenario:
-        _write_scenario(flows.row(0, named=True), scenario)
+        _write_scenario(
+            findings.profiles.filter(flow_id=flows["flow_id"][0]).row(0, named=True), scenario
+        )
+
+
+def _with_relays(
+    findings: "Findings", tors: list["Found"], options: dict[str, str | None]
+) -> "Findings":
+    from flowfit.analysis.tor.examined import with_relays
+
+    with tor_answers.examined(tors, options, "explain", False) as source:
+        findings = with_relays(findings, source.connection)
+        if findings.tables["tor_connections"].is_empty():
+            has_any = source.count("consensuses")
+            said = "No connection goes to a listed relay." if has_any else _NEEDS_CONSENSUS
+            click.echo(said, err=True)
+    return findings
 
 
 def _choose(flows: "pl.DataFrame", chosen: str | None, capture: str) -> "pl.DataFrame":
@@ -188,6 +235,13 @@ def _choose(flows: "pl.DataFrame", chosen: str | None, capture: str) -> "pl.Data
     return found.filter(pl.col("is_primary") | ~pl.col("is_primary").any().over("transfer_id"))
 
 
+def _largest(flows: "pl.DataFrame", chosen: str | None) -> "pl.DataFrame":
+    """Those that JSON is of."""
+    import polars as pl
+
+    return flows.filter(pl.col("is_bulk") | (pl.int_range(pl.len()) == 0) | (chosen is not None))
+
+
 def _flow(findings: "Findings", flow_id: int) -> dict[str, Any]:
     from flowfit.analysis import overview
     from flowfit.reports import caveats, explanation
@@ -204,22 +258,18 @@ def _route(findings: "Findings", flow: dict[str, Any]) -> "Route":
     return Route.of(*overview.route(findings, flow["transfer_id"]))
 
 
-def _labels(findings: "Findings") -> dict[str, str]:
+def _labels(tables: dict[str, "pl.DataFrame"]) -> dict[str, str]:
     """What each capture is called, which is nothing if it is the only one."""
     from flowfit.reports import words
 
-    names = words.short_names(findings.tables["captures"]["capture"])
+    names = words.short_names(tables["captures"]["capture"])
     return names if len(names) > 1 else dict.fromkeys(names, "")
 
 
-def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None) -> int:
+def _print_json(findings: "Findings", flows: "pl.DataFrame") -> int:
     """Returns how many flows were left out."""
-    import polars as pl
-
     from flowfit.analysis import overview
 
-    if chosen is None:
-        flows = flows.filter(pl.col("is_bulk") | (pl.int_range(pl.len()) == 0))
     shown = [
         _flow(findings, flow_id) | {"connection": overview.of_connection(findings, connection_id)}
         for flow_id, connection_id in flows.select("flow_id", "connection_id")
@@ -235,17 +285,16 @@ def _print_json(findings: "Findings", flows: "pl.DataFrame", chosen: str | None)
     return len(flows) - len(shown)
 
 
-def _print_text(
-    findings: "Findings", flows: "pl.DataFrame", gaps: str, chosen: str | None, fits: bool
-) -> int:
+def _print_text(examined: "Examination", flows: "pl.DataFrame", gaps: str, asked: _Asked) -> int:
     """Returns how many connections were left out."""
     import polars as pl
 
     from flowfit.analysis import overview
     from flowfit.reports import explanation, words
 
+    findings = examined.findings
     labels, origins = (
-        _labels(findings),
+        _labels(findings.tables),
         findings.tables["inputs"].drop_nulls("origin").filter(pl.col("path") == pl.col("read_as")),
     )
     marks = (
@@ -256,11 +305,11 @@ def _print_text(
         parts = [f"These are {words.of_origin(origins['origin'][0], 'capture')}s."]
     else:
         parts = list(filter(None, ["\n".join(marks)]))
-    if chosen is None:
+    if asked.chosen is None:
         parts.append(
-            explanation.of_capture(explanation.Overview(*overview.of_capture(findings)), labels)
+            explanation.of_capture(explanation.Overview(*overview.of_capture(examined)), labels)
         )
-    if len(labels) > 1 and findings.tables["flows"]["is_primary"].all():
+    if len(labels) > 1 and examined.listing.flows["is_primary"].all():
         parts.append("No connection is in more than one of these captures.")
     parts += filter(None, [gaps])
     ranked = overview.by_time_lost(findings, flows)
@@ -270,28 +319,37 @@ def _print_text(
         ]
         connection = overview.of_connection(findings, connection_id) | {"flows": own}
         route = _route(findings, own[0])
-        parts.append(explanation.of_connection(connection, route, labels, fits))
+        parts.append(explanation.of_connection(connection, route, labels, asked.fits))
     click.echo("\n\n".join(parts))
-    return len(ranked) - MOST_SHOWN
+    return flows["connection_id"].n_unique() - MOST_SHOWN
 
 
-def _write_pages(findings: "Findings", flows: "pl.DataFrame", path: Path) -> None:
+def _write_pages(examined: "Examination", flows: "pl.DataFrame", path: Path) -> None:
     """Each connection's is that of its largest flow among `flows`."""
     import polars as pl
 
-    from flowfit.analysis import overview
-    from flowfit.analysis.database import catalog, rereading
+    from flowfit.analysis import overview, store
+    from flowfit.analysis.database import building, catalog, rereading
+    from flowfit.analysis.measured import scan
     from flowfit.reports import compose
     from flowfit.reports.source import Source
     from flowfit.workflow.schema import Config
 
+    findings, extracted = examined.findings, examined.listing.extracted
     shown = flows.filter(
         pl.col("connection_id").is_in(overview.by_time_lost(findings, flows)[:MOST_SHOWN])
     ).unique("connection_id", keep="first")
     views = findings.tables["flows"].join(shown, on="transfer_id", how="semi")
-    tables = findings.only(views["connection_id"]).tables
-    with catalog.empty_database() as database:
+    ids = views["connection_id"]
+    tables = {name: store.only(rows, name, ids) for name, rows in findings.tables.items()}
+    large = {name: scan(extracted.files_of, name) for name in ("events", "exchanges")}
+    large["rounds"] = replace(findings, tables=tables).later_rounds(extracted.files_of)
+    with building.creating(extracted.folder / "pages.duckdb") as (database, scratch):
+        catalog.create_all(database)
         catalog.insert(database, tables | {"meta": catalog.meta(Config().as_json())})
+        for name, rows in large.items():
+            store.only(rows, name, ids).sink_parquet(file := files.table_file(scratch, name))
+            database.execute(f"insert into {name} by name from read_parquet(?)", [str(file)])
         flow_ids = shown["flow_id"].to_list()
         catalog.insert(database, {"segments": rereading.segments(database, flow_ids)})
         files.write_text(path, compose.as_html(Source(database), flow_ids))

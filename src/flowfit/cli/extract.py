@@ -12,7 +12,13 @@ from flowfit import _engine
 from flowfit.base import files, units
 from flowfit.base.errors import FlowfitError, ForeignFileError, NoUsableInputError, UsageError
 from flowfit.base.progress import progress_bar
-from flowfit.cli.shared import exit_with_problems, output_option, packets_option, rotated_option
+from flowfit.cli.shared import (
+    cores_option,
+    exit_with_problems,
+    output_option,
+    packets_option,
+    rotated_option,
+)
 
 if TYPE_CHECKING:
     from flowfit.collectors.files import Found
@@ -29,7 +35,10 @@ if TYPE_CHECKING:
 @output_option
 @rotated_option
 @packets_option
-def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bool) -> None:
+@cores_option()
+def extract(
+    captures: tuple[Path, ...], output: Path, rotated: bool, packets: bool, cores: int | None
+) -> None:
     """Turn captures into Parquet tables, with no workflow and no database.
 
     A CAPTURE may be a ZIP or tar archive of captures. One of - is read from standard input.
@@ -56,6 +65,7 @@ def extract(captures: tuple[Path, ...], output: Path, rotated: bool, packets: bo
                 even_if_unusable=False,
                 progress=lambda read: show("reading", read, size),
                 evidence=False,
+                cores=cores,
             )
         except OSError as error:
             raise FlowfitError(f"{output}: the tables cannot be written: {error}") from error

@@ -14,6 +14,7 @@ from flowfit.run import layout
 if TYPE_CHECKING:
     from flowfit.base.sections import Section
 
+Command = TypeVar("Command", bound=Callable[..., Any])
 Settings = TypeVar("Settings", bound="Section")
 
 MOST_PROBLEMS_SHOWN = 10
@@ -39,6 +40,9 @@ results_option = click.option(
     metavar="DIR",
     help="The results folder.",
 )
+packets_option = click.option(
+    "--packets", is_flag=True, help="Also write a table of every packet's headers."
+)
 format_option = click.option(
     "--format",
     "form",
@@ -47,9 +51,12 @@ format_option = click.option(
     show_default=True,
     help="How to print it.",
 )
-packets_option = click.option(
-    "--packets", is_flag=True, help="Also write a table of every packet's headers."
-)
+
+
+def cores_option(
+    words: str = "How many cores to use.  [default: all]",
+) -> Callable[[Command], Command]:
+    return click.option("-c", "--cores", type=click.IntRange(min=1), metavar="N", help=words)
 
 
 #: The flag for each key of the config's `traffic`.

@@ -10,6 +10,7 @@ from flowfit.base import files
 from flowfit.base.errors import UsageError
 from flowfit.cli.results_summary import summarize
 from flowfit.cli.shared import (
+    cores_option,
     output_option,
     packets_option,
     rotated_option,
@@ -30,12 +31,8 @@ _SET_BY_FLOWFIT = {
 }
 
 slurm_option = click.option("--slurm", is_flag=True, help="Submit the jobs to a Slurm cluster.")
-cores_option = click.option(
-    "-c",
-    "--cores",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="How many cores to use; with --slurm, the most for a job.  [default: all, or 2]",
+job_cores_option = cores_option(
+    "How many cores to use; with --slurm, the most for a job.  [default: all, or 2]"
 )
 
 anonymize_option = click.option(
@@ -54,7 +51,7 @@ anonymize_option = click.option(
 )
 @output_option
 @anonymize_option
-@cores_option
+@job_cores_option
 @slurm_option
 @click.argument("options", nargs=-1, type=click.UNPROCESSED, metavar="[SNAKEMAKE OPTIONS]")
 def run(
@@ -145,7 +142,7 @@ def _with_config(config: Path | None, options: Sequence[str]) -> tuple[Path | No
 @rotated_option
 @packets_option
 @anonymize_option
-@cores_option
+@job_cores_option
 @slurm_option
 def analyze(
     paths: tuple[str, ...],

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Inventory:
-    #: The key of each bundle of captures, and the threads that its extraction takes.
+    #: The key of each bundle of captures, and the most threads for its extraction and fitting.
     captures: dict[str, int]
     #: The keys of the bundles of Tor's files.
     tor: list[str]

@@ -115,7 +115,8 @@ class Plan:
             raise UsageError("`tor.what_if` needs a consensus or a list of relays among the inputs")
         samples = _labels(config.samples, series, config.rotated) if config.samples else []
         _check_comparison(config, samples)
-        threads = {key: captures[key].threads for key in sorted(captures)}
+        whole_bytes = sum(bundle.size_bytes for bundle in captures.values())
+        threads = {key: captures[key].threads(whole_bytes) for key in sorted(captures)}
         threads = dict.fromkeys(jobs.collected_captures, 1) | threads
         inventory = Inventory(
             captures=threads,

@@ -51,7 +51,7 @@ impl Context<'_> {
     /// The same for a stage that knows the latest round's RTT itself.
     #[inline]
     pub fn rtt_given(&self, round_rtt: Option<Nanos>) -> Nanos {
-        round_rtt.max(self.path.rtt().or(self.downstream())).unwrap_or(0)
+        round_rtt.unwrap_or(0).max(self.path.rtt().or_else(|| self.downstream()).unwrap_or(0))
     }
 
     #[inline]

@@ -12,16 +12,14 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from flowfit.base import files, startup
+from flowfit.base import files
 from flowfit.base.errors import FAILED, FlowfitError, describe
-from flowfit.run import layout, parent_process
+from flowfit.run import layout
+from flowfit.run.steps import begin
 
 
 def main(results: str, log: str, step: str, *arguments: str) -> int:
-    parent_process.follow()
-    startup.shorten()
-    # The last digits of a sum depend on how it is split among threads.
-    os.environ.update(POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    begin()
     terminal, log_file = os.dup(sys.stderr.fileno()), Path(log).absolute()
     os.chdir(results)
     try:

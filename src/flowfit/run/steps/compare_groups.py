@@ -15,8 +15,6 @@ from flowfit.run.steps import saved_config
 
 
 def main() -> None:
-    # The streaming engine adds numbers up in an order that changes from run to run.
-    pl.Config.set_engine_affinity("in-memory")
     samples = store.frame("samples", json.loads(layout.SAMPLES.read_bytes()))
     inventory = Inventory.load()
     flows = inventory.flow_tables()

@@ -6,7 +6,7 @@ from flowfit.run import bundles, layout
 from flowfit.run.steps import report_progress
 
 
-def main(key: str, packets: str, rotated: str) -> None:
+def main(key: str, packets: str, rotated: str, threads: str = "1") -> None:
     bundle = bundles.load(layout.manifest(key))
 
     def report(bytes_read: int) -> None:
@@ -14,4 +14,4 @@ def main(key: str, packets: str, rotated: str) -> None:
 
     with s3.fetched(bundle.files):
         captures = Captures.among(bundle.series, rotated == "True")
-        captures.extract(layout.CAPTURES / key, packets == "True", True, progress=report)
+        captures.extract(layout.CAPTURES / key, packets == "True", True, report, cores=int(threads))

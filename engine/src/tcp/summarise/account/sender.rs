@@ -35,6 +35,15 @@ struct LastSent {
     fills_window: bool,
 }
 
+/// What is kept of an [`Ack`]. Copying a whole one that has just been written stalls the processor.
+#[derive(Clone, Copy)]
+struct LastAck {
+    una: Offset,
+    sacked_bytes: i64,
+    window: u16,
+    is_duplicate: bool,
+}
+
 #[derive(Default)]
 pub struct WaitingSender {
     last: LastSent,
@@ -50,7 +59,7 @@ pub struct WaitingSender {
     /// The latest of those ACKs to have reached it.
     arrived: (Nanos, Offset),
     /// The rest is as the ACKs showed it when they passed.
-    ack: Option<Ack>,
+    ack: Option<LastAck>,
     largest_window: u16,
     /// Until when the window was zero.
     closed_until: Option<Nanos>,
@@ -126,9 +135,9 @@ impl WaitingSender {
 
     #[inline(always)]
     pub fn on_ack(&mut self, segment: &Segment, ack: &Ack, context: &Context) {
-        let old = self.ack.replace(*ack);
-        let delivered = |ack: &Ack| ack.una + ack.sacked_bytes;
-        let gained = delivered(ack) - old.as_ref().map_or(0, delivered);
+        let &Ack { una, sacked_bytes, window, is_duplicate, .. } = ack;
+        let old = self.ack.replace(LastAck { una, sacked_bytes, window, is_duplicate });
+        let gained = una + sacked_bytes - old.map_or(0, |old| old.una + old.sacked_bytes);
         // An ACK of data that the capture missed says nothing of the data that it saw.
         if gained > 0 && old.map_or(0, |old| old.una) < self.high {
             let is_steady =
@@ -228,6 +237,7 @@ impl WaitingSender {
         }
     }
 
+    #[inline(always)]
     fn longer_gap(
         &mut self,
         segment: &Segment,
