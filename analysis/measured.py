@@ -63,20 +63,21 @@ class Measured:
             return every.filter(connection_of(key).is_in(connection_ids.implode()))
 
         tables = {table.name: rows(table.name) for table in fields(cls)}
-        events = tables["events"].select(_EVENT_COLUMNS)
-        tables["events"] = pl.concat(
-            [
-                events.filter(kind="spurious_retransmission"),
-                _firsts(events.filter(kind="reordered")),
-            ]
-        )
-        tables["rounds"] = _firsts(tables["rounds"])
+        flows = _collected(tables["flows"], FLOW)
+        is_late, events = col("kind") == "reordered", tables["events"].select(_EVENT_COLUMNS)
+        events = events.filter(is_late | (col("kind") == "spurious_retransmission"))
+        # The count is unknown for a flow that had more holes than the engine keeps.
+        many_late = col("reordered_segments").fill_null(MOST_OF_A_FLOW + 1) > MOST_OF_A_FLOW
+        tables["events"] = _firsts(events, flows.filter(many_late)[FLOW], is_late)
+        # A round has at least one packet.
+        if (flows["data_packets"] > MOST_OF_A_FLOW).any():
+            long = counts(tables["rounds"]).filter(col("len") > MOST_OF_A_FLOW)
+            tables["rounds"] = _firsts(tables["rounds"], long[FLOW], pl.lit(True))
         tables["holes"] = tables["holes"].join(
             tables["losses"], on=[FLOW, "offset_bytes"], how="semi", maintain_order="left"
         )
-        # In one order and one piece, so that sums do not depend on how files divide the rows.
-        ordered = (each.sort(_key(name), maintain_order=True) for name, each in tables.items())
-        return cls(*(each.collect(engine="streaming").rechunk() for each in ordered))
+        del tables["flows"]
+        return cls(flows, *(_collected(each, _key(name)) for name, each in tables.items()))
 
 
 def counts(rows: pl.LazyFrame) -> pl.DataFrame:
@@ -88,7 +89,13 @@ def _key(table: str) -> str:
     return CONNECTION if table == "connections" else FLOW
 
 
-def _firsts(rows: pl.LazyFrame) -> pl.LazyFrame:
-    long = counts(rows).filter(col("len") > MOST_OF_A_FLOW)[FLOW]
-    starts = [rows.filter(flow_id=each).head(MOST_OF_A_FLOW) for each in long]
-    return pl.concat([rows.filter(~col(FLOW).is_in(long.implode())), *starts]) if starts else rows
+def _collected(rows: pl.LazyFrame, key: str) -> pl.DataFrame:
+    """In one order and one piece, so that sums do not depend on how files divide the rows."""
+    return rows.collect(engine="streaming").sort(key, maintain_order=True).rechunk()
+
+
+def _firsts(rows: pl.LazyFrame, flow_ids: pl.Series, is_limited: pl.Expr) -> pl.LazyFrame:
+    """Of these flows, only the first `MOST_OF_A_FLOW` of the rows that are limited."""
+    starts = [rows.filter(is_limited, flow_id=each).head(MOST_OF_A_FLOW) for each in flow_ids]
+    others = rows.filter(~(col(FLOW).is_in(flow_ids.implode()) & is_limited))
+    return pl.concat([others, *starts]) if starts else rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -47,12 +48,18 @@ def types_of(table: str) -> dict[str, pl.DataType]:
 
 def frame(table: str, rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
     """Rows as a frame with all of the table's columns."""
-    return pl.DataFrame(list(rows), schema=types_of(table))
+    listed = list(rows)
+    return pl.DataFrame(listed, schema=types_of(table)) if listed else _empty(table).clone()
+
+
+@cache
+def _empty(table: str) -> pl.DataFrame:
+    return pl.DataFrame(schema=types_of(table))
 
 
 def write(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     with files.replacing(path) as draft:
-        table.lazy().sink_parquet(draft)
+        table.lazy().sink_parquet(draft, compression="lz4", statistics=False)
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,13 @@ _WEIGHTS = (
 )
 
 
-def consensuses(hours: int, relays: int = RELAYS, flavour: str = "ns") -> Iterator[bytes]:
+def consensuses(
+    hours: int, relays: int = RELAYS, flavour: str = "ns", first_hour: int = 0
+) -> Iterator[bytes]:
     rng = random.Random(1)
     identities = sorted(rng.randbytes(20) for _ in range(relays))
     network = [_Relay(number, identity, rng) for number, identity in enumerate(identities)]
-    for hour in range(hours):
+    for hour in range(first_hour, first_hour + hours):
         now = START + timedelta(hours=hour)
         entries = "".join(relay.entry(now, flavour, rng) for relay in network)
         microdesc = flavour == "microdesc"

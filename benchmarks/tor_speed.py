@@ -1,8 +1,8 @@
-"""Reading a consensus, as a ratio to stem in the same run, and the cost of a whole month.
+"""Reading a consensus, as a ratio to stem in the same run, and the cost of a whole year.
 
     uv run python benchmarks/tor_speed.py [CONSENSUS...]
 
-Without files, it reads made-up ones of full size. The month needs GNU time and 2 GB of disk.
+Without files, it reads made-up ones of full size. The year needs GNU time and 15 GB of disk.
 """
 
 import io
@@ -14,6 +14,8 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import stem.descriptor
@@ -24,7 +26,7 @@ from flowfit.analysis.tor import reading
 from flowfit.analysis.tor.listing import Listing
 from flowfit.collectors.decompressed import Decompressed
 
-PAIRS, HOURS = 9, 720
+PAIRS, MONTHS, HOURS = 9, 12, 730
 #: Like CollecTor's, its window reaches back to the consensus before, but it packs faster.
 FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 8 << 20}]
 
@@ -56,9 +58,10 @@ def compare(name: str, path: Path) -> None:
     print(f"| {name} | {own:.1f} | {peer:.0f} | {spread} |", flush=True)
 
 
-def write_month(path: Path) -> None:
+def write_month(folder: Path, month: int) -> None:
+    path = folder / f"{month:02}.tar.xz"
     with lzma.open(path, "wb", filters=FILTERS) as file, tarfile.open(None, "w|", file) as archive:
-        for hour, content in enumerate(consensuses(HOURS)):
+        for hour, content in enumerate(consensuses(HOURS, first_hour=month * HOURS)):
             entry = tarfile.TarInfo(f"consensuses/{hour:03}-consensus")
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
@@ -73,13 +76,15 @@ def main(paths: list[Path]) -> None:
             Path(scratch, "consensus").write_bytes(content)
             compare(name, Path(scratch, "consensus"))
         if made and shutil.which("time"):
-            write_month(month := Path(scratch, "month.tar.xz"))
+            (year := Path(scratch, "year")).mkdir()
+            with ProcessPoolExecutor() as pool:
+                list(pool.map(partial(write_month, year), range(MONTHS)))
             results = Path(scratch, "results")
             cost = measure(
-                sys.executable, "-m", "flowfit", "analyze", month, "-o", results, "--no-report"
+                sys.executable, "-m", "flowfit", "analyze", year, "-o", results, "--no-report"
             )
             print(
-                f"\n{HOURS} consensuses of {RELAYS:,} relays: {cost.wall_s:.0f} s, "
+                f"\n{MONTHS * HOURS:,} consensuses of {RELAYS:,} relays: {cost.wall_s:.0f} s, "
                 f"{cost.cpu_s:.0f} s of CPU, and {cost.peak_mb:,.0f} MB in the largest process"
             )
 

@@ -1,7 +1,8 @@
 """Turns the database into the report's content and figures."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
@@ -51,13 +52,30 @@ SECTIONS: dict[ModuleType, str] = {
 }
 
 
-def compose(database: Path, figures: Path, content: Path, look: Look) -> None:
-    """Write the figures and `content`."""
+Task = Callable[[], None]
+
+
+def _in_turn(tasks: Sequence[Task]) -> None:
+    for task in tasks:
+        task()
+
+
+def compose(
+    database: Path,
+    figures: Path,
+    content: Path,
+    look: Look,
+    do_all: Callable[[Sequence[Task]], None] = _in_turn,
+) -> None:
+    """Write the figures and `content`. `do_all` is given the saving of each figure."""
     with files.scratch_beside(database) as scratch, results.connect(database) as connection:
         results.keep_to_a_jobs_share(connection, scratch)
         document = whole(Source(connection), look)
-    for figure in document.figures:
-        drawing.save(figure.plot, look, figures, figure.name)
+    if document.figures:
+        drawing.prepare()
+    do_all(
+        [partial(drawing.save, each.plot, look, figures, each.name) for each in document.figures]
+    )
     files.write_text(content, document.as_json())
 
 

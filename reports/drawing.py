@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -56,6 +57,11 @@ class _Figure(Figure):
         """A notebook shows a plain one only once pyplot has drawn something."""
         self.savefig(picture := io.BytesIO(), format="png", dpi=130)
         return picture.getvalue()
+
+
+def prepare() -> None:
+    """Import what drawing needs, before it is shared out among processes."""
+    import_module("seaborn")
 
 
 def figure(plot: Plot, look: Look) -> Figure:

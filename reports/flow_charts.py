@@ -59,26 +59,41 @@ _REDUCTIONS = {
 
 @dataclass
 class History:
-    """A flow's rows of these tables, each with `time_s`."""
+    """A flow's rows of these tables, each with `time_s`. Very many are thinned as they are read."""
 
     flow: Row
     segments: pd.DataFrame
     events: pd.DataFrame
     rounds: pd.DataFrame
     reductions: pd.DataFrame
+    #: Of all its events, by kind.
+    event_counts: dict[str, int]
 
     @classmethod
     def read(cls, source: Source, flow: Row) -> "History":
-        def timed(table: str, time: str = "time_ns", more: str = "") -> pd.DataFrame:
+        def timed(rows: str, time: str = "time_ns", more: str = "") -> pd.DataFrame:
             return source.frame(
                 f"""select ({time} - $2) / 1e9 as time_s, * exclude (flow_id) {more}
-                from {table} where flow_id = $1 order by all""",
+                from {rows} where flow_id = $1 order by all""",
                 flow["flow_id"],
                 flow["first_time_ns"],
             )
 
-        rounds = timed("rounds", "start_time_ns", ", (end_time_ns - $2) / 1e9 as end_s")
-        return cls(flow, timed("segments"), timed("events"), rounds, timed("reductions"))
+        own = "where flow_id = ?"
+        kinds = source.rows(
+            f"select kind, count(*) as n from events {own} group by 1 order by 1", flow["flow_id"]
+        )
+        counts = {row["kind"]: row["n"] for row in kinds}
+        round_count = source.row(f"select count(*) as n from rounds {own}", flow["flow_id"])["n"]
+        rounds, events = thinning.sources(flow, round_count, sum(counts.values()))
+        return cls(
+            flow,
+            timed("segments"),
+            timed(events),
+            timed(rounds, "start_time_ns", ", (end_time_ns - $2) / 1e9 as end_s"),
+            timed("reductions"),
+            counts,
+        )
 
     @property
     def reach_s(self) -> float:
@@ -104,8 +119,7 @@ class History:
 
     @property
     def are_events_thinned(self) -> bool:
-        kinds = self.events["kind"]
-        return bool(kinds[kinds.isin(list(_EVENTS))].value_counts().gt(SLICES).any())
+        return any(self.event_counts.get(kind, 0) > SLICES for kind in _EVENTS)
 
 
 def whole(history: History) -> Chart | None:

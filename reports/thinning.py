@@ -4,8 +4,46 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from flowfit.reports.source import Row
+
 MOST_ROUNDS = 3000
 GOODPUT_BINS = 200
+#: More rounds or events than this are thinned by the database first, to so many slices of time.
+MOST_READ, READ_SLICES = 100_000, 20_000
+#: The first events of each kind are listed on the page, and always read.
+FIRST_EVENTS = 200
+
+
+def sources(flow: Row, round_count: int, event_count: int) -> tuple[str, str]:
+    """SQL for a flow's rounds and its events, few enough to hold in memory."""
+    first_ns, own = flow["first_time_ns"], f"where flow_id = {flow['flow_id']}"
+    step_ns = 1 + (flow["last_time_ns"] - first_ns) // READ_SLICES
+    # A slice is one round with all of its data: in turn its peak and trough of cwnd and of RTT.
+    merged = f"""(
+        select flow_id, min(start_time_ns) as start_time_ns, max(end_time_ns) as end_time_ns,
+            sum(delivered_bytes)::bigint as delivered_bytes,
+            unnest(arg_max(drawn, (key, start_time_ns)))
+        from (
+            select *, abs(start_time_ns - {first_ns}) // {step_ns} as slice,
+                [cwnd_segments, -cwnd_segments, rtt_s, -rtt_s][1 + slice % 4] as extreme,
+                coalesce(extreme, '-inf') as key,
+                struct_pack(
+                    cwnd_segments, cwnd_is_lower_bound, cwnd_is_interpolated, rtt_s, limited_by
+                ) as drawn
+            from rounds {own}
+        ) group by flow_id, slice
+    )"""
+    spread = f"""(
+        from events {own} and (
+            frame in (select min(frame) from events {own} group by kind, time_ns // {step_ns})
+            or frame in (select unnest(min(frame, {FIRST_EVENTS})) from events {own} group by kind)
+            or frame in (select frame from segments {own})
+        )
+    )"""
+    return (
+        merged if round_count > MOST_READ else "rounds",
+        spread if event_count > MOST_READ else "events",
+    )
 
 
 def rounds(rows: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from flowfit.analysis import store
 from flowfit.analysis.database import catalog, old_readers, tor_traffic
 from flowfit.analysis.schema import TABLES
 from flowfit.base import files
-from flowfit.base.errors import FlowfitError, NoUsableInputError
+from flowfit.base.errors import FlowfitError, NoUsableInputError, is_out_of_memory
 from flowfit.base.results import OFFLINE, keep_to_a_jobs_share
 
 #: Rows are stored in a fixed order, so that every run gives the same tables.
@@ -74,6 +74,8 @@ def creating(path: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
                 old_readers.pad_empty_lists(connection)
                 connection.checkpoint()
         except (duckdb.OperationalError, duckdb.FatalException) as error:
+            if is_out_of_memory(error):
+                raise
             cause = str(error).splitlines()[0]
             raise FlowfitError(f"{path.absolute()}: it cannot be written: {cause}") from error
 

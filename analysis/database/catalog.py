@@ -24,17 +24,17 @@ RANK_MODELS = """update predictions set rank = place from (
     and rank is distinct from place"""
 
 
-def empty_database() -> DuckDBPyConnection:
-    """In memory."""
+def empty_database(with_comments: bool = True) -> DuckDBPyConnection:
+    """In memory. The comments take most of the time, and are of use only to people."""
     connection = duckdb.connect(config=OFFLINE)
-    create_all(connection)
+    create_all(connection, with_comments)
     return connection
 
 
-def create_all(connection: DuckDBPyConnection) -> None:
+def create_all(connection: DuckDBPyConnection, with_comments: bool) -> None:
     for table in TABLES.values():
-        create_table(connection, table)
-    create_views(connection)
+        create_table(connection, table, with_comments)
+    create_views(connection, with_comments)
 
 
 def meta(config: str) -> pl.DataFrame:
@@ -68,17 +68,17 @@ def only(table: str, connection_ids: str) -> str:
     return f"({key} is null or {key} // 2 * 2 in (from {connection_ids}))" if key else "true"
 
 
-def create_table(connection: DuckDBPyConnection, table: Table) -> None:
+def create_table(connection: DuckDBPyConnection, table: Table, with_comments: bool = True) -> None:
     columns = ", ".join(f'"{column.name}" {column.sql_type}' for column in table.columns)
     statements = [
         f"create table {table.name} ({columns})",
         _comment(f"table {table.name}", table.comment),
         *(_comment(f'column {table.name}."{c.name}"', c.comment) for c in table.columns),
     ]
-    connection.execute(";".join(statements))
+    _execute(connection, statements, with_comments)
 
 
-def create_views(connection: DuckDBPyConnection) -> None:
+def create_views(connection: DuckDBPyConnection, with_comments: bool = True) -> None:
     """With the macros. The tables must be there."""
     statements = list(map(_macro, views.SCALARS))
     for view in views.VIEWS:
@@ -89,7 +89,7 @@ def create_views(connection: DuckDBPyConnection) -> None:
             _comment(f"view {view.name}", view.comment),
             *(_comment(f'column {view.name}."{name}"', text) for name, _, text in columns),
         ]
-    connection.execute(";".join([*statements, *map(_macro, views.ON_TABLES)]))
+    _execute(connection, [*statements, *map(_macro, views.ON_TABLES)], with_comments)
 
 
 def columns_of(view: View) -> list[tuple[str, str, str]]:
@@ -100,6 +100,11 @@ def columns_of(view: View) -> list[tuple[str, str, str]]:
         return name, path, next(c.comment for c in TABLES[table].columns if c.name == name)
 
     return [inherited(column) if isinstance(column, str) else column for column in view.columns]
+
+
+def _execute(connection: DuckDBPyConnection, statements: list[str], with_comments: bool) -> None:
+    kept = (each for each in statements if with_comments or not each.startswith("comment on"))
+    connection.execute(";".join(kept))
 
 
 def _macro(macro: views.Macro) -> str:

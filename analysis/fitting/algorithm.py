@@ -65,10 +65,18 @@ def train(found: pl.DataFrame, names: pl.Series, seed: int) -> None:
     """Replaces the model, given flows' `evidence` and their true names."""
     rows = found.drop(FLOW)
     model = trees.train(rows.to_numpy(), np.array([NAMES.index(each) for each in names]), seed)
-    each = zip(model.columns, model.thresholds.tolist(), model.scores.tolist(), strict=True)
     lines = (
-        json.dumps([[rows.columns[at] for at in asked], *rest], separators=(",", ":"))
-        for asked, *rest in each
+        json.dumps(
+            {
+                "signs": [rows.columns[at] for at in asked],
+                "thresholds": thresholds.tolist(),
+                "scores": scores.ravel().tolist(),
+            },
+            separators=(",", ":"),
+        )
+        for asked, thresholds, scores in zip(
+            model.columns, model.thresholds, model.scores, strict=True
+        )
     )
     files.write_text(MODEL, "[\n" + ",\n".join(lines) + "\n]\n")
     _model.cache_clear()
@@ -77,6 +85,14 @@ def train(found: pl.DataFrame, names: pl.Series, seed: int) -> None:
 @cache
 def _model() -> tuple[list[str], trees.Trees]:
     """Each line of the file is a tree: its signs, their thresholds, and its leaves' scores."""
-    asked, thresholds, scores = zip(*json.loads(MODEL.read_bytes()), strict=True)
-    names, columns = np.unique(asked, return_inverse=True)
-    return names.tolist(), trees.Trees(columns, np.array(thresholds), np.array(scores))
+    numbers = pl.List(pl.Float64)
+    read = pl.read_json(
+        MODEL, schema={"signs": pl.List(pl.String), "thresholds": numbers, "scores": numbers}
+    )
+    asked, thresholds, scores = (column.explode() for column in read)
+    names, count = asked.unique().sort(), len(read)
+    return names.to_list(), trees.Trees(
+        names.search_sorted(asked).cast(pl.Int64).to_numpy().reshape(count, -1),
+        thresholds.to_numpy().reshape(count, -1),
+        scores.to_numpy().reshape(count, -1, len(NAMES)),
+    )

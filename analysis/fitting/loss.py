@@ -64,7 +64,7 @@ def _continuation(runs: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
         .join(starts.select(FLOW, "p"), on=FLOW)
         .sort(FLOW, "length", "window")
     )
-    flow_ids, first = np.unique(alike[FLOW].to_numpy(), return_index=True)
+    first = alike[FLOW].arg_unique().to_numpy()
     length, size, count, p = (
         alike[name].to_numpy().astype(float)[:, None] for name in ("length", "window", "len", "p")
     )
@@ -82,7 +82,7 @@ def _continuation(runs: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
     is_likely, step = likelihood >= best[:, None] - _LIKELY, _Q[1]
     return pl.DataFrame(
         {
-            FLOW: pl.Series(flow_ids, dtype=pl.Int64),
+            FLOW: alike[FLOW].gather(first),
             "q": _Q[likelihood.argmax(axis=1)],
             "q_low": (_Q[is_likely.argmax(axis=1)] - step).clip(0),
             "q_high": (_Q[::-1][is_likely[:, ::-1].argmax(axis=1)] + step).clip(None, 1),

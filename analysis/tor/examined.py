@@ -29,7 +29,7 @@ def database(
     """
     with (
         tempfile.TemporaryDirectory(prefix="flowfit-") as scratch,
-        catalog.empty_database() as made,
+        catalog.empty_database(with_comments=False) as made,
     ):
         folders = [Path(scratch)]
         reading.read([files.absolute(file.path) for file in found if file.kind], folders[0])

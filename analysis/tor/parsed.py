@@ -124,7 +124,7 @@ class StoredListing:
 def listings(folders: Iterable[Path]) -> list[StoredListing]:
     """In order of time. Of a document that several files hold, the first by name."""
     found: dict[str, list[StoredListing]] = defaultdict(list)
-    for folder in folders:
+    for folder in _written(folders):
         for saved in json.loads((folder / _HEADERS).read_text()):
             header = saved["header"]
             if header["valid_after"]:
@@ -174,7 +174,12 @@ def rows(folders: Iterable[Path], table: str) -> pl.DataFrame:
     return by_name.unique(pl.exclude("source"), keep="first", maintain_order=True)
 
 
+def _written(folders: Iterable[Path]) -> list[Path]:
+    """Those that a `Writer` made, among these and within them."""
+    return [path.parent for folder in folders for path in sorted(folder.rglob(_HEADERS))]
+
+
 def _parts(folders: Iterable[Path], table: str) -> Iterator[pl.DataFrame]:
-    for folder in folders:
+    for folder in _written(folders):
         for path in sorted(folder.glob(f"{table}-*.parquet")):
             yield pl.read_parquet(path, glob=False)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -28,6 +28,7 @@ from flowfit.analysis.tor.described import Descriptors
 from flowfit.analysis.tor.listing import STATUSES
 from flowfit.analysis.tor.network import Network
 from flowfit.analysis.tor.settings import Paths
+from flowfit.base import machine
 from flowfit.models.tor_paths import NoPathError
 from flowfit.models.tor_selection import Floats
 
@@ -41,8 +42,21 @@ _OF_CONSENSUSES = (
 )
 
 
+class _Batch(NamedTuple):
+    """What some consensuses give."""
+
+    relays: pl.DataFrame
+    #: Each with its table.
+    rows: list[tuple[str, dict[str, Any]]]
+    #: By consensus, its downloads with their bounds.
+    downloads: dict[tuple[Any, ...], pl.DataFrame]
+
+
 def tables(
-    folders: Sequence[Path], settings: Paths, advance: Callable[[int, int], None] | None = None
+    folders: Sequence[Path],
+    settings: Paths,
+    advance: Callable[[int, int], None] | None = None,
+    threads: int = 1,
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each table's name and rows. `relays` comes in parts, if at all, and the others once."""
     stored = parsed.listings(folders)
@@ -50,29 +64,37 @@ def tables(
     within = timedelta(hours=settings.consensus_within_h)
     timed = downloads.with_consensus(parsed.downloads(folders), stored, within)
     timed_in = timed.partition_by("consensus_id", as_dict=True)
-    samples = parsed.samples(folders)
-    detailed, featured = _detailed(stored), None
+    samples, detailed = parsed.samples(folders), _detailed(stored)
+
+    def network_of(item: parsed.StoredListing) -> Network:
+        return Network(listing := item.load(), descriptors.added_to(listing))
+
+    def batch_of(items: Sequence[parsed.StoredListing]) -> _Batch:
+        relays, rows, bounded = [], [], {}
+        for item, network in zip(items, map(network_of, items), strict=True):
+            key = {name: item.header[name] for name in ("consensus_id", "valid_after", "flavour")}
+            about = {"source": item.source, "is_cropped": item.is_cropped}
+            rows.append(("consensuses", key | _summary(network) | about))
+            modelled = _modelled(network, settings, key["consensus_id"] in detailed)
+            rows += ((table, key | row) for table, row in modelled)
+            if (own := (key["consensus_id"],)) in timed_in:
+                cc_alg = network.listing.parameters.get("cc_alg")
+                bounded[own] = downloads.with_bounds(timed_in[own], network.relays, cc_alg)
+            relays.append(_relays(network, key))
+        return _Batch(pl.concat(relays), rows, bounded)
+
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    relays: list[pl.DataFrame] = []
-    for done, item in enumerate(stored, 1):
-        listing = item.load()
-        network = Network(listing, descriptors.added_to(listing))
-        key = {name: item.header[name] for name in ("consensus_id", "valid_after", "flavour")}
-        about = {"source": item.source, "is_cropped": item.is_cropped}
-        rows["consensuses"].append(key | _summary(network) | about)
-        for table, row in _modelled(network, settings, listing.consensus_id in detailed):
-            rows[table].append(key | row)
-        if [listing.consensus_id] == detailed[:1]:
-            featured = network
-        if (own := (listing.consensus_id,)) in timed_in:
-            cc_alg = listing.parameters.get("cc_alg")
-            timed_in[own] = downloads.with_bounds(timed_in[own], network.relays, cc_alg)
-        relays.append(_relays(network, key))
-        if len(relays) == _BATCH or done == len(stored):
-            yield "relays", pl.concat(relays)
-            relays = []
-            if advance:
-                advance(done, len(stored))
+    batches = [stored[at : at + _BATCH] for at in range(0, len(stored), _BATCH)]
+    for number, batch in enumerate(machine.in_threads(batch_of, batches, threads), 1):
+        yield "relays", batch.relays
+        timed_in |= batch.downloads
+        for table, row in batch.rows:
+            rows[table].append(row)
+        if advance:
+            advance(min(number * _BATCH, len(stored)), len(stored))
+    featured = next(
+        (network_of(s) for s in stored if s.header["consensus_id"] == detailed[0]), None
+    )
     for table, row in _under_load(
         featured, loaded.usual_rtts_s(timed, samples, settings), settings
     ):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from flowfit.base import units
-from flowfit.reports import charts, flow_charts, words
+from flowfit.reports import charts, flow_charts, thinning, words
 from flowfit.reports.caveats import DOUBTS
 from flowfit.reports.content import (
     Block,
@@ -25,7 +25,7 @@ from flowfit.reports.flow_charts import EVENT_NAMES, History
 from flowfit.reports.sections import route, time_spent
 from flowfit.reports.source import Row, Source
 
-MOST_EVENTS, PRINTED_EVENTS = 200, 12
+MOST_EVENTS, PRINTED_EVENTS = thinning.FIRST_EVENTS, 12
 
 
 _VANTAGES = {
@@ -253,8 +253,8 @@ def _events(history: History, subject: str, chart: str) -> Iterator[Block]:
     chosen = events[events.index.isin(order[:MOST_EVENTS])]
     printed = [at for at, index in enumerate(chosen.index) if index in order[:PRINTED_EVENTS]]
     rows = chosen.astype(object).where(chosen.notna(), None).to_dict("records")
-    counts = events["kind"].value_counts().sort_index()
-    tally = ", ".join(f"{EVENT_NAMES.get(str(kind), kind)} {n:,}" for kind, n in counts.items())
+    counts = history.event_counts
+    tally = ", ".join(f"{EVENT_NAMES.get(kind, kind)} {n:,}" for kind, n in counts.items())
     yield Table(
         f"The first events of each kind in {subject}, by Wireshark's frame number. "
         f"In all: {tally}.",
@@ -270,7 +270,7 @@ def _events(history: History, subject: str, chart: str) -> Iterator[Block]:
         ],
         Browsing(
             "events",
-            len(events),
+            sum(counts.values()),
             printed,
             keys=[(row["frame"], row["time_s"], None, None) for row in rows],
             chart=chart,

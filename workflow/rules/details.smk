@@ -10,7 +10,7 @@ rule gather_details:
         directory(layout.DETAILS),
     log:
         layout.LOGS / "gather_details.log",
-    threads: 1
+    threads: 2
     resources:
         mem_mb=2000,
     params:

@@ -10,14 +10,14 @@ rule compose_report:
         figures=directory(layout.BUILT / layout.FIGURES),
     log:
         layout.LOGS / "compose_report.log",
-    threads: 1
+    threads: 4
     resources:
-        mem_mb=2000,
+        mem_mb=lambda wildcards, threads: 1500 + 250 * threads,
     params:
         style=code_version.of_files(settings.figures.files),
         code=code_version.of_steps("compose_report"),
     shell:
-        step("compose_report")
+        step("compose_report {threads}")
 
 
 rule write_html:

@@ -42,13 +42,14 @@ rule read_tor_file:
         directory(layout.TOR_PARSED / "{key}"),
     log:
         layout.LOGS / "read_tor_file/{key}.log",
-    threads: 1
+    # Several bundles are read side by side as it is.
+    threads: lambda wildcards: 4 if wildcards.key == "tor.fetch" or not inventory.tor[1:] else 1
     resources:
-        mem_mb=2000,
+        mem_mb=lambda wildcards, threads: 1000 + 1000 * threads,
     params:
         code=code_version.of_steps("read_tor_file"),
     shell:
-        step("read_tor_file {wildcards.key}")
+        step("read_tor_file {wildcards.key} {threads}")
 
 
 rule model_tor_paths:
@@ -58,11 +59,11 @@ rule model_tor_paths:
         directory(layout.TOR_TABLES),
     log:
         layout.LOGS / "model_tor_paths.log",
-    threads: 1
+    threads: 2
     resources:
         mem_mb=2000,
     params:
         settings=settings.tor.model_dump(exclude={"fetch", "lab"}),
         code=code_version.of_steps("model_tor_paths"),
     shell:
-        step("model_tor_paths")
+        step("model_tor_paths {threads}")

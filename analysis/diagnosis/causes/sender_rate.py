@@ -30,7 +30,7 @@ def _is_paced(side: Side) -> Mask:
     )
     # A congestion window may also stand still, but not at one size before and after a loss.
     if holds and len(side.path.episodes) and not side.is_below_any_window.all(where=is_steady):
-        holds &= len(np.unique(side.path.latest_reduction[is_steady])) > 1
+        holds &= np.ptp(side.path.latest_reduction[is_steady]) > 0
     is_clocked = side.left(Wait.ACK).sum() > left_s.sum() / 2
     return np.asarray(is_steady & (holds and not is_clocked))
 

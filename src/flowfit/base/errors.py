@@ -3,6 +3,11 @@
 FAILED = 1
 WRONG_CALL = 2
 SOME_REJECTED = 3
+_NO_MEMORY = (
+    *("memoryerror", "out of memory", "cannot allocate", "memory allocation", "bad_alloc"),
+    # A limit on the address space also stops a library from loading, or a thread from starting.
+    *("failed to map segment", "can't start new thread", "failed to spawn", "could not spawn"),
+)
 
 
 class FlowfitError(Exception):
@@ -46,3 +51,16 @@ def describe(error: OSError) -> str:
     """An operating-system error as `file: cause`."""
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
+
+
+def is_out_of_memory(said: BaseException | str) -> bool:
+    """Of an exception, or of a process's last words. Each library has its own."""
+    words = said if isinstance(said, str) else f"{type(said).__name__} {said}"
+    return any(sign in words.lower() for sign in _NO_MEMORY)
+
+
+def out_of_memory(doing: str) -> FlowfitError:
+    return FlowfitError(
+        f"{doing} ran out of memory. Free some or allow it more, use fewer --cores, or split the "
+        "largest capture with `editcap -c 10000000`"
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from flowfit.base import startup
-from flowfit.base.errors import FAILED, FlowfitError, describe
+from flowfit.base.errors import FAILED, FlowfitError, describe, is_out_of_memory, out_of_memory
 
 #: Each command, and the module of this package that has it under the same name.
 _MODULES = {
@@ -43,10 +43,15 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except FlowfitError as error:
             message, status = str(error), error.status
-        except OSError as error:
-            if error.errno == errno.EPIPE:
+        except BaseException as error:
+            # A panic in polars is no Exception.
+            if is_out_of_memory(error):
+                message = str(out_of_memory(f"`{ctx.invoked_subcommand}`"))
+            elif isinstance(error, OSError) and error.errno != errno.EPIPE:
+                message = describe(error)
+            else:
                 raise
-            message, status = describe(error), FAILED
+            status = FAILED
         click.echo(f"flowfit: {message}", err=True)
         raise click.exceptions.Exit(status)
 

@@ -345,7 +345,7 @@ def _write_pages(examined: "Examination", flows: "pl.DataFrame", path: Path) -> 
     large = {name: scan(extracted.files_of, name) for name in ("events", "exchanges")}
     large["rounds"] = replace(findings, tables=tables).later_rounds(extracted.files_of)
     with building.creating(extracted.folder / "pages.duckdb") as (database, scratch):
-        catalog.create_all(database)
+        catalog.create_all(database, with_comments=False)
         catalog.insert(database, tables | {"meta": catalog.meta(Config().as_json())})
         for name, rows in large.items():
             store.only(rows, name, ids).sink_parquet(file := files.table_file(scratch, name))

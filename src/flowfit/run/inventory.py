@@ -89,7 +89,7 @@ class Inventory:
         from flowfit.analysis.store import Tables
 
         parts = _parts(self.extracted) | _parts([*self.latest_fitted, *self._derived, *more])
-        parts["inputs"] += [files.table_file(folder, "inputs") for folder in self.parsed]
+        parts["inputs"] += _parts(self.parsed)["inputs"]
         return Tables(parts, self.unused, layout.CHOSEN if self.has_choice else None)
 
     def flow_tables(self) -> "Tables":

@@ -1,6 +1,7 @@
 """`python -m flowfit.run.launcher ARGUMENT...` is Snakemake, which ends with its caller."""
 
 import sys
+import threading
 
 from flowfit.base import startup
 from flowfit.run import parent_process
@@ -10,4 +11,10 @@ if __name__ == "__main__":
     parent_process.follow()
     from snakemake import cli
 
-    cli.main(sys.argv[1:])
+    try:
+        cli.main(sys.argv[1:])
+    finally:
+        # Its scheduler leaves a timer of a second behind, which Python would wait for.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()

@@ -13,7 +13,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from flowfit.base import files, paths, signals
-from flowfit.base.errors import WRONG_CALL, FlowfitError, UsageError
+from flowfit.base.errors import (
+    WRONG_CALL,
+    FlowfitError,
+    UsageError,
+    is_out_of_memory,
+    out_of_memory,
+)
 from flowfit.base.progress import progress_bar
 from flowfit.run import layout, parent_process, slurm
 from flowfit.run.events import RunState
@@ -147,19 +153,25 @@ def _failure(results: Path, status: int, state: RunState) -> FlowfitError:
     see = f"see {results / layout.WORKFLOW_LOG}"
     if state.failed_jobs:
         rule, logs = state.failed_jobs[0]
-        said = "".join(_last_line(results / log) for log in logs[:1])
-        cause = said or "it gave no message, so it was probably killed, as for lack of memory"
-        return FlowfitError(f"the step {rule} failed: {cause}; {see}")
+        said = "".join(_text(results / log) for log in logs[:1])
+        if not said:
+            return out_of_memory(f"the step {rule} ended with no message, so it probably")
+        if is_out_of_memory(said):
+            return out_of_memory(f"the step {rule}")
+        return FlowfitError(f"the step {rule} failed: {_last_line(said)}; {see}")
     if state.errors:
         kind, message = state.errors[0]
         cause = " ".join(message.split())
         if kind == "MissingRuleException":
             return UsageError(f"Snakemake has no such target: {cause}")
         return FlowfitError(f"Snakemake failed: {cause}")
-    said = _last_line(results / layout.WORKFLOW_LOG)
+    said = _last_line(_text(results / layout.WORKFLOW_LOG))
     return FlowfitError(f"the workflow failed: {said}; {see}" if said else "the workflow failed")
 
 
-def _last_line(log: Path) -> str:
-    text = log.read_text(encoding="utf-8", errors="replace") if log.is_file() else ""
-    return text.strip().rpartition("\n")[2]
+def _text(log: Path) -> str:
+    return log.read_text(encoding="utf-8", errors="replace").strip() if log.is_file() else ""
+
+
+def _last_line(text: str) -> str:
+    return text.rpartition("\n")[2]

@@ -7,15 +7,8 @@ it needs: start-up is most of its cost, and an edit to anything that it imports 
 import json
 from typing import Any
 
-from flowfit.base import files, startup
-from flowfit.run import layout, parent_process
-
-
-def begin() -> None:
-    """First in each of a job's processes."""
-    parent_process.follow()
-    startup.shorten()
-    startup.keep_sums_exact()
+from flowfit.base import files
+from flowfit.run import layout
 
 
 def saved_config() -> dict[str, Any]:

@@ -1,16 +1,10 @@
-"""Diagnoses each connection of a bundle, and fits the models to its flows.
-
-Python runs on one core, so a job with more has a process for each, which take the parts in turn.
-"""
+"""Diagnoses each connection of a bundle, and fits the models to its flows."""
 
 import json
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from flowfit.base import files
-from flowfit.run import layout
-from flowfit.run.steps import begin
+from flowfit.run import layout, processes
 
 #: Another process pays for its start with so much more in the bundle's table of intervals.
 _BYTES_A_PROCESS = 1 << 20
@@ -23,15 +17,8 @@ def main(key: str, bulk_min_bytes: str, threads: str = "1") -> None:
 def fit(key: str, bulk_min_bytes: int, folder: Path, threads: int) -> None:
     size = files.table_file(layout.CAPTURES / key, "intervals").stat().st_size
     count = min(threads, 1 + size // _BYTES_A_PROCESS)
-    own, *others = ((key, bulk_min_bytes, folder, turn, count) for turn in range(count))
-    if others:
-        with ProcessPoolExecutor(len(others), multiprocessing.get_context("spawn"), begin) as pool:
-            helpers = [pool.submit(_fit_parts, *each) for each in others]
-            _fit_parts(*own)
-            for helper in helpers:
-                helper.result()
-    else:
-        _fit_parts(*own)
+    calls = [(key, bulk_min_bytes, folder, turn, count) for turn in range(count)]
+    processes.spawned(_fit_parts, calls, count)
     digest = json.loads(layout.JOINED_DIGESTS.read_bytes())[key]
     files.write_text(folder / layout.FITTED_DIGEST, digest)
 

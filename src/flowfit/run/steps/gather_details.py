@@ -6,6 +6,7 @@ the numbers that were extracted.
 
 import json
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import polars as pl
@@ -50,18 +51,21 @@ def main(slowest: str, flow_ids: str) -> None:
         listed = members[archive.name]
         yield [listed[name].stored for name in names if name in listed]
 
-    wanted = [*json.loads(flow_ids), *_worth_a_page(tables, int(slowest))]
-    flows = sketches.chosen(tables.scan("flows"), tables.scan("time_spent"), wanted)
-    unsorted = set(tables.read("captures").filter("sorted_by_time")["capture"])
-    with ExitStack() as copies:
+    # An object in S3 has no copy here, and is not fetched again only to be hashed.
+    at_hand = [(name, file) for name in used["path"] if not (file := holder(name)).url]
+    with ThreadPoolExecutor(1) as meanwhile, ExitStack() as copies:
+        digests = meanwhile.submit(list, _digests(at_hand))
+        wanted = [*json.loads(flow_ids), *_worth_a_page(tables, int(slowest))]
+        flows = sketches.chosen(tables.scan("flows"), tables.scan("time_spent"), wanted)
+        unsorted = set(tables.read("captures").filter("sorted_by_time")["capture"])
         segments = sketches.segments(flows, tables.scan("events"), files_of, unsorted)
     changed = {name for name, series in read_again.items() if any(f.has_changed() for f in series)}
     whole = [flow["flow_id"] for flow in flows if flow["capture"] not in changed]
     segments = segments.filter(pl.col("flow_id").is_in(whole))
     store.write(segments, files.table_file(layout.DETAILS, "segments"))
-    # An object in S3 has no copy here, and is not fetched again only to be hashed.
-    digests = _digests((name, file) for name in used["path"] if not (file := holder(name)).url)
-    store.write(store.frame("digests", digests), files.table_file(layout.DETAILS, "digests"))
+    store.write(
+        store.frame("digests", digests.result()), files.table_file(layout.DETAILS, "digests")
+    )
 
 
 def _worth_a_page(tables: store.Tables, slowest: int) -> list[int]:
@@ -73,7 +77,10 @@ def _worth_a_page(tables: store.Tables, slowest: int) -> list[int]:
         ),
         "time_spent": tables.scan("time_spent").select("connection_id", "cause", "duration_s"),
     }
-    with files.scratch_beside(layout.DETAILS) as scratch, catalog.empty_database() as database:
+    with (
+        files.scratch_beside(layout.DETAILS) as scratch,
+        catalog.empty_database(with_comments=False) as database,
+    ):
         results.keep_to_a_jobs_share(database, scratch)
         catalog.insert(database, {name: rows.collect() for name, rows in needed.items()})
         return [each for (each,) in database.execute(attention.FLOW_IDS, [slowest]).fetchall()]

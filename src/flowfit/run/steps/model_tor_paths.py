@@ -12,12 +12,12 @@ from flowfit.workflow.settings.tor import Tor
 _CONSENSUS_BYTES = 20e6
 
 
-def main() -> None:
+def main(threads: str = "1") -> None:
     def advance(done: int, total: int) -> None:
         report_progress("tor", done * _CONSENSUS_BYTES, total * _CONSENSUS_BYTES)
 
     made = tables.tables(
-        Inventory.load().parsed, Tor.model_validate(saved_config()["tor"]), advance
+        Inventory.load().parsed, Tor.model_validate(saved_config()["tor"]), advance, int(threads)
     )
     for part, (name, rows) in enumerate(made):
         store.write(rows, files.table_file(layout.TOR_TABLES / f"{part:06}", name))
