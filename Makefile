@@ -43,7 +43,6 @@ benchmarks: setup
 	.venv/bin/python benchmarks/simulator_speed.py
 	.venv/bin/python benchmarks/simulated_accuracy.py
 	.venv/bin/python benchmarks/recovery.py 2
-	.venv/bin/python benchmarks/fitting_cost.py
 	.venv/bin/python benchmarks/short_flows.py
 	.venv/bin/python benchmarks/algorithm.py 377
 	.venv/bin/python benchmarks/lab_speed.py

@@ -11,6 +11,7 @@ from flowfit.analysis import BULK_MIN_BYTES, MOST_SHOWN, findings, joined, parts
 from flowfit.analysis.diagnosis.flow import INITIAL_WINDOW_BYTES
 from flowfit.analysis.extraction import Extracted
 from flowfit.analysis.findings import Depth, Findings
+from flowfit.analysis.fitting import is_bulk
 from flowfit.analysis.measured import CONNECTION, FLOW, connection_of, scan
 
 if TYPE_CHECKING:
@@ -20,10 +21,7 @@ if TYPE_CHECKING:
 MOST_DIAGNOSED = 500
 #: Of more, so many are drawn. That gives each cause's share to within ten points.
 DRAWN = 100
-_LISTED = [
-    *(FLOW, CONNECTION, "capture", "src_ip", "src_port", "dst_ip", "dst_port", "first_time_ns"),
-    *("last_time_ns", "unique_bytes", "transfer_id", "is_primary"),
-]
+_LISTED = [FLOW, CONNECTION, "unique_bytes", "transfer_id", "is_primary"]
 
 
 @dataclass(frozen=True)
@@ -38,18 +36,24 @@ class Listing:
 
     @classmethod
     def read(cls, extracted: Extracted, traffic: "Traffic | None") -> "Listing":
-        is_bulk = (col("unique_bytes") >= BULK_MIN_BYTES) & col("obstacle").is_null()
-        folder, files_of = extracted.join(), extracted.files_of
-        flows = scan(files_of, "flows").select(*_LISTED, is_bulk=is_bulk).collect()
-        flows = joined.with_transfers(flows, folder)
-        tables = {
-            name: scan(files_of, name).collect() for name in (*findings.OF_FILES, "connections")
-        }
+        folder, names = extracted.join(), ("flows", "connections", *findings.OF_FILES)
+        tables = {name: scan(extracted.files_of, name) for name in names}
+        tables["flows"] = joined.with_transfers(tables["flows"], folder)
         if traffic:
-            chosen = traffic.connection_ids(flows.lazy(), tables["captures"].lazy())
-            flows = store.only(flows, "flows", chosen)
-            tables["connections"] = store.only(tables["connections"], "connections", chosen)
-        return cls(extracted, folder, flows, tables)
+            chosen = traffic.connection_ids(tables["flows"], tables["captures"])
+            tables = {name: store.only(rows, name, chosen) for name, rows in tables.items()}
+        flows = tables.pop("flows").select(*_LISTED, is_bulk=is_bulk(BULK_MIN_BYTES)).collect()
+        return cls(
+            extracted, folder, flows, {name: rows.collect() for name, rows in tables.items()}
+        )
+
+    def named(self, name: str) -> pl.DataFrame:
+        """Those `with_data` that have this `flow_id`, port or `address:port`."""
+        names = [col(FLOW), col("src_port"), col("dst_port")]
+        names += [pl.format("{}:{}", f"{end}_ip", f"{end}_port") for end in ("src", "dst")]
+        is_named = pl.any_horizontal(each.cast(pl.String) == name for each in names)
+        found = scan(self.extracted.files_of, "flows").filter(is_named).select(FLOW)
+        return self.with_data.join(found.collect(engine="streaming"), on=FLOW, how="semi")
 
     @property
     def with_data(self) -> pl.DataFrame:
@@ -60,7 +64,9 @@ class Listing:
     def counted(self) -> pl.DataFrame:
         """The rows of `connections` for the primary view of each transfer."""
         copies = self.flows.filter(~col("is_primary"))
-        return self.tables["connections"].join(copies, on=CONNECTION, how="anti")
+        return self.tables["connections"].filter(
+            ~col(CONNECTION).is_in(copies[CONNECTION].implode())
+        )
 
 
 @dataclass(frozen=True)
@@ -131,13 +137,16 @@ def _longest(listing: Listing, connection_ids: pl.Series) -> pl.Series:
 
 def _alike_together(listing: Listing) -> pl.DataFrame:
     """The connections that the overview covers, by their servers and their rates."""
-    sizes = listing.flows.group_by(CONNECTION).agg(col("unique_bytes").sum())
+    sizes = listing.flows.lazy().group_by(CONNECTION).agg(col("unique_bytes").sum())
     rate = (col("unique_bytes") / col("duration_s")).log(2).round()
     return (
-        listing.counted.filter(col("exchanges") > 0)
+        listing.counted.lazy()
+        .filter(col("exchanges") > 0)
         .select(CONNECTION, "server_ip", "server_port", "duration_s")
         .join(sizes, on=CONNECTION)
         .sort("server_port", "server_ip", rate, "duration_s", CONNECTION)
+        .select(CONNECTION, "duration_s")
+        .collect()
     )
 
 

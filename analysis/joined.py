@@ -19,14 +19,11 @@ _VIEWPOINTS = {
 }
 
 
-def with_transfers(flows: pl.DataFrame, folder: Path) -> pl.DataFrame:
-    """Some columns of `flows`, with `transfer_id` and `is_primary` as all views show them."""
-    known = pl.read_parquet(
-        files.table_file(folder, "viewpoints"),
-        columns=[FLOW, "transfer_id", "is_primary"],
-        glob=False,
-    )
-    return flows.update(known, on=FLOW, maintain_order="left") if len(known) else flows
+def with_transfers(flows: pl.LazyFrame, folder: Path) -> pl.LazyFrame:
+    """Rows of `flows`, with `transfer_id` and `is_primary` as all views show them."""
+    columns = [FLOW, "transfer_id", "is_primary"]
+    known = pl.read_parquet(files.table_file(folder, "viewpoints"), columns=columns, glob=False)
+    return flows.update(known.lazy(), on=FLOW, maintain_order="left") if len(known) else flows
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,25 @@
 It needs GNU time and 9 GB of disk. The traffic is synthetic. With no argument, all parts run.
 """
 
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
 import polars as pl
+import psutil
 import synthetic_traffic as traffic
-from speed import Cost, measure
+from speed import FLOWFIT, Cost, measure
 
 from flowfit.run import layout
 from flowfit.run.inventory import Inventory
 
-FLOWFIT = (sys.executable, "-m", "flowfit")
 STREAMS = [
     ("transfers", 10**7),
     ("transfers", 10**8),
@@ -31,8 +35,14 @@ STREAMS = [
     ("syns", 3 * 10**6),
     ("holes", 2 * 10**6),
     ("holes", 10**7),
+    ("chatty", 8 * 10**6),
+    ("idle", 8 * 10**6),
+    ("idle", 32 * 10**6),
 ]
-WORKFLOWS = [("long", 10**7), ("long", 10**8), ("short", 9 * 10**6), ("syns", 10**6)]
+WORKFLOWS = [
+    *(("long", 10**8), ("transfers", 10**7), ("short", 9 * 10**6), ("syns", 10**6)),
+    *(("chatty", 2 * 10**6), ("chatty", 8 * 10**6), ("idle", 8 * 10**6)),
+]
 JOINED = [("long", 10**7), ("transfers", 10**7), ("medium", 10**7), ("short", 9 * 10**6)]
 FILES = 10_000
 
@@ -58,13 +68,44 @@ def streams(scratch: Path) -> None:
         print(f"| {sizes} | {times} | {cost.peak_mb:.0f} MB |", flush=True)
 
 
+def watched(*command: str | Path) -> tuple[float, Counter[str]]:
+    """Its time, and for each step the most that one job's processes held together, in MB."""
+    start, peaks_mb, step = time.monotonic(), Counter[str](), "flowfit.run.steps"
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            with suppress(psutil.Error):
+                for job in run.children(recursive=True):
+                    if step in (words := job.cmdline()):
+                        held = sum(
+                            each.memory_info().rss for each in (job, *job.children(recursive=True))
+                        )
+                        peaks_mb |= {words[words.index(step) + 3]: held // 10**6}
+            time.sleep(0.05)
+    assert run.returncode == 0
+    return time.monotonic() - start, peaks_mb
+
+
 def workflow(scratch: Path) -> None:
-    print("| Shape | Packets | Clock | CPU time | Largest process |\n|" + "---|" * 5)
+    """`analyze` makes the report too. A job's memory is set against what its rule declared."""
+    print(
+        "| Shape | Packets | `explain` | `analyze` | Largest job | Nearest to its rule's memory |"
+    )
+    print("|---" * 6 + "|")
     for shape, count in WORKFLOWS:
         with (capture := scratch / "large.pcap").open("wb") as file:
             subprocess.run(generator(shape, count), stdout=file, check=True)
-        cost = measure(*FLOWFIT, "analyze", capture, "--no-report", "-o", scratch / shape)
-        print(f"| {shape} | {count:,} | {cells(cost)} |", flush=True)
+        explain, results = measure(*FLOWFIT, "explain", capture), scratch / "results"
+        wall_s, peaks_mb = watched(*FLOWFIT, "analyze", capture, "-o", results)
+        log = (results / layout.WORKFLOW_LOG).read_text()
+        declared_mb = dict(re.findall(r"rule (\w+):\n(?: .*\n)*? +resources:.* mem_mb=(\d+)", log))
+        share, nearest = max(
+            (used / int(declared_mb[step]), step) for step, used in peaks_mb.items()
+        )
+        ((largest, most_mb),) = peaks_mb.most_common(1)
+        times = f"{explain.wall_s:.1f} s, {explain.peak_mb:,.0f} MB | {wall_s:.0f} s"
+        jobs = f"`{largest}`, {most_mb:,} MB | `{nearest}`, {share:.0%}"
+        print(f"| {shape} | {count:,} | {times} | {jobs} |", flush=True)
+        shutil.rmtree(results)
 
 
 def files(scratch: Path) -> None:
@@ -101,7 +142,7 @@ def joining(scratch: Path) -> None:
         step = (sys.executable, "-m", "flowfit.run.steps", results, scratch / "log")
         keys = list(Inventory.load(results).captures)
         runs = [
-            ([measure(*step, "extract_capture", key, "False", "False") for key in keys],
+            ([measure(*step, "extract_capture", key, "False", "False", "2") for key in keys],
              measure(*step, "join_captures", "False"))
             for _ in range(3)
         ]  # fmt: skip

@@ -1,24 +1,28 @@
-"""The time and memory of `flowfit extract`, as ratios to tcptrace's in the same run.
+"""The time and memory of the commands that people wait for, as ratios to peers in the same run.
 
     uv run python benchmarks/speed.py [PACKETS]
 
-It needs tcptrace and GNU time. The capture interleaves copies of the IPv4 recordings, each copy
-on a port of its own, so that thousands of connections are open at once.
+It needs tcptrace, tshark, zstd and GNU time. The capture interleaves copies of the IPv4 recordings,
+each copy on a port of its own, so that thousands of connections are open at once.
 """
 
 import lzma
+import os
 import shutil
 import statistics
 import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
 RECORDINGS = Path(__file__).with_name("recordings")
-PAIRS = 7
+PAIRS = 5
+FLOWFIT = (sys.executable, "-m", "flowfit")
+#: Together they have 1 MB.
+SMALL = [RECORDINGS / run / "sender.pcap.xz" for run in ("cubic-queue", "reno-loss")]
 ETHERNET = bytes.fromhex("020000000002 020000000001 0800")
 RECEIVER_PORT = (5001).to_bytes(2)
 
@@ -65,21 +69,63 @@ def measure(*command: str | Path, stdin: IO[bytes] | None = None) -> Cost:
     return Cost(wall_s, user_s + system_s, peak_kb / 1024)
 
 
+def compare(
+    title: str, ours: Sequence[str | Path], peer: Sequence[str | Path], results: Path
+) -> None:
+    """Each run starts with no `results`."""
+
+    def afresh(command: Sequence[str | Path]) -> Cost:
+        shutil.rmtree(results, ignore_errors=True)
+        return measure(*command)
+
+    pairs = [(afresh(ours), afresh(peer)) for _ in range(PAIRS)]
+    own, other = (
+        Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*pairs, strict=True)
+    )
+    by_clock, by_cpu = ([theirs[at] / mine[at] for mine, theirs in pairs] for at in (0, 1))
+    spread = f"{statistics.median(by_clock):.2f} ({min(by_clock):.2f} to {max(by_clock):.2f})"
+    times = f"{own.wall_s:.2f} s | {other.wall_s:.2f} s"
+    print(
+        f"| {title} | {times} | {spread} | {statistics.median(by_cpu):.2f} | {own.peak_mb:.0f} MB "
+        "|",
+        flush=True,
+    )
+
+
 def main() -> None:
-    if not (shutil.which("tcptrace") and shutil.which("time")):
-        sys.exit("this benchmark needs tcptrace and GNU time")
+    if not all(map(shutil.which, ("tcptrace", "tshark", "editcap", "zstd", "time"))):
+        sys.exit("this benchmark needs tcptrace, tshark, zstd and GNU time")
     with tempfile.TemporaryDirectory() as scratch:
-        capture = Path(scratch) / "large.pcap"
-        count = write_capture(capture, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000)
-        ours = (sys.executable, "-m", "flowfit", "extract", capture, "-o", scratch)
-        pairs = [(measure(*ours), measure("tcptrace", "-nlrW", capture)) for _ in range(PAIRS)]
-    print(f"{count:,} packets, medians of {PAIRS} pairs\n")
-    print("| | flowfit | tcptrace | tcptrace over flowfit (range) |\n|---|---|---|---|")
-    for index, name in enumerate(("Wall time, s", "CPU time, s", "Peak memory, MB")):
-        own, peer = (statistics.median(pair[side][index] for pair in pairs) for side in (0, 1))
-        ratios = [theirs[index] / mine[index] for mine, theirs in pairs]
-        spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"| {name} | {own:.3g} | {peer:.3g} | {spread} |")
+        large, small, results = (
+            Path(scratch, name) for name in ("large.pcap", "small.pcap", "results")
+        )
+        count = write_capture(large, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000)
+        first, second = (lzma.decompress(path.read_bytes()) for path in SMALL)
+        small.write_bytes(first + second[24:])
+        gzip, zstd, pcapng = (f"{large}{end}" for end in (".gz", ".zst", "ng"))
+        for making in (("gzip", "-k", large), ("zstd", "-q", large), ("editcap", large, pcapng)):
+            subprocess.run(list(map(str, making)), check=True)
+        os.sync()
+        extract, analyze = ((*FLOWFIT, name, "-o", results) for name in ("extract", "analyze"))
+        tcptrace, bare = ("tcptrace", "-nlrW"), (*analyze, large, "--no-report")
+        print(f"{count:,} packets, and {small.stat().st_size:,} bytes; medians of {PAIRS} pairs\n")
+        print("| | flowfit | Peer | Peer over flowfit (range) | In CPU time | Largest process |")
+        print("|---" * 6 + "|")
+        for title, ours, peer in (
+            ("`extract`", (*extract, large), (*tcptrace, large)),
+            ("`extract` of pcapng", (*extract, pcapng), (*tcptrace, large)),
+            ("`extract` of gzip", (*extract, gzip), (*tcptrace, gzip)),
+            ("`extract` of zstd", (*extract, zstd), (*tcptrace, large)),
+            ("`explain`", (*FLOWFIT, "explain", large), (*tcptrace, large)),
+            ("`analyze --no-report`", bare, (*tcptrace, large)),
+            ("`analyze`, against the same with no report", (*analyze, large), bare),
+            (
+                "`explain` of 1 MB",
+                (*FLOWFIT, "explain", small),
+                ("tshark", "-qz", "conv,tcp", "-r", small),
+            ),
+        ):
+            compare(title, ours, peer, results)
 
 
 if __name__ == "__main__":

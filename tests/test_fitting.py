@@ -15,7 +15,7 @@ from scipy import stats
 
 from flowfit import _engine
 from flowfit.analysis import findings
-from flowfit.analysis.fitting import intervals, profile
+from flowfit.analysis.fitting import history, intervals, profile, sender
 from flowfit.analysis.measured import Measured
 from flowfit.base import files
 from flowfit.collectors.scenario import Scenario
@@ -255,12 +255,29 @@ def test_no_gap_or_absurd_value_in_the_tables_stops_the_fitting(measured, value)
     assert found["predictions"]["flow_id"].n_unique() == len(copies)
 
 
-def test_fitting_in_parts_gives_the_same_tables(files_of, recorded):
-    parts = [findings.examine(part).tables for part in Measured.in_parts(files_of, 1000)]
-    assert len(parts) > 1
+def test_a_flow_s_findings_do_not_depend_on_the_flows_that_are_fitted_with_it(files_of, recorded):
+    ids = recorded["flows"]["connection_id"].unique().sort()
+    parts = [findings.examine(Measured.read(files_of, ids[turn::3])).tables for turn in range(3)]
     for name, whole in recorded.items():
         joined = pl.concat(part[name] for part in parts)
         assert_frame_equal(joined, whole, check_row_order=False)
+
+
+def test_a_reduction_in_a_flow_s_last_round_does_not_count_for_the_next_flow(measured):
+    rounds = history.rounds_of(measured)
+    cuts = history.cuts_of(measured, rounds)
+    flows = measured.flows.filter(pl.col("unique_bytes") > 0)
+    lasts = rounds.group_by("flow_id").agg(pl.col("row").max())
+    final = cuts.unique("flow_id", keep="last").drop("row").join(lasts, on="flow_id")
+    final = final.with_columns(pl.col("cut") + len(cuts)).select(cuts.columns)
+    before, after = (
+        sender.sawtooth(flows, rounds, each).select("alpha", "alpha_steps")
+        for each in (
+            cuts,
+            pl.concat([cuts, final.with_columns(cause=pl.lit("fast"))]),
+        )
+    )
+    assert_frame_equal(before, after)
 
 
 def test_the_t_quantile_is_scipy_s():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -12,6 +13,7 @@ from duckdb import DuckDBPyConnection
 from flowfit.analysis import store
 from flowfit.analysis.schema import TABLES, Table, views
 from flowfit.analysis.schema.columns import View
+from flowfit.base import files
 from flowfit.base.results import OFFLINE, SCHEMA_VERSION
 
 _PASSING = "flowfit_frame"
@@ -48,6 +50,13 @@ def insert(connection: DuckDBPyConnection, tables: Mapping[str, Any]) -> None:
     for name, rows in tables.items():
         with reading(connection, rows) as source:
             connection.execute(f"insert into {name} by name from {source}")
+
+
+def pour(connection: DuckDBPyConnection, tables: Mapping[str, pl.LazyFrame], scratch: Path) -> None:
+    """As `insert`, by way of files in a folder, for more rows than the memory should hold."""
+    for name, rows in tables.items():
+        store.write(rows, file := files.table_file(scratch, name))
+        connection.execute(f"insert into {name} by name from read_parquet(?)", [str(file)])
 
 
 @contextmanager

@@ -38,12 +38,17 @@ class History(NamedTuple):
         return cls(rounds, cuts, elements.losses(joined, measured.flows, measured.losses))
 
 
+def is_bulk(bulk_min_bytes: int) -> pl.Expr:
+    """Of a row of `flows`."""
+    return (col("unique_bytes") >= bulk_min_bytes) & col("obstacle").is_null()
+
+
 def of_senders(
     measured: Measured, course: History, bulk_min_bytes: int, joined: Joined
 ) -> pl.DataFrame:
     """The flows with data, and the fits that need no diagnosis: sender, loss and mix."""
     flows = measured.flows.filter(col("unique_bytes") > 0).with_columns(
-        is_bulk=(col("unique_bytes") >= bulk_min_bytes) & col("obstacle").is_null(),
+        is_bulk=is_bulk(bulk_min_bytes),
         rtt_s=pl.coalesce("rtt_median_s", "rtt_min_s"),
     )
     flows = sender.sawtooth(flows, course.rounds, course.cuts)

@@ -34,7 +34,16 @@ _DECLARED: list[tuple[str, str, Sequence[Any]]] = [
 ENGINE_TABLES = {name for name, _, _ in _engine.table_definitions()}
 LEG_TABLES = [name for name, _, _ in _LEGS]
 #: Those that are written only for joining and for the diagnosis. No database has them.
-EVIDENCE_TABLES = ("intervals", "waits", "stalls", "holes", "spacings", "landmarks", "viewpoints")
+EVIDENCE_TABLES = (
+    "intervals",
+    "phases",
+    "waits",
+    "stalls",
+    "holes",
+    "spacings",
+    "landmarks",
+    "viewpoints",
+)
 
 
 def _columns(table: str, declared: Sequence[Any]) -> list[Column]:

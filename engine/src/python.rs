@@ -129,6 +129,11 @@ fn table_in(path: PathBuf) -> Option<String> {
 }
 
 #[pyfunction]
+fn rows_in(path: PathBuf) -> Option<i64> {
+    tables::parquet::rows_in(&path)
+}
+
+#[pyfunction]
 fn is_capture(head: &[u8]) -> bool {
     capture::is_capture(head)
 }
@@ -167,8 +172,8 @@ impl Decompressed {
 mod _engine {
     #[pymodule_export]
     use super::{
-        Decompressed, explain_foreign, extract, first_time_ns, is_capture, table_definitions,
-        table_in,
+        Decompressed, explain_foreign, extract, first_time_ns, is_capture, rows_in,
+        table_definitions, table_in,
     };
     #[pymodule_export]
     use crate::capture::python::{archive_kind, list_archive};

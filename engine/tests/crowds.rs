@@ -79,3 +79,48 @@ fn segments_that_are_filed_together_find_a_connection_that_one_of_them_opened() 
     frames.sort();
     assert_eq!(frames, [[1, 3], [2, 6], [4, 5]]);
 }
+
+#[test]
+fn in_a_throng_segments_wait_on_the_disk_and_come_back_whole_and_in_order() {
+    const CLIENTS: u32 = 17_000;
+    let segment = |client: u32, turn: u32| {
+        let (frame, seq) = (i64::from(turn * CLIENTS + client), Seq(turn));
+        Segment {
+            time: frame,
+            frame,
+            seq,
+            flags: ACK,
+            len: 1,
+            ttl: turn as u8,
+            ..Segment::default()
+        }
+    };
+    // The first is busy, and is handed on before the end.
+    let turns = |client: u32| if client == 0 { 5000 } else { 30 + client % 20 };
+    let (mut connections, mut found) =
+        (Connections::new("test"), vec![Vec::new(); CLIENTS as usize]);
+    let mut take = |connections: &mut Connections| {
+        let batches = std::mem::take(&mut connections.ready).into_iter().flat_map(|g| g.batches);
+        let mut handed = 0;
+        for batch in batches {
+            handed += batch.segments.len();
+            found[batch.identity.endpoints.src_bits as usize].extend(batch.segments);
+        }
+        handed
+    };
+    for turn in 0..turns(0) {
+        for client in (0..if turn < 50 { CLIENTS } else { 1 }).filter(|&c| turn < turns(c)) {
+            let ends = Endpoints { src_bits: client.into(), dst_port: 80, ..Endpoints::default() };
+            connections.add(&ends, &segment(client, turn));
+        }
+    }
+    assert!((4096..5000).contains(&take(&mut connections)));
+    while connections.end_some() {
+        take(&mut connections);
+    }
+    take(&mut connections);
+    connections.finish().unwrap();
+    for (client, segments) in (0..).zip(found) {
+        assert!(segments.into_iter().eq((0..turns(client)).map(|turn| segment(client, turn))));
+    }
+}

@@ -12,7 +12,7 @@ rule gather_details:
         layout.LOGS / "gather_details.log",
     threads: 2
     resources:
-        mem_mb=2000,
+        mem_mb=planned.memory_mb(1500, flow_bytes=200),
     params:
         slowest=settings.report.detailed_flows,
         flow_ids=str(settings.report.flow_ids),

@@ -12,7 +12,7 @@ rule extract_capture:
         layout.LOGS / "extract_capture/{key}.log",
     threads: lambda wildcards: inventory.captures[wildcards.key]
     resources:
-        mem_mb=1000,
+        mem_mb=1500,
     params:
         packets=settings.packets,
         rotated=settings.rotated,

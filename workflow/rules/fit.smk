@@ -12,7 +12,7 @@ rule fit_flows:
         layout.LOGS / "fit_flows/{key}.log",
     threads: lambda wildcards: inventory.captures[wildcards.key]
     resources:
-        mem_mb=lambda wildcards, threads: 1000 * threads,
+        mem_mb=planned.memory_mb(0, thread_mb=1000, flow_bytes=300),
     params:
         bulk_min_bytes=settings.models.bulk_min_bytes,
         code=code_version.of_steps("fit_flows"),
@@ -30,7 +30,7 @@ rule refit_flows:
         layout.LOGS / "refit_flows.log",
     threads: max(inventory.captures.values(), default=1)
     resources:
-        mem_mb=lambda wildcards, threads: 1000 * threads,
+        mem_mb=planned.memory_mb(0, thread_mb=1000, flow_bytes=300),
     params:
         bulk_min_bytes=settings.models.bulk_min_bytes,
         code=code_version.of_steps("refit_flows"),
@@ -48,7 +48,7 @@ rule choose_traffic:
         layout.LOGS / "choose_traffic.log",
     threads: 1
     resources:
-        mem_mb=2000,
+        mem_mb=planned.memory_mb(1000, flow_bytes=500),
     params:
         traffic=version_of(settings.traffic),
         code=code_version.of_steps("choose_traffic"),
@@ -65,7 +65,7 @@ rule fit_own_models:
         layout.LOGS / "fit_own_models.log",
     threads: 1
     resources:
-        mem_mb=2000,
+        mem_mb=planned.memory_mb(2000, flow_bytes=1000),
     params:
         models=code_version.of_own_models(settings.models.own),
         code=code_version.of_steps("fit_own_models"),
@@ -83,7 +83,7 @@ rule compare_groups:
         layout.LOGS / "compare_groups.log",
     threads: 1
     resources:
-        mem_mb=2000,
+        mem_mb=planned.memory_mb(2000, flow_bytes=500),
     params:
         compare=version_of(settings.compare),
         code=code_version.of_steps("compare_groups"),

@@ -11,7 +11,7 @@ rule join_captures:
         layout.LOGS / "join_captures.log",
     threads: 2
     resources:
-        mem_mb=4000,
+        mem_mb=planned.memory_mb(2000, flow_bytes=800),
     params:
         rotated=settings.rotated,
         code=code_version.of_steps("join_captures"),

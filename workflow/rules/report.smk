@@ -12,7 +12,7 @@ rule compose_report:
         layout.LOGS / "compose_report.log",
     threads: 4
     resources:
-        mem_mb=lambda wildcards, threads: 1500 + 250 * threads,
+        mem_mb=planned.memory_mb(1000, thread_mb=300),
     params:
         style=code_version.of_files(settings.figures.files),
         code=code_version.of_steps("compose_report"),

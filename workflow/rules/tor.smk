@@ -45,7 +45,7 @@ rule read_tor_file:
     # Several bundles are read side by side as it is.
     threads: lambda wildcards: 4 if wildcards.key == "tor.fetch" or not inventory.tor[1:] else 1
     resources:
-        mem_mb=lambda wildcards, threads: 1000 + 1000 * threads,
+        mem_mb=planned.memory_mb(1000, thread_mb=1000),
     params:
         code=code_version.of_steps("read_tor_file"),
     shell:

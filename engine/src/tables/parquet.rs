@@ -31,6 +31,12 @@ pub fn table_in(path: &Path) -> Option<String> {
     about.created_by()?.starts_with("parquet-rs").then(|| about.schema().name().to_owned())
 }
 
+/// The rows of a Parquet file, if it is one.
+pub fn rows_in(path: &Path) -> Option<i64> {
+    let reader = SerializedFileReader::new(File::open(path).ok()?).ok()?;
+    Some(reader.metadata().file_metadata().num_rows())
+}
+
 pub struct Writer<R> {
     file: SerializedFileWriter<File>,
     temp_file: TempFile,

@@ -168,7 +168,7 @@ def _explain(
 
     captures, chosen, fits, scenario, html, form = asked
     name, is_json = ", ".join(map(files.as_text, captures)), form == "json"
-    flows = _choose(listing.with_data, chosen, name)
+    flows = _choose(listing, chosen, name)
     has_none = flows.is_empty() and (
         is_json or scenario or html or listing.tables["connections"].is_empty()
     )
@@ -218,21 +218,21 @@ def _with_relays(
     return findings
 
 
-def _choose(flows: "pl.DataFrame", chosen: str | None, capture: str) -> "pl.DataFrame":
+def _choose(listing: "Listing", chosen: str | None, capture: str) -> "pl.DataFrame":
     """The largest comes first."""
     import polars as pl
 
-    flows = flows.sort("unique_bytes", "flow_id", descending=True)
     if chosen is None:
-        return flows.filter("is_primary")
-    names = [pl.col("flow_id"), pl.col("src_port"), pl.col("dst_port")]
-    names += [pl.format("{}:{}", f"{end}_ip", f"{end}_port") for end in ("src", "dst")]
-    bare = chosen.replace("[", "").replace("]", "")
-    found = flows.filter(pl.any_horizontal(name.cast(pl.String) == bare for name in names))
-    if found.is_empty():
-        raise UsageError(f"{capture}: no flow with data has the port, end or flow_id `{chosen}`")
-    # Of the views of one transfer, the primary one is enough.
-    return found.filter(pl.col("is_primary") | ~pl.col("is_primary").any().over("transfer_id"))
+        found = listing.with_data.filter("is_primary")
+    else:
+        found = listing.named(chosen.replace("[", "").replace("]", ""))
+        if found.is_empty():
+            raise UsageError(
+                f"{capture}: no flow with data has the port, end or flow_id `{chosen}`"
+            )
+        # Of the views of one transfer, the primary one is enough.
+        found = found.filter(pl.col("is_primary") | ~pl.col("is_primary").any().over("transfer_id"))
+    return found.sort("unique_bytes", "flow_id", descending=True)
 
 
 def _largest(flows: "pl.DataFrame", chosen: str | None) -> "pl.DataFrame":
@@ -347,9 +347,9 @@ def _write_pages(examined: "Examination", flows: "pl.DataFrame", path: Path) -> 
     with building.creating(extracted.folder / "pages.duckdb") as (database, scratch):
         catalog.create_all(database, with_comments=False)
         catalog.insert(database, tables | {"meta": catalog.meta(Config().as_json())})
-        for name, rows in large.items():
-            store.only(rows, name, ids).sink_parquet(file := files.table_file(scratch, name))
-            database.execute(f"insert into {name} by name from read_parquet(?)", [str(file)])
+        catalog.pour(
+            database, {name: store.only(rows, name, ids) for name, rows in large.items()}, scratch
+        )
         flow_ids = shown["flow_id"].to_list()
         catalog.insert(database, {"segments": rereading.segments(database, flow_ids)})
         files.write_text(path, compose.as_html(Source(database), flow_ids))

@@ -69,4 +69,5 @@ def of_files(found: Iterable[Path]) -> str:
 
 @cache
 def _digest(path: Path) -> bytes:
-    return hashlib.blake2b(path.read_bytes()).digest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "blake2b").digest()

@@ -22,7 +22,7 @@ Record = dict[str, list[str]]
 
 _REPORT = (layout.HTML_REPORT, layout.PDF_REPORT, layout.FIGURES)
 _TABLE = rf"(.+/)?({'|'.join([*TABLES, *EVIDENCE_TABLES])}|member_(profiles|fits|losses))\.parquet"
-_PARSED = r"(parsed|shelves)/[^/]+/([^/]+\.parquet|listings\.json)"
+_PARSED = r"(parsed|shelves)/[^/]+/(\d+/)?([^/]+\.parquet|listings\.json)"
 #: The folders that jobs empty, and what flowfit names the files in them.
 _EMPTIED = {
     **dict.fromkeys((layout.CAPTURES, layout.GROUPS, layout.OWN_MODELS, layout.DETAILS), _TABLE),

@@ -164,6 +164,8 @@ def _failure(results: Path, status: int, state: RunState) -> FlowfitError:
         cause = " ".join(message.split())
         if kind == "MissingRuleException":
             return UsageError(f"Snakemake has no such target: {cause}")
+        if is_out_of_memory(cause):
+            return out_of_memory("Snakemake")
         return FlowfitError(f"Snakemake failed: {cause}")
     said = _last_line(_text(results / layout.WORKFLOW_LOG))
     return FlowfitError(f"the workflow failed: {said}; {see}" if said else "the workflow failed")

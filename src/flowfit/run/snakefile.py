@@ -4,12 +4,13 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from flowfit import _engine
 from flowfit.base import files, yaml_files
 from flowfit.base.errors import UsageError
 from flowfit.base.sections import version_of
@@ -49,6 +50,24 @@ class Run:
         """
         folder = shlex.quote(str(self.results))
         return f'"${_PYTHON_VARIABLE}" -P -m flowfit.run.steps {folder} {{log:q}} {arguments}'
+
+    def memory_mb(
+        self, base_mb: int, thread_mb: int = 0, flow_bytes: int = 0
+    ) -> Callable[[Mapping[str, str], int], int]:
+        """A rule's `mem_mb`, with more for each thread and for each flow of its bundle, or of all.
+
+        Snakemake asks again just before it starts a job, and by then the flows are extracted.
+        """
+
+        def declared(wildcards: Mapping[str, str], threads: int) -> int:
+            keys = [key] if (key := wildcards.get("key")) else self.inventory.captures
+            tables = (
+                files.table_file(self.results / layout.CAPTURES / each, "flows") for each in keys
+            )
+            flows = sum(_engine.rows_in(table) or 0 for table in tables) if flow_bytes else 0
+            return base_mb + thread_mb * threads + flow_bytes * flows // 10**6
+
+        return declared
 
     @property
     def targets(self) -> list[Path]:

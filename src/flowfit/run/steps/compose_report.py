@@ -11,7 +11,7 @@ from flowfit.run.steps import saved_config
 _FIGURES_A_PROCESS = 4
 
 
-def main(threads: str = "1") -> None:
+def main(threads: str) -> None:
     def do_all(tasks: Sequence[compose.Task]) -> None:
         processes.forked(tasks, min(int(threads), len(tasks) // _FIGURES_A_PROCESS))
 

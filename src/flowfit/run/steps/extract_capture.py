@@ -6,7 +6,7 @@ from flowfit.run import bundles, layout
 from flowfit.run.steps import report_progress
 
 
-def main(key: str, packets: str, rotated: str, threads: str = "1") -> None:
+def main(key: str, packets: str, rotated: str, threads: str) -> None:
     bundle = bundles.load(layout.manifest(key))
 
     def report(bytes_read: int) -> None:

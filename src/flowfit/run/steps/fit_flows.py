@@ -3,20 +3,21 @@
 import json
 from pathlib import Path
 
+from flowfit import _engine
 from flowfit.base import files
 from flowfit.run import layout, processes
 
-#: Another process pays for its start with so much more in the bundle's table of intervals.
-_BYTES_A_PROCESS = 1 << 20
+#: Another process pays for its start with so many more rows in the bundle's table of intervals.
+_INTERVALS_A_PROCESS = 2000
 
 
-def main(key: str, bulk_min_bytes: str, threads: str = "1") -> None:
+def main(key: str, bulk_min_bytes: str, threads: str) -> None:
     fit(key, int(bulk_min_bytes), layout.FITTED / key, int(threads))
 
 
 def fit(key: str, bulk_min_bytes: int, folder: Path, threads: int) -> None:
-    size = files.table_file(layout.CAPTURES / key, "intervals").stat().st_size
-    count = min(threads, 1 + size // _BYTES_A_PROCESS)
+    intervals = _engine.rows_in(files.table_file(layout.CAPTURES / key, "intervals")) or 0
+    count = min(threads, 1 + intervals // _INTERVALS_A_PROCESS)
     calls = [(key, bulk_min_bytes, folder, turn, count) for turn in range(count)]
     processes.spawned(_fit_parts, calls, count)
     digest = json.loads(layout.JOINED_DIGESTS.read_bytes())[key]

@@ -82,7 +82,7 @@ def _worth_a_page(tables: store.Tables, slowest: int) -> list[int]:
         catalog.empty_database(with_comments=False) as database,
     ):
         results.keep_to_a_jobs_share(database, scratch)
-        catalog.insert(database, {name: rows.collect() for name, rows in needed.items()})
+        catalog.pour(database, needed, scratch)
         return [each for (each,) in database.execute(attention.FLOW_IDS, [slowest]).fetchall()]
 
 

@@ -12,7 +12,7 @@ from flowfit.workflow.settings.tor import Tor
 _CONSENSUS_BYTES = 20e6
 
 
-def main(threads: str = "1") -> None:
+def main(threads: str) -> None:
     def advance(done: int, total: int) -> None:
         report_progress("tor", done * _CONSENSUS_BYTES, total * _CONSENSUS_BYTES)
 

@@ -16,7 +16,7 @@ from flowfit.run.steps import saved_config
 _GROUP_BYTES = 8 << 20
 
 
-def main(key: str, threads: str = "1") -> None:
+def main(key: str, threads: str) -> None:
     inputs, days, gaps = bundles.load(layout.manifest(key)).files, None, []
     if key == "tor.fetch":
         # CollecTor's archives hold whole months.
