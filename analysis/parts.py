@@ -1,8 +1,9 @@
 """Divides the connections of some captures, so that memory does not follow their number.
 
 A connection is judged with the large transfers around it, which may fill its link. So all of a
-*neighbourhood*'s large transfers are read in outline, and one *part* of it at a time in detail. How
-a neighbourhood is divided into parts changes no result.
+*neighbourhood*'s large transfers are read in outline, and one *part* of it at a time in detail. The
+parts follow from the data and not from the number of cores, since a sum's last digit may depend on
+them.
 """
 
 from typing import NamedTuple
@@ -17,8 +18,8 @@ from flowfit.analysis.measured import CONNECTION, FLOW, MOST_OF_A_FLOW, FilesOf,
 NEIGHBOURHOOD_BYTES = PART_BYTES = 250 << 20
 #: What each row costs at the peak of the work on it, from profiles of benchmarks/scale.py.
 _FLOW_BYTES, _ROUND_BYTES, _INTERVAL_BYTES, _EVENT_BYTES = 4000, 700, 700, 200
-#: Fewer large transfers than this are not worth the start of a part, or of a process.
-FEWEST_LARGE = 100
+#: So many large transfers take over a second, of which a part's fixed cost is a quarter.
+LARGE_A_PART = 400
 
 
 class Part(NamedTuple):
@@ -29,26 +30,23 @@ class Part(NamedTuple):
     large_ids: pl.Series | None = None
 
 
-def of(files_of: FilesOf, wanted: pl.Series | None = None, workers: int = 1) -> list[Part]:
-    """Of the `wanted` connections or of all, and enough for so many workers if that pays."""
-    costs, parts = _costs(files_of), []
+def of(files_of: FilesOf, wanted: pl.Series | None = None) -> list[Part]:
+    """Of the `wanted` connections, or of all. There is always one."""
+    costs, parts, is_large = _costs(files_of), [], col("outline") > 0
     numbered = costs.with_columns(place=col("outline").cum_sum() // NEIGHBOURHOOD_BYTES)
     for (place,), around in numbered.group_by("place", maintain_order=True):
         own = around if wanted is None else around.filter(col(CONNECTION).is_in(wanted.implode()))
-        whole, is_large = int(own["detail"].sum()), col("outline") > 0
-        count = -(-whole // PART_BYTES)
-        side_by_side = min(workers, max(count, len(own.filter(is_large)) // FEWEST_LARGE))
-        count += -count % max(1, side_by_side)
+        whole = int(own["detail"].sum())
+        count = max(-(-whole // PART_BYTES), len(own.filter(is_large)) // LARGE_A_PART)
+        if count <= 1 and len(own) == len(costs):
+            return [Part(None)]
         numbers = (col("detail").cum_sum() - col("detail") // 2) * count // whole
         large_ids = around.filter(is_large)[CONNECTION]
         parts += [
             Part(each[CONNECTION], place, large_ids)
             for _, each in own.group_by(numbers, maintain_order=True)
         ]
-    is_all = (
-        len(parts) == 1 and (ids := parts[0].connection_ids) is not None and len(ids) == len(costs)
-    )
-    return parts if parts and not is_all else [Part(None if len(parts) else costs[CONNECTION][:0])]
+    return parts or [Part(costs[CONNECTION].clear())]
 
 
 def _costs(files_of: FilesOf) -> pl.DataFrame:

@@ -44,7 +44,7 @@ def test_slurm_gives_the_tables_of_a_local_run(first, tmp_path, program):
     listing = "squeue --noheader --states all --format '%T %m %k'"
     script = f'SNAKEMAKE_PROFILE=$PWD {RUN} --slurm "$1" && {listing}'
     done = beside("slurm", tmp_path, script, first / "in")
-    assert "COMPLETED 1000M rule_extract_capture" in done.stdout
+    assert "COMPLETED 1500M rule_extract_capture" in done.stdout
     assert "rule_build_database" in done.stdout
     expected = tables(first / "results")
     assert expected["remedies"]

@@ -169,7 +169,16 @@ def test_a_read_only_home_is_no_obstacle_but_to_a_new_key(analyze, tmp_path):
     ("fault", "cause"),
     [
         ("1 / 0", "the step join_captures failed: ZeroDivisionError: division by zero"),
-        ("import os; os.kill(os.getpid(), 9)", "the step join_captures failed: it gave no message"),
+        (
+            "import os; os.kill(os.getpid(), 9)",
+            "join_captures ended with no message, so it probably ran out of memory",
+        ),
+        ("bytearray(1 << 62)", "the step join_captures ran out of memory. Free some"),
+        # As Rust does.
+        (
+            "import os; os.write(2, b'memory allocation of 8 bytes failed\\nnote'); os._exit(134)",
+            "the step join_captures ran out of memory. Free some",
+        ),
     ],
 )
 def test_a_step_that_fails_is_named_with_its_cause(analyze, tmp_path, fault, cause):

@@ -1,9 +1,7 @@
 """Very long flows and very many connections, on any number of cores. The traffic is synthetic."""
 
 import json
-import os
 import re
-import resource
 
 import numpy as np
 import polars as pl
@@ -12,8 +10,9 @@ import synthetic_traffic as traffic
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
-from product import ROOT, call, flowfit, query, tables
+from product import ROOT, call, query
 
+from flowfit import open_results
 from flowfit.analysis import extraction, findings, parts, sampling
 from flowfit.analysis.examination import DRAWN, MOST_DIAGNOSED
 from flowfit.analysis.measured import MOST_OF_A_FLOW
@@ -61,7 +60,10 @@ def together(path, dialogues):
 def transfers(tmp_path_factory):
     """Enough large ones for the fitting to take a second process."""
     each = traffic.closed(traffic.flights(8, 10, lost=2))
-    return saved(tmp_path_factory.mktemp("scale") / "many.pcap", traffic.crowd(each, 1, 220))
+    return saved(
+        tmp_path_factory.mktemp("scale") / "many.pcap",
+        traffic.crowd(each, 1, 2 * parts.LARGE_A_PART),
+    )
 
 
 def test_extraction_writes_the_same_bytes_on_any_number_of_cores(transfers, tmp_path):
@@ -77,8 +79,11 @@ def test_the_workflow_shares_the_fitting_among_cores_and_gives_the_same_tables(t
     for cores in (1, 2):
         results = tmp_path / str(cores)
         call("analyze", transfers, "--no-report", "--cores", cores, "-o", results)
-        assert len(list((results / layout.FITTED).glob("*/[0-9]*"))) == cores
-    assert tables(tmp_path / "1") == tables(tmp_path / "2")
+        assert len(list((results / layout.FITTED).glob("*/[0-9]*"))) == 2
+    one, two = (open_results(tmp_path / name) for name in "12")
+    for name in ("flows", "rounds", "time_spent", "remedies", "fits", "predictions"):
+        assert len(rows := one.polars(name))
+        assert_frame_equal(rows, two.polars(name), check_exact=True)
     assert "Up to date" in call("analyze", transfers, "--no-report", "-o", tmp_path / "1").stdout
 
 
@@ -107,7 +112,7 @@ def test_a_connection_in_a_part_of_its_own_is_still_judged_with_those_around_it(
     assert whole.profiles.filter(capture=str(captures[0]))["is_shared"].to_list() == [True] * 3
     for name in each[0].tables:
         joined = pl.concat(part.tables[name] for part in each)
-        assert_frame_equal(joined, whole.tables[name], check_row_order=False, check_exact=True)
+        assert_frame_equal(joined, whole.tables[name], check_row_order=False, rel_tol=1e-12)
 
 
 def test_a_flow_with_more_rounds_than_the_fits_take_keeps_them_all_and_is_drawn_whole(tmp_path):
@@ -176,15 +181,3 @@ def test_the_margin_of_an_estimate_holds_even_if_the_order_of_the_connections_sa
         holds.append(abs(times_s["a"] - true_s) / spent["duration_s"].sum() <= margin)
     # 95%, give or take three standard errors of so many trials.
     assert 0.90 <= np.mean(holds) < 1
-
-
-def test_a_job_that_runs_out_of_memory_is_named_with_a_way_on(tmp_path):
-    capture = saved(tmp_path / "idle.pcap", traffic.all_at_once(traffic.idle(1), 200_000))
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (300 << 20,) * 2)
-
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    done = flowfit("analyze", capture, status=1, cwd=tmp_path, preexec_fn=limit, env=environment)
-    assert "the step extract_capture ran out of memory" in done.stderr
-    assert "editcap" in done.stderr

@@ -8,7 +8,7 @@ from flowfit.base import files
 from flowfit.run import layout, processes
 
 #: Another process pays for its start with so many more rows in the bundle's table of intervals.
-_INTERVALS_A_PROCESS = 2000
+_INTERVALS_A_PROCESS = 5000
 
 
 def main(key: str, bulk_min_bytes: str, threads: str) -> None:
@@ -41,7 +41,7 @@ def _fit_parts(key: str, bulk_min_bytes: int, folder: Path, turn: int, count: in
         for name, rows in {**found.tables, **for_groups, "rounds": rounds}.items():
             store.write(rows, files.table_file(part, name))
 
-    every = parts.of(files_of, workers=count)
+    every = parts.of(files_of)
     each = findings.of_parts(
         files_of, layout.JOINED, every[turn::count], findings.Depth(bulk_min_bytes)
     )
