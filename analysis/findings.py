@@ -87,9 +87,11 @@ def examine(
     )
     tables = {name: store.frame(name, []) for name in ("rounds", "fits", "predictions", "halves")}
     if depth.has_models:
-        profiles = fitting.of_paths(profiles, course, found.tables["limits"], joined)
+        from flowfit.analysis.fitting import modelling
+
+        profiles = modelling.of_paths(profiles, course, found.tables["limits"], joined)
         rounds = _with_limits(multipath.rounds(course.rounds, measured.flows), found.intervals)
-        tables = {"rounds": rounds, **fitting.tables(profiles, course)}
+        tables = {"rounds": rounds, **modelling.tables(profiles, course)}
     added = ["limited_by", "congestion_control", "limit_evidence", "root_cause"]
     every_flow = measured.flows.with_columns(
         pl.lit(None, pl.String).alias(name) for name in added[2:]

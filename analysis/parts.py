@@ -31,7 +31,9 @@ class Part(NamedTuple):
 
 
 def of(files_of: FilesOf, wanted: pl.Series | None = None) -> list[Part]:
-    """Of the `wanted` connections, or of all. There is always one."""
+    """Of at least the `wanted` connections, or of all. There is always one."""
+    if scan(files_of, "connections").select(pl.len()).collect().item() <= 1:
+        return [Part(None)]
     costs, parts, is_large = _costs(files_of), [], col("outline") > 0
     numbered = costs.with_columns(place=col("outline").cum_sum() // NEIGHBOURHOOD_BYTES)
     for (place,), around in numbered.group_by("place", maintain_order=True):

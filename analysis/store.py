@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
 from flowfit.analysis.measured import connection_of
 from flowfit.analysis.schema import TABLES
 from flowfit.base import files
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -50,6 +53,14 @@ def frame(table: str, rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
     """Rows as a frame with all of the table's columns."""
     listed = list(rows)
     return pl.DataFrame(listed, schema=types_of(table)) if listed else _empty(table).clone()
+
+
+def of_arrays(**columns: "NDArray[Any]") -> pl.DataFrame:
+    """By way of lists. Given an array, polars imports `numpy.ma`, which a small capture feels."""
+    kinds = {"b": pl.Boolean, "f": pl.Float64, "i": pl.Int64, "U": pl.String}
+    return pl.DataFrame(
+        [pl.Series(name, each.tolist(), kinds[each.dtype.kind]) for name, each in columns.items()]
+    )
 
 
 @cache

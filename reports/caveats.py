@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flowfit.base import units
 from flowfit.reports import words
-from flowfit.reports.content import listed
+from flowfit.reports.phrases import listed
 from flowfit.reports.words import Row
 
 #: Less traffic than this share is a network's background noise.

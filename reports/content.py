@@ -4,7 +4,7 @@ Every string is text, but for a formula. Neither form reads markup in it.
 """
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -235,19 +235,8 @@ def numbers(*titles: str) -> list[Column]:
     return [Column(title, is_number=True) for title in titles]
 
 
-def listed(items: Iterable[str], word: str = "and") -> str:
-    """As in "a, b and c"."""
-    *most, last = items
-    return f"{', '.join(most)} {word} {last}" if most else last
-
-
 def left_out(shown: int, total: int, table: str) -> str:
     """A caption's last sentence, if there are more rows than it shows."""
     if shown >= total:
         return ""
     return f" {shown:,} of {total:,} are shown; the {table} table has them all."
-
-
-def sentence(words: str) -> str:
-    """With a capital first, and the rest as it is."""
-    return words[:1].upper() + words[1:]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flowfit.base import units
 from flowfit.reports import caveats, legs, words
-from flowfit.reports.content import listed, sentence
+from flowfit.reports.phrases import listed, sentence
 from flowfit.reports.words import ALGORITHMS, CAUSES, MODELS, Row
 
 WIDTH = 100

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flowfit.base import units
 from flowfit.reports import words
-from flowfit.reports.content import listed, sentence
+from flowfit.reports.phrases import listed, sentence
 from flowfit.reports.words import Row
 
 ASSUMPTION = "One-way delays assume that the least delay is the same in both directions."

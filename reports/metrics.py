@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from flowfit.base import units
-from flowfit.reports.content import sentence
+from flowfit.reports.phrases import sentence
 
 
 class Metric(NamedTuple):

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from flowfit.base import units
-from flowfit.reports.content import listed
+from flowfit.reports.phrases import listed
 
 Row = Mapping[str, Any]
 

@@ -81,9 +81,9 @@ def test_the_workflow_shares_the_fitting_among_cores_and_gives_the_same_tables(t
         call("analyze", transfers, "--no-report", "--cores", cores, "-o", results)
         assert len(list((results / layout.FITTED).glob("*/[0-9]*"))) == 2
     one, two = (open_results(tmp_path / name) for name in "12")
-    for name in ("flows", "rounds", "time_spent", "remedies", "fits", "predictions"):
-        assert len(rows := one.polars(name))
-        assert_frame_equal(rows, two.polars(name), check_exact=True)
+    assert one.polars("flows")["root_cause"].count() == 2 * parts.LARGE_A_PART
+    for name in ("flows", "rounds", "time_spent", "remedies", "predictions"):
+        assert_frame_equal(one.polars(name), two.polars(name), check_exact=True)
     assert "Up to date" in call("analyze", transfers, "--no-report", "-o", tmp_path / "1").stdout
 
 

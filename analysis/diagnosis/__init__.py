@@ -87,8 +87,7 @@ def diagnose(
     limits = [limit for _, each in sorted(found.intervals.items()) for limit in each]
     intervals = measured.intervals.filter(col(FLOW).is_in(list(found.intervals)))
     parts = {
-        name: [store.frame(name, getattr(found, name)), at_once[name]]
-        for name in ("time_spent", "limits", "remedies")
+        name: [store.frame(name, getattr(found, name)), at_once[name]] for name in plain.TABLES
     }
     parts["time_spent"] += [
         _handshakes(measured.connections.filter(~has_data)),
@@ -96,7 +95,8 @@ def diagnose(
     ]
     return Diagnosis(
         pl.concat(
-            [pl.DataFrame(found.verdicts, _VERDICTS), at_once["verdicts"], unjudged["verdicts"]]
+            [pl.DataFrame(found.verdicts, _VERDICTS), at_once["verdicts"], unjudged["verdicts"]],
+            how="diagonal",
         ),
         pl.DataFrame(found.parameters, _PARAMETERS),
         pl.concat(

@@ -7,6 +7,7 @@ no judgement, since each kind has one cause, and there are too many to take one 
 import polars as pl
 from polars import col
 
+from flowfit.analysis import store
 from flowfit.analysis.diagnosis import remedy_rows, rtt_remedy, verdict
 from flowfit.analysis.diagnosis.causes import client_time, handshake, round_trips, server_time
 from flowfit.analysis.diagnosis.flow import INITIAL_WINDOW_BYTES
@@ -14,6 +15,7 @@ from flowfit.analysis.diagnosis.tables import WAIT_COLUMNS
 from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 from flowfit.base import units
 
+TABLES = ("time_spent", "limits", "remedies")
 _PLAIN_WAITS = ("turn_s", "think_s", "pause_s", "stream_s")
 _CAUSES = ("handshake", "round_trips", "client_time", "server_time")
 
@@ -66,6 +68,9 @@ def among(measured: Measured) -> pl.DataFrame:
 
 def judged(plain: pl.DataFrame, measured: Measured) -> dict[str, pl.DataFrame]:
     """Their rows of `time_spent`, `limits` and `remedies`, and their flows' `verdicts`."""
+    if plain.is_empty():
+        verdicts = measured.flows.clear().select(FLOW, "limited_by")
+        return {"verdicts": verdicts} | {name: store.frame(name, []) for name in TABLES}
     plain = plain.with_columns(trips_s=col("handshake") + col("round_trips")).with_columns(
         root_cause=pl.when(col("trips_s") / 2 >= pl.max_horizontal("client_time", "server_time"))
         .then(pl.lit("round_trips"))

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from flowfit.analysis import store
 from flowfit.analysis.fitting import signs, trees
 from flowfit.analysis.measured import FLOW
 from flowfit.base import files
@@ -54,11 +55,14 @@ def name(found: pl.DataFrame) -> pl.DataFrame:
     is_sure = col("probability") >= pl.when(is_blurred).then(BLURRED_CONFIDENCE).otherwise(
         CONFIDENCE
     )
-    return found.with_columns(
-        likeliest=pl.Series(NAMES).gather(weighted.argmax(axis=1)),
+    verdicts = store.of_arrays(
+        likeliest=np.array(NAMES)[weighted.argmax(axis=1)],
         probability=weighted.max(axis=1) / weighted.sum(axis=1),
         seems_other=given[:, NAMES.index("other")] >= CONFIDENCE,
-    ).select(FLOW, "seems_other", congestion_control=pl.when(is_sure).then(likeliest))
+    )
+    return found.hstack(verdicts).select(
+        FLOW, "seems_other", congestion_control=pl.when(is_sure).then(likeliest)
+    )
 
 
 def train(found: pl.DataFrame, names: pl.Series, seed: int) -> None:

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
+from flowfit.analysis import store
 from flowfit.analysis.fitting import intervals
 from flowfit.analysis.measured import FLOW
 
@@ -80,16 +81,12 @@ def _continuation(runs: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
         "drop_tail": likelihood[:, -1],
     }
     is_likely, step = likelihood >= best[:, None] - _LIKELY, _Q[1]
-    return pl.DataFrame(
-        {
-            FLOW: alike[FLOW].gather(first),
-            "q": _Q[likelihood.argmax(axis=1)],
-            "q_low": (_Q[is_likely.argmax(axis=1)] - step).clip(0),
-            "q_high": (_Q[::-1][is_likely[:, ::-1].argmax(axis=1)] + step).clip(None, 1),
-            "loss_model": pl.Series(
-                np.array(list(scores))[np.argmax(list(scores.values()), axis=0)], dtype=pl.String
-            ),
-        }
+    return store.of_arrays(
+        flow_id=alike[FLOW].to_numpy()[first],
+        q=_Q[likelihood.argmax(axis=1)],
+        q_low=(_Q[is_likely.argmax(axis=1)] - step).clip(0),
+        q_high=(_Q[::-1][is_likely[:, ::-1].argmax(axis=1)] + step).clip(None, 1),
+        loss_model=np.array(list(scores))[np.argmax(list(scores.values()), axis=0)],
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 from polars import col
+from scipy.special import gammaincinv
 
 from flowfit.analysis.fitting import mix_models, transfer
 from flowfit.analysis.fitting.profile import MIN_RTO_S, NotApplicableError, Profile, attempt
@@ -94,8 +95,6 @@ def _prediction(flow: Profile, candidate: Candidate) -> dict[str, Any]:
 @cache
 def _poisson_interval(count: int) -> tuple[float, float]:
     """The exact (Garwood) one for the mean."""
-    from scipy.special import gammaincinv
-
     return float(gammaincinv(count, 0.025)), float(gammaincinv(count + 1, 0.975))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import words
-from flowfit.reports.content import listed
 from flowfit.reports.metrics import METRICS
+from flowfit.reports.phrases import listed
 from flowfit.reports.source import Row, Source
 
 #: Another metric is named if it differs by the first factor beyond chance, or by the second.

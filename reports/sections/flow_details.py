@@ -7,7 +7,8 @@ from itertools import groupby
 from flowfit.base import units
 from flowfit.reports import explanation, words
 from flowfit.reports.colours import CAUSE_COLOURS
-from flowfit.reports.content import Details, sentence
+from flowfit.reports.content import Details
+from flowfit.reports.phrases import sentence
 from flowfit.reports.sections.time_spent import LEAST_SHARE
 from flowfit.reports.source import Row, Source
 

@@ -17,11 +17,10 @@ from flowfit.reports.content import (
     Moment,
     Paragraph,
     Table,
-    listed,
     numbers,
-    sentence,
 )
 from flowfit.reports.flow_charts import EVENT_NAMES, History
+from flowfit.reports.phrases import listed, sentence
 from flowfit.reports.sections import route, time_spent
 from flowfit.reports.source import Row, Source
 

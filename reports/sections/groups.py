@@ -18,10 +18,10 @@ from flowfit.reports.content import (
     Plot,
     Table,
     left_out,
-    listed,
     numbers,
 )
 from flowfit.reports.metrics import METRICS
+from flowfit.reports.phrases import listed
 from flowfit.reports.sections import contrast
 from flowfit.reports.source import Row, Source
 

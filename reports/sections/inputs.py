@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import caveats
-from flowfit.reports.content import Block, Browsing, Column, Heading, Table, listed, numbers
+from flowfit.reports.content import Block, Browsing, Column, Heading, Table, numbers
+from flowfit.reports.phrases import listed
 from flowfit.reports.sections import other_traffic
 from flowfit.reports.source import Source
 from flowfit.reports.words import of_origin

@@ -5,16 +5,8 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import charts, lab_figures
-from flowfit.reports.content import (
-    Block,
-    Column,
-    Heading,
-    Paragraph,
-    Table,
-    left_out,
-    listed,
-    numbers,
-)
+from flowfit.reports.content import Block, Column, Heading, Paragraph, Table, left_out, numbers
+from flowfit.reports.phrases import listed
 from flowfit.reports.source import Row, Source
 
 MOST_ROWS = 20

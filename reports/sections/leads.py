@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import words
-from flowfit.reports.content import Lead, sentence
+from flowfit.reports.content import Lead
+from flowfit.reports.phrases import sentence
 from flowfit.reports.sections import flows, route
 from flowfit.reports.source import Row, Source
 

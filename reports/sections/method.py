@@ -2,14 +2,8 @@
 
 from collections.abc import Iterator
 
-from flowfit.reports.content import (
-    Block,
-    Equation,
-    Heading,
-    Paragraph,
-    References,
-    listed,
-)
+from flowfit.reports.content import Block, Equation, Heading, Paragraph, References
+from flowfit.reports.phrases import listed
 from flowfit.reports.sections import provenance
 from flowfit.reports.source import Source
 

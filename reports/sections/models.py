@@ -6,17 +6,8 @@ from itertools import groupby
 
 from flowfit.base import units
 from flowfit.reports import model_figures, words
-from flowfit.reports.content import (
-    Block,
-    Column,
-    Figure,
-    Heading,
-    Paragraph,
-    Plot,
-    Table,
-    listed,
-    numbers,
-)
+from flowfit.reports.content import Block, Column, Figure, Heading, Paragraph, Plot, Table, numbers
+from flowfit.reports.phrases import listed
 from flowfit.reports.source import Row, Source
 
 #: Of more flows of a kind, a figure has a sample of so many.

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from flowfit.base import units
 from flowfit.reports import caveats, words
-from flowfit.reports.content import Column, Table, numbers, sentence
+from flowfit.reports.content import Column, Table, numbers
+from flowfit.reports.phrases import sentence
 from flowfit.reports.source import Row, Source
 
 MOST_PROTOCOLS, MOST_CONVERSATIONS = 8, 10

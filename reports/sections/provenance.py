@@ -8,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from flowfit.reports.content import Block, Heading, Listing, Paragraph, listed
+from flowfit.reports.content import Block, Heading, Listing, Paragraph
+from flowfit.reports.phrases import listed
 from flowfit.reports.source import Source
 
 MOST_SEEDS, MOST_ITEMS, MOST_CONFIG_LINES = 20, 20, 150

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from flowfit.reports import charts, leg_figures, legs
-from flowfit.reports.content import Block, Column, Figure, Paragraph, Plot, Table, sentence
+from flowfit.reports.content import Block, Column, Figure, Paragraph, Plot, Table
 from flowfit.reports.flow_charts import TIME_LABEL
 from flowfit.reports.legs import Route
+from flowfit.reports.phrases import sentence
 from flowfit.reports.source import Row, Source
 
 #: More points would not fit across a page.

@@ -16,9 +16,9 @@ from flowfit.reports.content import (
     Paragraph,
     Plot,
     Table,
-    listed,
     numbers,
 )
+from flowfit.reports.phrases import listed
 from flowfit.reports.source import Row, Source
 
 _JUDGED = {"measured": "", "model": "model "}

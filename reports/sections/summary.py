@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from flowfit.base import units
 from flowfit.reports import words
 from flowfit.reports.caveats import DOUBTS
-from flowfit.reports.content import Finding, listed, sentence
+from flowfit.reports.content import Finding
+from flowfit.reports.phrases import listed, sentence
 from flowfit.reports.sections import failures, inputs, other_traffic
 from flowfit.reports.source import Row, Source
 from flowfit.reports.words import ORIGINS

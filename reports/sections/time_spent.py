@@ -8,9 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from flowfit.base import units
 from flowfit.reports import colours, style, words
-from flowfit.reports.content import Block, Column, Figure, Paragraph, Plot, Table, numbers, sentence
+from flowfit.reports.content import Block, Column, Figure, Paragraph, Plot, Table, numbers
 from flowfit.reports.flow_charts import History
 from flowfit.reports.legs import Route
+from flowfit.reports.phrases import sentence
 from flowfit.reports.source import Row, Source
 
 #: A cause with less of the time is left out.

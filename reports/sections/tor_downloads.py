@@ -15,10 +15,9 @@ from flowfit.reports.content import (
     Plot,
     Table,
     left_out,
-    listed,
     numbers,
-    sentence,
 )
+from flowfit.reports.phrases import listed, sentence
 from flowfit.reports.sections import tor_fits
 from flowfit.reports.source import Row, Source
 from flowfit.reports.tor_words import CAUSES, DOWNLOADS, PHASES

@@ -13,9 +13,9 @@ from flowfit.reports.content import (
     Plot,
     Table,
     left_out,
-    listed,
     numbers,
 )
+from flowfit.reports.phrases import listed
 from flowfit.reports.sections import tor_load, tor_relays
 from flowfit.reports.source import Row, Source
 from flowfit.reports.tor_figures import REMEDIES, SELECTIONS

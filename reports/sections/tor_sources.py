@@ -15,8 +15,8 @@ from flowfit.reports.content import (
     Table,
     left_out,
     numbers,
-    sentence,
 )
+from flowfit.reports.phrases import sentence
 from flowfit.reports.source import Row, Source
 from flowfit.reports.tor_words import MEASURES
 

@@ -5,17 +5,8 @@ from itertools import groupby
 
 from flowfit.base import units
 from flowfit.reports import tor_download_figures, tor_words, words
-from flowfit.reports.content import (
-    Block,
-    Column,
-    Figure,
-    Heading,
-    Paragraph,
-    Plot,
-    Table,
-    numbers,
-    sentence,
-)
+from flowfit.reports.content import Block, Column, Figure, Heading, Paragraph, Plot, Table, numbers
+from flowfit.reports.phrases import sentence
 from flowfit.reports.sections import tor_paths
 from flowfit.reports.source import Row, Source
 

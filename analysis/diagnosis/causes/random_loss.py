@@ -50,7 +50,7 @@ def claim(side: Side) -> Floats | None:
         and is_random
         and path.rtt_s
         and flow.congestion_control != "bbr"
-        and np.median(path.episodes) < BURST_SEGMENTS
+        and statistics.interpolated(path.episodes, 0.5) < BURST_SEGMENTS
     ):
         side.ceilings[CAUSE.name] = Ceiling(_sawtooth_bps(side, path.rtt_s), CAUSE.limited_by)
     return taken_s
@@ -84,7 +84,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         doubt = (
             "So few losses could also be a short queue's or a policer's. " + wording.A_LONGER_ONE
         )
-    elif np.median(path.episodes) >= BURST_SEGMENTS and path.is_calm:
+    elif statistics.interpolated(path.episodes, 0.5) >= BURST_SEGMENTS and path.is_calm:
         doubt = (
             "They came in bursts, which a policer or a queue that fills briefly can cause too. "
             + wording.A_LONGER_ONE

@@ -33,7 +33,7 @@ def _is_level(side: Side) -> Mask:
 def _is_in_whole_writes(side: Side) -> bool:
     """Whether most rounds carried the same power of two, as a timer's blocks do."""
     sizes = side.flow.intervals.sent_bytes
-    usual = int(np.median(sizes))
+    usual = int(statistics.interpolated(sizes, 0.5))
     return usual > 0 and usual.bit_count() == 1 and bool(np.mean(sizes == usual) > 1 / 2)
 
 

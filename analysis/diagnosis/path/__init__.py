@@ -32,7 +32,7 @@ class Path:
         may be a handshake's that met a queue, and retransmissions may show a shorter one."""
         flow, least_s = self.flow, self.flow.rtt_min_s or math.inf
         if flow.is_at_receiver and not flow.timestamps and len(repairs_s := flow.drops.repair_s):
-            by_repairs_s = float(np.quantile(repairs_s, 0.25))
+            by_repairs_s = statistics.interpolated(repairs_s, 0.25)
             if 0 < by_repairs_s < least_s / 2:
                 return by_repairs_s
         return flow.rtt_min_s or 0

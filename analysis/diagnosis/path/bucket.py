@@ -64,13 +64,13 @@ def of(flow: Flow, rtt_s: float) -> Bucket | None:
     best = (fits.sum(axis=1) - is_faster.sum(axis=1)).argmax()
     chosen, fitting, faster = fits[best], int(fits[best].sum()), int(is_faster[best].sum())
     if fitting < len(sizes) / 2:
-        chosen = rates >= (1 - LOOSE_ERROR) * np.quantile(rates, 1 - STRAY_STEPS)
+        chosen = rates >= (1 - LOOSE_ERROR) * statistics.interpolated(rates, 1 - STRAY_STEPS)
     rate = float(8 * sizes[chosen].sum() / times_s[chosen].sum())
     scatter = np.std(rates[chosen]) / math.sqrt(chosen.sum())
     ends = 8 * SEGMENTS_ERROR * flow.segment_bytes * math.sqrt(chosen.sum()) / times_s[chosen].sum()
     error = math.hypot(2 * scatter, ends)
     # Tokens that a full bucket wasted are not seen, so the fastest steps may be the true ones.
-    high = max(rate + error, float(np.quantile(rates[chosen], 0.9)))
+    high = max(rate + error, statistics.interpolated(rates[chosen], 0.9))
     estimate = Estimate(rate, max(0, rate - error), high)
     spent, blur = _spent(flow, rate)
     # The first emptying shows the size. Later, an error in the rate would add up.

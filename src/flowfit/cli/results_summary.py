@@ -13,7 +13,7 @@ from flowfit.run import layout
 def summarize(output: Path, changed: bool, report: bool) -> None:
     from flowfit.base import results
     from flowfit.reports import caveats
-    from flowfit.reports.content import listed
+    from flowfit.reports.phrases import listed
 
     database = output / layout.DATABASE
     if not database.exists():
