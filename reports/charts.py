@@ -94,10 +94,14 @@ def figure(name: str, chart: Chart, caption: str) -> Figure:
         grid[-1, 0].set(xlabel=chart.time_label, xlim=chart.span_s)
         grid[-1, 0].ticklabel_format(axis="x", style="plain", useOffset=False)
         grid[-1, 0].locator_params(axis="x", nbins=round(1.2 * style.room_inches(canvas)))
-        canvas.align_ylabels()
 
     height = sum(heights) + 0.2 * len(heights) + 0.35
-    return Figure(name, caption, Plot(draw, height, _numbers(chart), chart.origin), as_data(chart))
+    return Figure(
+        name,
+        caption,
+        Plot(draw, height, _numbers(chart), chart.origin, is_stacked=True),
+        as_data(chart),
+    )
 
 
 def as_data(chart: Chart) -> dict[str, Any]:
@@ -105,7 +109,7 @@ def as_data(chart: Chart) -> dict[str, Any]:
 
     def column(values: "pd.Series[Any]") -> list[Any]:
         rounded = values.round(6) if values.dtype.kind == "f" else values
-        return list(rounded.astype(object).where(values.notna(), None))
+        return list(rounded.to_numpy(object, na_value=None))
 
     def series_data(series: Series) -> dict[str, Any]:
         columns = {name: column(series.rows[name]) for name in _COLUMNS if name in series.rows}

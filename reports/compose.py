@@ -73,9 +73,10 @@ def compose(
         document = whole(Source(connection), look)
     if document.figures:
         drawing.prepare()
-    do_all(
-        [partial(drawing.save, each.plot, look, figures, each.name) for each in document.figures]
-    )
+    # The slow ones go first, so that no process is left alone with one at the end: the statistical
+    # figures, and then the taller of the flows' charts.
+    plots = sorted(document.figures, key=lambda f: (f.plot.is_stacked, -f.plot.height_inches))
+    do_all([partial(drawing.save, each.plot, look, figures, each.name) for each in plots])
     files.write_text(content, document.as_json())
 
 

@@ -161,6 +161,8 @@ class Plot:
     #: The kind of data that it shows, such as `lab`, if nothing that is drawn says so. The
     #: note takes the place of the figure's `supxlabel`.
     origin: str = ""
+    #: Its panels lie one above the other, with their labels in line.
+    is_stacked: bool = False
 
 
 @dataclass

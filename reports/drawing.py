@@ -123,6 +123,9 @@ def _drawn(plot: Plot, look: Look) -> tuple[Figure, pd.DataFrame]:
         canvas.set_figheight(canvas.get_figheight() + _STAMP_INCHES)
     canvas.set_layout_engine(layout := ConstrainedLayoutEngine())
     layout.execute(canvas)
+    if plot.is_stacked:
+        # Before the layout, each panel would measure the ticks of all the others, twice.
+        canvas.align_ylabels()
     return canvas, numbers
 
 

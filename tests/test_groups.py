@@ -14,6 +14,7 @@ from flowfit.analysis import findings, store
 from flowfit.analysis.comparison import Comparison
 from flowfit.analysis.database import catalog
 from flowfit.analysis.fitting import groups
+from flowfit.analysis.fitting.members import Members
 from flowfit.analysis.measured import Measured
 from flowfit.base import files
 from flowfit.base.errors import UsageError
@@ -82,7 +83,7 @@ def compared(sheet, captures, folder, **comparison):
     measured = Measured.read(lambda table: [files.table_file(folder, table)])
     samples = store.frame("samples", sample_sheet.labels(sheet, captures))
     found = findings.examine(measured)
-    members = groups.Members.of(found.profiles, found.tables["fits"], measured.losses)
+    members = Members.of(found.profiles, found.tables["fits"], measured.losses)
     tables = groups.compare(samples, [members], Comparison(**comparison))
     return found.tables | tables | {"samples": samples}
 

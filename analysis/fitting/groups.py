@@ -1,7 +1,7 @@
 """Compares the groups of flows that the sample sheet makes, and fits the models to each."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from flowfit.analysis import store
 from flowfit.analysis.comparison import Comparison
 from flowfit.analysis.fitting import contrasts, loss, transfer
 from flowfit.analysis.fitting.contrasts import Contrast, Estimate
+from flowfit.analysis.fitting.members import STANDS_FOR_CAPTURE, Members
 from flowfit.analysis.fitting.profile import attempt
 from flowfit.analysis.measured import FLOW
 from flowfit.analysis.schema.columns import HAS_RATE
@@ -22,30 +23,7 @@ METRICS = (
 SEED = 1
 
 Row = dict[str, Any]
-_STANDS_FOR_CAPTURE = col("is_bulk") | (
-    col("unique_bytes") == col("unique_bytes").max().over("capture")
-)
 _ALL_COLUMNS = Comparison()
-
-
-class Members(NamedTuple):
-    """What is needed of the flows that may stand for their capture in a group."""
-
-    profiles: pl.DataFrame
-    fits: pl.DataFrame
-    losses: pl.DataFrame
-
-    @classmethod
-    def of(cls, *tables: pl.DataFrame) -> "Members":
-        """From whole tables. They do not depend on the sample sheet, so an edit refits nothing."""
-        return cls(*tables)._where(tables[0].filter(_STANDS_FOR_CAPTURE))
-
-    def labelled(self, samples: pl.DataFrame) -> "Members":
-        return self._where(self.profiles.join(samples, on="capture", how="semi"))
-
-    def _where(self, flows: pl.DataFrame) -> "Members":
-        kept = (rows.join(flows, on=FLOW, how="semi", maintain_order="left") for rows in self)
-        return Members(*kept)
 
 
 def compare(
@@ -58,7 +36,7 @@ def compare(
     )
     comparison, rng = comparison.of_sheet(samples.to_dicts()), np.random.default_rng(SEED)
     rows: dict[str, list[Row]] = {"groups": [], "differences": [], "fits": [], "group_flows": []}
-    standing = profiles.filter(_STANDS_FOR_CAPTURE)
+    standing = profiles.filter(STANDS_FOR_CAPTURE)
     for label in comparison.columns:
         members = _members(samples, standing, label, comparison)
         rows["group_flows"] += members.select("label", "value", "within", "pair", FLOW).to_dicts()

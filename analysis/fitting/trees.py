@@ -17,6 +17,8 @@ TREES, DEPTH, LEARNING_RATE = 600, 5, 0.2
 THRESHOLDS, COLUMNS_TRIED = 31, 14
 #: Added to each leaf's Hessian, so that a leaf with few rows says little.
 SHRINKAGE = 30
+#: Their scores from all trees then fit in the cache.
+_ROWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,13 @@ class Trees:
     scores: Floats
 
     def probabilities(self, rows: Floats) -> Floats:
-        total = np.zeros((len(rows), self.scores.shape[2]))
-        bits, trees = 1 << np.arange(self.columns.shape[1])[::-1], np.arange(len(self.scores))
-        for row, scores in zip(rows, total, strict=True):
-            scores[:] = self.scores[trees, (row[self.columns] > self.thresholds) @ bits].sum(axis=0)
+        total, trees = np.zeros((len(rows), self.scores.shape[2])), np.arange(len(self.scores))
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            values = rows[start : start + _ROWS_AT_ONCE].T
+            leaves = np.zeros((len(trees), values.shape[1]), np.int64)
+            for columns, thresholds in zip(self.columns.T, self.thresholds.T, strict=True):
+                leaves = 2 * leaves + (values[columns] > thresholds[:, None])
+            total[start : start + _ROWS_AT_ONCE] = self.scores[trees[:, None], leaves].sum(axis=0)
         return _softmax(total)
 
 

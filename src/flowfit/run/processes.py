@@ -1,5 +1,6 @@
 """A job's processes. Python runs on one core, so a job that has more starts others."""
 
+import gc
 import multiprocessing
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -39,6 +40,8 @@ def forked(tasks: Sequence[Callable[[], object]], count: int) -> None:
             task()
         return
     _TASKS[:] = tasks
+    # A search for garbage would make each of them copy all of this one's memory.
+    gc.freeze()
     with ProcessPoolExecutor(
         count, multiprocessing.get_context("fork"), parent_process.follow
     ) as pool:

@@ -8,6 +8,7 @@ import polars as pl
 from flowfit.analysis import store
 from flowfit.analysis.comparison import Comparison
 from flowfit.analysis.fitting import groups
+from flowfit.analysis.fitting.members import Members
 from flowfit.base import files
 from flowfit.run import layout
 from flowfit.run.inventory import Inventory
@@ -19,10 +20,10 @@ def main() -> None:
     inventory = Inventory.load()
     flows = inventory.flow_tables()
 
-    def members(part: Path) -> groups.Members:
-        paths = (files.table_file(part, f"member_{name}") for name in groups.Members._fields)
+    def members(part: Path) -> Members:
+        paths = (files.table_file(part, f"member_{name}") for name in Members._fields)
         profiles, fits, losses = map(pl.read_parquet, paths)
-        return groups.Members(flows.only_chosen(profiles, "flows"), fits, losses)
+        return Members(flows.only_chosen(profiles, "flows"), fits, losses)
 
     parts = (part for folder in inventory.latest_fitted for part in sorted(folder.glob("[0-9]*")))
     comparison = Comparison.model_validate(saved_config()["compare"])

@@ -29,7 +29,7 @@ def _fit_parts(key: str, bulk_min_bytes: int, folder: Path, turn: int, count: in
     import polars as pl
 
     from flowfit.analysis import findings, parts, store
-    from flowfit.analysis.fitting.groups import Members
+    from flowfit.analysis.fitting.members import Members
 
     def files_of(table: str) -> list[Path]:
         return [files.table_file(layout.CAPTURES / key, table)]
