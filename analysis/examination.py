@@ -1,4 +1,4 @@
-"""Works out as much of a few captures as `flowfit explain` shows, in bounded time and memory."""
+"""Works out as much of a few captures as `flowfit explain` shows and no more."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -99,13 +99,8 @@ class Examination:
         timed_only = set(() if drawn is None else drawn[CONNECTION]) - whole
         wanted = pl.Series([*whole, *timed_only], dtype=pl.Int64)
         files_of, depth = listing.extracted.files_of, Depth(BULK_MIN_BYTES, has_models, timed_only)
-        found = _together(
-            list(
-                findings.of_parts(
-                    files_of, listing.joined_folder, parts.of(files_of, wanted), depth
-                )
-            )
-        )
+        divided = parts.of(files_of, wanted)
+        found = _together([*findings.of_parts(files_of, listing.joined_folder, divided, depth)])
         legs = joined.Joined.read(listing.joined_folder, views[FLOW]).tables
         return cls(listing, replace(found, tables=found.tables | listing.tables | legs), drawn)
 
@@ -124,15 +119,12 @@ def _longest(listing: Listing, connection_ids: pl.Series) -> pl.Series:
         .collect(engine="streaming")
     )
     connections = store.only(listing.tables["connections"], "connections", connection_ids)
-    timed = connections.select(CONNECTION, "duration_s", "first_frame", "capture").join(
+    timed = connections[CONNECTION, "duration_s", "first_frame", "capture"].join(
         idle, on=CONNECTION
     )
-    return pl.concat(
-        timed.bottom_k(MOST_SHOWN, by=[each / 1e9 - col("duration_s"), "first_frame", "capture"])[
-            CONNECTION
-        ]
-        for each in (pl.lit(0), col("idle_ns"), col("small_ns"))
-    )
+    lost_s = (col("duration_s") - ns / 1e9 for ns in (pl.lit(0), col("idle_ns"), col("small_ns")))
+    firsts = (timed.bottom_k(MOST_SHOWN, by=[-each, "first_frame", "capture"]) for each in lost_s)
+    return pl.concat(firsts)[CONNECTION]
 
 
 def _alike_together(listing: Listing) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flowfit.analysis import joining
-from flowfit.base import files
+from flowfit.base import files, machine
 from flowfit.base.errors import NoUsableInputError, UsageError
 from flowfit.collectors import rotation
 from flowfit.collectors.files import Found, as_given
@@ -25,6 +25,7 @@ class Extracted:
     captures: list[list[Found]]
     #: What is wrong by `inputs.path`, if only a part of a capture or of its archive was read.
     damage: dict[str, str]
+    cores: int
 
     def file_of(self, table: str) -> Path:
         return files.table_file(self.folder, table)
@@ -36,7 +37,7 @@ class Extracted:
     def join(self) -> Path:
         """Returns the folder with the tables of the legs."""
         folder = self.folder / "joined"
-        joining.join([self.folder], [[series] for series in self.captures], folder)
+        joining.join([self.folder], [[series] for series in self.captures], folder, self.cores)
         return folder
 
 
@@ -72,7 +73,8 @@ def extracted(
             name: "; ".join(filter(None, [said, *notes.get(name, [])]))
             for name, _, said in outcomes
         }
-        yield Extracted(folder, listed, {name: said for name, said in damage.items() if said})
+        damage = {name: said for name, said in damage.items() if said}
+        yield Extracted(folder, listed, damage, cores or machine.cores())
 
 
 def located(path: Path) -> Found:

@@ -36,9 +36,8 @@ class Findings:
         long = self.tables["rounds"].group_by(FLOW).len().filter(col("len") == MOST_OF_A_FLOW)
 
         def of_flow(flow_id: int) -> pl.LazyFrame:
-            flows, limits = (
-                t.filter(flow_id=flow_id) for t in (self.tables["flows"], self.intervals)
-            )
+            flows = self.tables["flows"].filter(flow_id=flow_id)
+            limits = self.intervals.filter(flow_id=flow_id)
             rounds = scan(files_of, "rounds").filter(flow_id=flow_id).slice(MOST_OF_A_FLOW)
             return rounds.map_batches(
                 lambda some: _with_limits(multipath.rounds(some, flows), limits).select(*types),

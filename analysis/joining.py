@@ -10,14 +10,16 @@ from flowfit.collectors import s3
 from flowfit.collectors.files import Found
 from flowfit.collectors.members import Captures
 
-_THREADS = 2
-
 #: Series of files, as `Captures.among` takes them.
 Bundle = Sequence[Sequence[Found]]
 
 
 def join(
-    extracted: Sequence[Path], bundles: Sequence[Bundle], folder: Path, rotated: bool = False
+    extracted: Sequence[Path],
+    bundles: Sequence[Bundle],
+    folder: Path,
+    threads: int,
+    rotated: bool = False,
 ) -> None:
     """Write the tables of the legs and `viewpoints`, from the folders with the bundles' tables.
 
@@ -35,10 +37,10 @@ def join(
                 captures = Captures.among(usable, rotated).series
                 search.read([(each[0].name, [file.stored for file in each]) for each in captures])
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         list(pool.map(read, bundles))
     folder.mkdir(parents=True, exist_ok=True)
-    search.write(folder)
+    search.write(folder, threads)
 
 
 def _runs(captures: Iterable[Found]) -> dict[str, int]:

@@ -70,7 +70,7 @@ def _empty(table: str) -> pl.DataFrame:
 
 def write(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     with files.replacing(path) as draft:
-        table.lazy().sink_parquet(draft, compression="lz4", statistics=False)
+        table.lazy().sink_parquet(draft, compression="lz4", statistics=False, engine="streaming")
 
 
 @dataclass(frozen=True)

@@ -143,7 +143,7 @@ def joining(scratch: Path) -> None:
         keys = list(Inventory.load(results).captures)
         runs = [
             ([measure(*step, "extract_capture", key, "False", "False", "2") for key in keys],
-             measure(*step, "join_captures", "False"))
+             measure(*step, "join_captures", "False", "2"))
             for _ in range(3)
         ]  # fmt: skip
         wall_s, cpu_s = (

@@ -109,7 +109,7 @@ def as_data(chart: Chart) -> dict[str, Any]:
 
     def column(values: "pd.Series[Any]") -> list[Any]:
         rounded = values.round(6) if values.dtype.kind == "f" else values
-        return list(rounded.to_numpy(object, na_value=None))
+        return list(rounded.to_numpy(object, na_value=None))  # type: ignore[call-overload]
 
     def series_data(series: Series) -> dict[str, Any]:
         columns = {name: column(series.rows[name]) for name in _COLUMNS if name in series.rows}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from product import ROOT, call, query
 
-from flowfit import open_results
+from flowfit import open_results, read_capture
 from flowfit.analysis import extraction, findings, parts, sampling
 from flowfit.analysis.examination import DRAWN, MOST_DIAGNOSED
 from flowfit.analysis.measured import MOST_OF_A_FLOW
@@ -181,3 +181,19 @@ def test_the_margin_of_an_estimate_holds_even_if_the_order_of_the_connections_sa
         holds.append(abs(times_s["a"] - true_s) / spent["duration_s"].sum() <= margin)
     # 95%, give or take three standard errors of so many trials.
     assert 0.90 <= np.mean(holds) < 1
+
+
+def test_of_very_many_events_the_page_reads_the_first_of_each_kind_and_counts_all(monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_READ", 100)
+    monkeypatch.setattr(thinning, "READ_SLICES", 10)
+    capture = ROOT / "benchmarks/recordings/cubic-mix-loss/receiver.pcap.xz"
+    with read_capture(capture) as results:
+        source = Source(results.connection)
+        flow = source.row("from flows order by unique_bytes desc limit 1")
+        history = History.read(source, flow)
+        every = results.pandas("from events where flow_id = ? order by frame", flow["flow_id"])
+    assert history.event_counts == every["kind"].value_counts().to_dict()
+    assert len(history.events) < len(every)
+    firsts = every.groupby("kind").head(thinning.FIRST_EVENTS)
+    assert set(firsts["frame"]) <= set(history.events["frame"])
+    assert history.events["frame"].max() > 0.8 * every["frame"].max()

@@ -29,14 +29,10 @@ RANK_MODELS = """update predictions set rank = place from (
 def empty_database(with_comments: bool = True) -> DuckDBPyConnection:
     """In memory. The comments take most of the time, and are of use only to people."""
     connection = duckdb.connect(config=OFFLINE)
-    create_all(connection, with_comments)
-    return connection
-
-
-def create_all(connection: DuckDBPyConnection, with_comments: bool) -> None:
     for table in TABLES.values():
         create_table(connection, table, with_comments)
     create_views(connection, with_comments)
+    return connection
 
 
 def meta(config: str) -> pl.DataFrame:

@@ -9,11 +9,11 @@ rule join_captures:
         directory(layout.JOINED),
     log:
         layout.LOGS / "join_captures.log",
-    threads: 2
+    threads: 4
     resources:
-        mem_mb=planned.memory_mb(2000, flow_bytes=800),
+        mem_mb=planned.memory_mb(1500, thread_mb=250, flow_bytes=800),
     params:
         rotated=settings.rotated,
         code=code_version.of_steps("join_captures"),
     shell:
-        step("join_captures {params.rotated}")
+        step("join_captures {params.rotated} {threads}")

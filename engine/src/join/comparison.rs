@@ -1,4 +1,4 @@
-//! Compares the links of many routes, on two threads.
+//! Compares the links of many routes, side by side.
 
 use std::io;
 use std::iter::from_fn;
@@ -16,7 +16,6 @@ use crate::tables::LegRow;
 
 /// The elements are measured on about so many of a route's first segments.
 const ROUTE_SEGMENTS: usize = 200_000;
-const THREADS: usize = 2;
 /// A thread takes routes of about so many packets at a time.
 const SHARE_PACKETS: i64 = 1 << 14;
 
@@ -25,6 +24,7 @@ pub fn compare_all<'a>(
     routes: Vec<Vec<usize>>,
     links: &mut [Link],
     views: &Views,
+    threads: usize,
     packets_of: impl Fn(i64) -> Option<&'a Recorded> + Sync,
     mut take: impl FnMut(Rows) -> io::Result<()>,
 ) -> io::Result<()> {
@@ -54,8 +54,8 @@ pub fn compare_all<'a>(
     };
     let mut all = Vec::new();
     scope(|scope| {
-        let (sender, receiver) = sync_channel(THREADS);
-        for sender in vec![sender; THREADS] {
+        let (sender, receiver) = sync_channel(threads);
+        for sender in vec![sender; threads.max(1)] {
             scope.spawn(move || from_fn(share).try_for_each(|own| sender.send(work(own)).ok()));
         }
         receiver.into_iter().try_for_each(|done| {

@@ -104,8 +104,8 @@ impl Join {
     }
 
     /// Write the tables of the legs, and `viewpoints`.
-    pub fn write(&self, folder: &Path) -> io::Result<()> {
-        let links = self.compare(folder)?;
+    pub fn write(&self, folder: &Path, threads: usize) -> io::Result<()> {
+        let links = self.compare(folder, threads)?;
         let (mut writer, mut rows) = (Writer::create(folder)?, Vec::new());
         transfers::viewpoints(
             &links,
@@ -116,21 +116,21 @@ impl Join {
         writer.finish(&mut rows)
     }
 
-    fn compare(&self, folder: &Path) -> io::Result<Vec<Link>> {
+    fn compare(&self, folder: &Path, threads: usize) -> io::Result<Vec<Link>> {
         let (views, Read { stores, .. }) = (&self.views, take(&mut *self.so_far()));
         let packets_of = |id: i64| stores.get(&views.view(views.node(id)?).source)?.get(id);
         let link = |&candidate| Link { candidate, outcome: None };
         let mut links: Vec<Link> = self.candidates.iter().map(link).collect();
         // A copy must not pass for a point between two others, so copies are found first.
         let ties = routes::ties(&links, views).into_iter().map(|at| vec![at]).collect();
-        compare_all(ties, &mut links, views, packets_of, |_| Ok(()))?;
+        compare_all(ties, &mut links, views, threads, packets_of, |_| Ok(()))?;
         for link in links.iter_mut().filter(|link| link.is(Relation::Leg)) {
             link.outcome = None;
         }
         let (copies, mut output) = (routes::copies(&links, views), Output::create(folder)?);
         for _ in 0..MOST_ROUNDS {
             let due = routes::routes(routes::neighbours(&links, &copies), &links, views);
-            compare_all(due, &mut links, views, packets_of, |rows| output.add(rows))?;
+            compare_all(due, &mut links, views, threads, packets_of, |rows| output.add(rows))?;
         }
         output.finish().map(|()| links)
     }

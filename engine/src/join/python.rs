@@ -30,7 +30,7 @@ impl Join {
         Ok(py.detach(|| self.0.read(captures))?)
     }
 
-    fn write(&self, py: Python, folder: PathBuf) -> PyResult<()> {
-        Ok(py.detach(|| self.0.write(&folder))?)
+    fn write(&self, py: Python, folder: PathBuf, threads: usize) -> PyResult<()> {
+        Ok(py.detach(|| self.0.write(&folder, threads))?)
     }
 }

@@ -1,5 +1,7 @@
 """Errors that are shown to the user as a message, and the exit statuses."""
 
+import errno
+
 FAILED = 1
 WRONG_CALL = 2
 SOME_REJECTED = 3
@@ -55,12 +57,14 @@ def describe(error: OSError) -> str:
 
 def is_out_of_memory(said: BaseException | str) -> bool:
     """Of an exception, or of a process's last words. Each library has its own."""
+    if isinstance(said, OSError) and said.errno:
+        return said.errno == errno.ENOMEM
     words = said if isinstance(said, str) else f"{type(said).__name__} {said}"
     return any(sign in words.lower() for sign in _NO_MEMORY)
 
 
 def out_of_memory(doing: str) -> FlowfitError:
     return FlowfitError(
-        f"{doing} ran out of memory. Free some or allow it more, use fewer --cores, or split the "
-        "largest capture with `editcap -c 10000000`"
+        f"{doing} ran out of memory. Free some or allow it more. It also needs less with fewer "
+        "--cores, or with a large input in pieces, as from `editcap -c 10000000`"
     )

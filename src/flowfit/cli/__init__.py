@@ -43,8 +43,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except FlowfitError as error:
             message, status = str(error), error.status
+        except click.ClickException:
+            raise
+        # A panic in polars is no Exception.
         except BaseException as error:
-            # A panic in polars is no Exception.
             if is_out_of_memory(error):
                 message = str(out_of_memory(f"`{ctx.invoked_subcommand}`"))
             elif isinstance(error, OSError) and error.errno != errno.EPIPE:

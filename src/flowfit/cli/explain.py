@@ -329,8 +329,9 @@ def _write_pages(examined: "Examination", flows: "pl.DataFrame", path: Path) -> 
     import polars as pl
 
     from flowfit.analysis import overview, store
-    from flowfit.analysis.database import building, catalog, rereading
+    from flowfit.analysis.database import catalog, rereading
     from flowfit.analysis.measured import scan
+    from flowfit.base import results
     from flowfit.reports import compose
     from flowfit.reports.source import Source
     from flowfit.workflow.schema import Config
@@ -344,8 +345,9 @@ def _write_pages(examined: "Examination", flows: "pl.DataFrame", path: Path) -> 
     tables = {name: store.only(rows, name, ids) for name, rows in findings.tables.items()}
     large = {name: scan(extracted.files_of, name) for name in ("events", "exchanges")}
     large["rounds"] = replace(findings, tables=tables).later_rounds(extracted.files_of)
-    with building.creating(extracted.folder / "pages.duckdb") as (database, scratch):
-        catalog.create_all(database, with_comments=False)
+    with catalog.empty_database(with_comments=False) as database:
+        (scratch := extracted.folder / "pages").mkdir()
+        results.keep_to_a_jobs_share(database, scratch)
         catalog.insert(database, tables | {"meta": catalog.meta(Config().as_json())})
         catalog.pour(
             database, {name: store.only(rows, name, ids) for name, rows in large.items()}, scratch

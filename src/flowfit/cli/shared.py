@@ -40,9 +40,6 @@ results_option = click.option(
     metavar="DIR",
     help="The results folder.",
 )
-packets_option = click.option(
-    "--packets", is_flag=True, help="Also write a table of every packet's headers."
-)
 format_option = click.option(
     "--format",
     "form",
@@ -50,6 +47,9 @@ format_option = click.option(
     default="text",
     show_default=True,
     help="How to print it.",
+)
+packets_option = click.option(
+    "--packets", is_flag=True, help="Also write a table of every packet's headers."
 )
 
 

@@ -154,10 +154,9 @@ def _failure(results: Path, status: int, state: RunState) -> FlowfitError:
     if state.failed_jobs:
         rule, logs = state.failed_jobs[0]
         said = "".join(_text(results / log) for log in logs[:1])
-        if not said:
-            return out_of_memory(f"the step {rule} ended with no message, so it probably")
-        if is_out_of_memory(said):
-            return out_of_memory(f"the step {rule}")
+        if not said or is_out_of_memory(said):
+            doing = f"the step {rule}" + " ended with no message, so it probably" * (not said)
+            return FlowfitError(f"{out_of_memory(doing)}; {see}")
         return FlowfitError(f"the step {rule} failed: {_last_line(said)}; {see}")
     if state.errors:
         kind, message = state.errors[0]

@@ -49,7 +49,7 @@ def _explained(error: BaseException, step: str, log_file: Path) -> FlowfitError:
     if is_out_of_memory(error):
         return out_of_memory(f"the step {step}")
     if isinstance(error, BrokenExecutor):
-        return out_of_memory(f"one of the step {step}'s processes was killed, so it probably")
+        return out_of_memory(f"a process of the step {step} was killed, so it probably")
     if isinstance(error, OSError):
         return FlowfitError(describe(error))
     traceback.print_exception(error)

@@ -12,12 +12,13 @@ from flowfit.run import bundles, layout
 from flowfit.run.inventory import Inventory
 
 
-def main(rotated: str) -> None:
+def main(rotated: str, threads: str) -> None:
     keys = list(Inventory.load().captures)
     joining.join(
         [layout.CAPTURES / key for key in keys],
         [bundles.load(layout.manifest(key)).series for key in keys],
         layout.JOINED,
+        int(threads),
         rotated == "True",
     )
     files.write_text(layout.JOINED_DIGESTS, json.dumps({key: _digest(key) for key in keys}))
