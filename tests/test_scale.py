@@ -23,6 +23,7 @@ from flowfit.reports import thinning
 from flowfit.reports.flow_charts import History
 from flowfit.reports.source import Source
 from flowfit.run import layout
+from flowfit.run.inventory import Inventory
 
 RTT_S = traffic.RTT_US / 1e6
 
@@ -197,3 +198,17 @@ def test_of_very_many_events_the_page_reads_the_first_of_each_kind_and_counts_al
     firsts = every.groupby("kind").head(thinning.FIRST_EVENTS)
     assert set(firsts["frame"]) <= set(history.events["frame"])
     assert history.events["frame"].max() > 0.8 * every["frame"].max()
+
+
+def test_one_large_capture_gets_all_cores_and_many_alike_get_one_each():
+    def cores(*sizes):
+        shares = {str(key): size / sum(sizes) for key, size in enumerate(sizes)}
+        inventory = Inventory({}, [], [], [], [], [], False, shares=shares)
+        return [inventory.cores_for(key, 8) for key in shares]
+
+    assert (cores(1), cores(5, 5), cores(1000, 1), cores(*[1] * 26)) == (
+        [8],
+        [4, 4],
+        [8, 1],
+        [1] * 26,
+    )

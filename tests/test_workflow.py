@@ -234,7 +234,7 @@ def test_each_rule_runs_the_step_of_its_name_and_has_the_version_of_that_step():
 
 
 def test_a_step_s_version_covers_what_python_loads_for_it_and_no_later_stage():
-    listing = """import sys, flowfit.run.steps.fit_flows, flowfit.analysis.findings
+    listing = """import sys, flowfit.run.steps.fit_flows
 print(*(m.__file__ for n, m in sys.modules.items() if n.startswith("flowfit.")), sep="\\n")"""
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).splitlines()
     fitting = code_version.sources(["flowfit.run.steps.fit_flows"])

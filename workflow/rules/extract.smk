@@ -10,7 +10,10 @@ rule extract_capture:
         directory(layout.CAPTURES / "{key}"),
     log:
         layout.LOGS / "extract_capture/{key}.log",
-    threads: lambda wildcards: inventory.captures[wildcards.key]
+    threads:
+        lambda wildcards: max(
+            inventory.captures[wildcards.key], inventory.cores_for(wildcards.key, workflow.cores)
+        )
     resources:
         mem_mb=1500,
     params:

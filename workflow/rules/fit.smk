@@ -10,7 +10,7 @@ rule fit_flows:
         directory(layout.FITTED / "{key}"),
     log:
         layout.LOGS / "fit_flows/{key}.log",
-    threads: lambda wildcards: inventory.captures[wildcards.key]
+    threads: lambda wildcards: inventory.cores_for(wildcards.key, workflow.cores)
     resources:
         mem_mb=planned.memory_mb(0, thread_mb=1000, flow_bytes=300),
     params:
@@ -28,7 +28,7 @@ rule refit_flows:
         directory(layout.REFITTED),
     log:
         layout.LOGS / "refit_flows.log",
-    threads: max(inventory.captures.values(), default=1)
+    threads: max([1, *(inventory.cores_for(key, workflow.cores) for key in inventory.captures)])
     resources:
         mem_mb=planned.memory_mb(0, thread_mb=1000, flow_bytes=300),
     params:

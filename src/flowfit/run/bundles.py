@@ -22,8 +22,6 @@ MAX_FILES = 500
 MAX_BYTES = 64 << 20
 #: Fewer bytes are read so fast that two jobs at a time beat one on two threads.
 TWO_THREAD_BYTES = 32 << 20
-#: A bundle gets its share of these.
-MOST_THREADS = 16
 #: The key of a bundle of the user's files. One of collected files is named after its collector.
 KEY = re.compile("[0-9a-f]{20}")
 
@@ -43,11 +41,9 @@ class Bundle:
     def size_bytes(self) -> int:
         return sum(file.size_bytes or 0 for file in self.files)
 
-    def threads(self, whole_bytes: int) -> int:
-        """The most for its jobs, if all bundles together have so many bytes. `--cores` caps it."""
-        by_share = MOST_THREADS * self.size_bytes // max(1, whole_bytes)
-        is_large = self.size_bytes > TWO_THREAD_BYTES or self.size_bytes > whole_bytes / 2
-        return max(2, by_share) if is_large else 1
+    @property
+    def threads(self) -> int:
+        return 2 if self.size_bytes > TWO_THREAD_BYTES else 1
 
     @property
     def key(self) -> str:

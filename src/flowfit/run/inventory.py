@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Inventory:
-    #: The key of each bundle of captures, and the most threads for its extraction and fitting.
+    #: The key of each bundle of captures, and the fewest threads that its extraction takes.
     captures: dict[str, int]
     #: The keys of the bundles of Tor's files.
     tor: list[str]
@@ -31,6 +31,8 @@ class Inventory:
     has_samples: bool
     has_choice: bool = False
     has_own_models: bool = False
+    #: Each bundle's share of the bytes of the user's captures.
+    shares: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def load(cls, results: Path = Path()) -> "Inventory":
@@ -38,6 +40,10 @@ class Inventory:
 
     def save(self, results: Path) -> None:
         files.write_if_changed(results / layout.INVENTORY, json.dumps(vars(self), indent=1))
+
+    def cores_for(self, key: str, cores: int) -> int:
+        """A bundle's share of them. Jobs side by side use cores better than one job does."""
+        return max(1, round(cores * self.shares.get(key, 0)))
 
     @property
     def manifests(self) -> list[Path]:

@@ -115,8 +115,8 @@ class Plan:
             raise UsageError("`tor.what_if` needs a consensus or a list of relays among the inputs")
         samples = _labels(config.samples, series, config.rotated) if config.samples else []
         _check_comparison(config, samples)
-        whole_bytes = sum(bundle.size_bytes for bundle in captures.values())
-        threads = {key: captures[key].threads(whole_bytes) for key in sorted(captures)}
+        whole_bytes = max(1, sum(bundle.size_bytes for bundle in captures.values()))
+        threads = {key: captures[key].threads for key in sorted(captures)}
         threads = dict.fromkeys(jobs.collected_captures, 1) | threads
         inventory = Inventory(
             captures=threads,
@@ -128,6 +128,7 @@ class Plan:
             has_samples=bool(samples),
             has_choice=bool(threads) and not config.traffic.is_all,
             has_own_models=bool(threads and config.models.own),
+            shares={key: captures[key].size_bytes / whole_bytes for key in sorted(captures)},
         )
         _ = jobs.key_fingerprint
         return cls(jobs, inventory, captures | tor, samples)
