@@ -2,7 +2,7 @@
 
 use flowfit_engine::connections::Connections;
 use flowfit_engine::decode::Headers;
-use flowfit_engine::segment::{ACK, Endpoints, RST, SYN, Segment};
+use flowfit_engine::segment::{ACK, Endpoints, RST, SYN, Segment, Timestamps};
 use flowfit_engine::seq::Seq;
 use flowfit_engine::time::SECOND;
 
@@ -92,6 +92,8 @@ fn in_a_throng_segments_wait_on_the_disk_and_come_back_whole_and_in_order() {
             flags: ACK,
             len: 1,
             ttl: turn as u8,
+            timestamps: Some(Timestamps { value: seq, echo: Seq(client) }),
+            window_scale: Some(7),
             ..Segment::default()
         }
     };

@@ -111,7 +111,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let (side, segment) = transfer.segment(dialect, code);
         connections.add(&[ends, ends.reversed()][side], &segment);
     }
-    let (mut analyzer, mut rows, mut is_open) = (Analyzer::new("fuzz", true), Rows::default(), true);
+    let (mut analyzer, mut rows, mut is_open) =
+        (Analyzer::new("fuzz", true), Rows::default(), true);
     while is_open {
         is_open = connections.end_some();
         for group in std::mem::take(&mut connections.ready) {
