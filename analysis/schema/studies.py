@@ -33,7 +33,11 @@ DECLARED: list[Declaration] = [
             ("location", TEXT, "Where the paper makes the claim."),
             ("claim", TEXT, "The claim, in our words."),
             ("quantity", TEXT, "What the values are, with their unit."),
-            ("paper_value", "DOUBLE", "The value that the paper gives, or that its words imply."),
+            (
+                "paper_value",
+                "DOUBLE",
+                "The number that the paper prints; NULL if it gives none, or a range.",
+            ),
             ("model_value", "DOUBLE", "The value from `flowfit.models`; NULL if none gives it."),
             ("measured_value", "DOUBLE", "The value from the experiment; NULL if there is none."),
             ("ci_low", "DOUBLE", "Low end of the 95% interval of `measured_value`, if it has one."),
@@ -48,9 +52,19 @@ DECLARED: list[Declaration] = [
                 "verdict",
                 TEXT,
                 "`holds` if the judged value and its interval are in the range under every "
-                "setting, `fails` if they are outside it under every setting, else `depends`.",
+                "setting, `fails` if they are outside it under every setting, else `depends`. "
+                "`untested` if the data at hand cannot test the claim.",
             ),
             ("figure_name", TEXT, "The `study_panels.figure` that shows its experiment."),
+            (
+                "is_mathematical",
+                "BOOLEAN",
+                "The claim is arithmetic, a theorem or true by construction, so that no "
+                "experiment could make it fail. Count these apart.",
+            ),
+            ("missing_data", TEXT, "For an `untested` claim, the data that would test it."),
+            ("model_ci_low", "DOUBLE", "Low end of the 95% interval of a sampled `model_value`."),
+            ("model_ci_high", "DOUBLE", "High end of that interval."),
         ],
     ),
     (

@@ -1,14 +1,22 @@
-"""Values from samples, with their 95% intervals."""
+"""Values from samples, with their 95% intervals.
 
+Snakemake imports the studies to list their jobs, so SciPy is imported only where it is used.
+"""
+
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from flowfit.base import units
+
 RESAMPLES = 500
 #: Bounds the memory of resampling, in values held at once.
 _BATCH_VALUES = 2_000_000
+#: With fewer values, the percentiles of a bootstrap lie too close together.
+_FEW = 30
 
 
 class Estimate(NamedTuple):
@@ -20,27 +28,49 @@ class Estimate(NamedTuple):
     def of(cls, value: "float | Estimate") -> "Estimate":
         return value if isinstance(value, Estimate) else cls(float(value))
 
+    @property
+    def words(self) -> str:
+        value, low, high = map(units.rounded, self)
+        return value if low == high else f"{value} ({low} to {high})"
+
 
 def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, paired: bool = False) -> Estimate:
-    """A statistic of independent samples, with its percentile-bootstrap interval.
+    """A statistic of independent samples, with its interval: the bootstrap's percentiles, or for
+    a small sample Student's t times the bootstrap's standard error.
 
     `statistic` takes one array for each sample, and reduces their last axis. A sample of one
     value gives no interval.
     """
-    # Importing scipy.stats for its bootstrap would add a second to every job.
+    from scipy import stats
+
     arrays = [np.asarray(sample, dtype=float) for sample in samples]
-    value = float(statistic(*arrays))
-    sizes = [array.shape[-1] for array in arrays]
-    if min(sizes) < 2:
+    value, least = float(statistic(*arrays)), min(array.shape[-1] for array in arrays)
+    if least < 2:
         return Estimate(value)
-    random, batch = np.random.default_rng(0), max(1, _BATCH_VALUES // sum(sizes))
-    values = []
-    for done in range(0, RESAMPLES, batch):
-        picks = [random.integers(n, size=(min(batch, RESAMPLES - done), n)) for n in sizes]
-        picks = picks[:1] * len(arrays) if paired else picks
-        values.append(statistic(*(a[..., pick] for a, pick in zip(arrays, picks, strict=True))))
-    low, high = np.quantile(np.concatenate(values), [0.025, 0.975])
-    return Estimate(value, float(low), float(high))
+    # Places are resampled, since SciPy would broadcast the samples' other axes against each other.
+    found = stats.bootstrap(
+        [np.arange(array.shape[-1]) for array in arrays],
+        lambda *picks, axis: statistic(*(a[..., at] for a, at in zip(arrays, picks, strict=True))),
+        n_resamples=RESAMPLES,
+        batch=max(1, _BATCH_VALUES // sum(array.size for array in arrays)),
+        vectorized=True,
+        paired=paired,
+        method="percentile",
+        rng=0,
+    )
+    if least >= _FEW:
+        return Estimate(value, *map(float, found.confidence_interval))
+    error = float(found.standard_error) * math.sqrt(least / (least - 1))
+    margin = float(stats.t.ppf(0.975, least - 1)) * error
+    return Estimate(value, value - margin, value + margin)
+
+
+def distance(value: float, *sizes: int) -> Estimate:
+    """A Kolmogorov distance between distributions, of which one or both are samples this large."""
+    from scipy import stats
+
+    margin = float(stats.kstwobign.ppf(0.95)) * math.sqrt(sum(1 / size for size in sizes))
+    return Estimate(value, max(0, value - margin), min(1, value + margin))
 
 
 def jain_index(rates: ArrayLike) -> Any:
