@@ -1,5 +1,6 @@
 """The diagnosis never says what cannot be so, whatever the situation and however it is captured."""
 
+import math
 import random
 import struct
 
@@ -8,9 +9,11 @@ import pytest
 import situations
 from causes import CAUSES
 from diagnosis import tables_of
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from product import ROOT
 
+from flowfit.base import units
 from flowfit.collectors.simulator import Run, record
 
 
@@ -40,3 +43,16 @@ def test_nothing_impossible_is_said(tmp_path_factory, cause, seed, end, part, mi
     capture = folder / f"{end}.pcap"
     capture.write_bytes(damaged(capture.read_bytes(), *part, missed, seed))
     assert impossible.found_in(tables_of([capture])) == []
+
+
+def test_a_queue_that_was_only_delayed_acks_is_not_put_down_to_other_traffic():
+    """A lab recording with no other traffic, in which each ACK of a slow reader came 40 ms late."""
+    tables = tables_of([ROOT / "tests/captures/delayed-acks-to-a-slow-reader.pcap.xz"])
+    assert "cross_traffic" not in tables["time_spent"]["cause"]
+
+
+@given(st.floats(allow_infinity=False))
+@example(math.nan)
+def test_any_figure_can_be_put_in_words(value):
+    for say in (units.rounded, units.rate, units.duration, units.percent):
+        assert (say(value) == units.UNKNOWN) == math.isnan(value)

@@ -52,9 +52,12 @@ def claim(side: Side) -> Floats | None:
     if (
         len(flow.busy_s) < FEW_INTERVALS / 2
         or flow.share_of(side.path.link.is_full) > 1 / 2
-        or not _sign(side)
+        or not (sign := _sign(side))
         or flow.legs.overflowed(flow.loss_rate or 0)
     ):
+        return None
+    # Another cause, such as a delayed ACK, may have explained all the time that the queue stood.
+    if sign == "queue" and not side.left(*SENDING, *STALLED)[side.path.delay.stands].any():
         return None
     side.are_losses_explained = True
     reductions = side.flow.reductions

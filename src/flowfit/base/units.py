@@ -1,4 +1,6 @@
-"""Quantities in words, for people to read."""
+"""Quantities in words, for people to read. A value of None or NaN is unknown."""
+
+import math
 
 UNKNOWN = "unknown"
 
@@ -9,7 +11,7 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def rounded(value: float | None) -> str:
     """Three significant digits or the whole number, never with an exponent."""
-    if value is None:
+    if value is None or math.isnan(value):
         return UNKNOWN
     value = float(f"{value:.3g}") if abs(value) < 1000 else value
     if abs(value) >= 100 or value == 0:
@@ -38,11 +40,11 @@ def span(seconds: float) -> str:
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{rounded(100 * share)}%"
+    return UNKNOWN if share is None or math.isnan(share) else f"{rounded(100 * share)}%"
 
 
 def _scaled(value: float | None, units: tuple[str, ...]) -> str:
-    if value is None:
+    if value is None or math.isnan(value):
         return UNKNOWN
     step = 0
     while value >= 999.5 and step < len(units) - 1:
