@@ -83,6 +83,10 @@ def mean(sample: ArrayLike) -> Estimate:
     return bootstrap(lambda values: values.mean(axis=-1), sample)
 
 
+def median(sample: ArrayLike) -> Estimate:
+    return bootstrap(lambda values: np.median(values, axis=-1), sample)
+
+
 def ratio(above: ArrayLike, below: ArrayLike, paired: bool = False) -> Estimate:
     """The ratio of two samples' means."""
     return bootstrap(lambda a, b: a.mean(axis=-1) / b.mean(axis=-1), above, below, paired=paired)

@@ -21,7 +21,7 @@ _MUCH = 2
 SAME = Tolerance(f"within {_CLOSE:.0%} of 1", 1 - _CLOSE, 1 + _CLOSE)
 MORE = Tolerance("above 1", low=math.nextafter(1, 2))
 LESS = Tolerance("below 1", high=math.nextafter(1, 0))
-#: "Much", "sharply", "collapses", "only a small part".
+#: "Much", "sharply", "markedly", "substantially", "collapses", "only a small part".
 MUCH_MORE = Tolerance(f"at least {_MUCH}", low=_MUCH)
 MUCH_LESS = Tolerance(f"at most {1 / _MUCH}", high=1 / _MUCH)
 #: "Never above", "a bound". The quantity is the value over its bound.

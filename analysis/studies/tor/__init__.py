@@ -1,21 +1,15 @@
 """Pries et al.: the slowest relay decides, and a longer path is likelier to have a slow one."""
 
-from dataclasses import replace
-
-from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.study import Findings, Run, Study
 
 
 def relays(run: Run) -> Findings:
-    from flowfit.analysis.studies.tor import population, sources
+    from flowfit.analysis.studies.tor import population, remedies, sources
 
     network = sources.relays(run)
     yield from population.spread(run, network)
-    for found in (*population.lengths(run, network), *population.remedies(run, network)):
-        if isinstance(found, Claim) and not network.is_of_2007:
-            yield replace(found, quantity=f"{found.quantity}, on {network.words}")
-        else:
-            yield found
+    yield from population.lengths(run, network)
+    yield from remedies.under_load(run, network)
 
 
 def private_network(run: Run) -> Findings:
@@ -43,14 +37,16 @@ STUDY = Study(
         "Pries, Yu, Graham and Fu, “On Performance Bottleneck of Anonymous Communication Networks”"
     ),
     introduction=(
-        "The paper bounds a path's throughput by its slowest relay, and finds that the Tor of 2007 "
-        "had so many slow relays that picking by bandwidth helped little.\n\n"
-        "It gives no list of relays. The relays here are real if the inputs have a consensus. "
-        "Otherwise they are synthetic, made to match its four figures, which are then not counted "
-        "as claims. Its measurements are repeated with real tor processes in a private network on "
-        "one machine, where relays have set rates. They are also repeated on the real network, as "
-        "far as the inputs have timed downloads and Ting's round trips; without those there is no "
-        "Fig. 8. Where the paper puts a claim in words, the tolerance is our reading of them."
+        "A Tor client sends its traffic through a path of relays, usually three. The paper bounds "
+        "a path's throughput by the bandwidth of its slowest relay. It finds that the Tor of 2007 "
+        "had so many slow relays that picking them in proportion to their bandwidth helped "
+        "little.\n\n"
+        "Most of its claims are about the real network, so they are tested only if the inputs have "
+        "real data: a consensus, which is Tor's list of relays, timed downloads, or round-trip "
+        "times between relays measured with Ting. Without them, the figures show synthetic relays "
+        "made to match the paper's numbers, and real tor processes in a private network whose only "
+        "limit is the rate set for each relay. Both agree with the paper by design. They "
+        "illustrate its model and are no evidence for it, so their claims are untested."
     ),
     experiments=[relays, private_network, real_network],
     reads_inputs=True,

@@ -5,13 +5,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most, within
-from flowfit.analysis.studies.framework.estimates import Estimate
+from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings
-from flowfit.analysis.studies.tor.measured import MOST_ERROR
-from flowfit.analysis.studies.tor.population import LITTLE_FALL
 from flowfit.analysis.studies.tor.sources import Population
 from flowfit.analysis.tor import fitting
 from flowfit.models import tor_bound
@@ -20,7 +17,21 @@ from flowfit.models import tor_bound
 LEAST_SAMPLES = 20
 _SET = ["client", "server", "size_bytes"]
 _THROUGHPUT = "Throughput (Mbit/s)"
-_claim = partial(Claim, origin="measured", model=None)
+_claim = partial(Claim, origin="measured")
+_half_below_100_ms = partial(
+    _claim,
+    location="Fig. 8",
+    claim="About 50% of the round-trip times between relays are below 100 ms.",
+    tolerance=rule.share(50, whole=100),
+)
+_long_rtts_cost = partial(
+    _claim,
+    location="Section IV-B",
+    claim="Long round-trip times lower a path's throughput.",
+    quantity="Mean throughput of the fifth of the downloads with the longest RTTs, divided by that "
+    "of the fifth with the shortest",
+    tolerance=rule.LESS,
+)
 
 
 def slowest_relay(downloads: pl.DataFrame) -> Findings:
@@ -30,13 +41,12 @@ def slowest_relay(downloads: pl.DataFrame) -> Findings:
         yield _claim(
             location="Equation 2",
             claim="A path on the real network is no faster than its slowest relay.",
-            quantity=f"Largest throughput over that relay's rate limit, in {len(limited):,} "
-            "downloads",
-            paper=1,
+            quantity=f"Largest throughput of {len(limited):,} downloads, divided by that relay's "
+            "rate limit",
             measured=float(
                 (limited["measured_bps"] / limited["min_rate_limit_bps"]).to_numpy().max()
             ),
-            tolerance=at_most(1),
+            tolerance=rule.NO_MORE,
         )
     known = {
         b: _largest(timed.filter(pl.col(fitting.BASES[b]) > 0)) for b in ("advertised", "weight")
@@ -47,12 +57,12 @@ def slowest_relay(downloads: pl.DataFrame) -> Findings:
     if len(fitted) < LEAST_SAMPLES:
         return
     yield _claim(
-        location="Section IV-B",
-        claim="The theory matches the measurements on the real network.",
-        quantity=f"Median error of the calibrated throughput of {len(fitted):,} downloads",
-        paper=0,
-        measured=_median((fitted["predicted_bps"] / fitted["measured_bps"] - 1).abs()),
-        tolerance=at_most(MOST_ERROR),
+        location="Equation 2",
+        claim="A path's throughput on the real network follows from its slowest relay.",
+        quantity="Median relative error of a prediction that is calibrated on other paths, in "
+        f"{len(fitted):,} downloads",
+        measured=estimates.median((fitted["predicted_bps"] / fitted["measured_bps"] - 1).abs()),
+        tolerance=rule.SMALL_ERROR,
     )
     fifths = _in_parts(fitted, fitting.BASES[basis], 5)
     scale, unit = (1, "consensus weight") if basis == "weight" else (1e6, "capacity (Mbit/s)")
@@ -65,7 +75,10 @@ def slowest_relay(downloads: pl.DataFrame) -> Findings:
             [np.median(p["predicted_bps"]) / 1e6 for p in fifths],
         ),
         Series(
-            "real downloads", "measured", bounds, [_median(p["measured_bps"] / 1e6) for p in fifths]
+            "real downloads",
+            "measured",
+            bounds,
+            [estimates.median(p["measured_bps"] / 1e6) for p in fifths],
         ),
     ]
     yield Plot(
@@ -96,18 +109,18 @@ def lengths(downloads: pl.DataFrame, network: Population) -> Findings:
         for m in hops
         if m <= len(network.bandwidths_bps)
     }
-    steps = [("Throughput falls as a real path gets longer.", hops[0], hops[-1], 1.0, at_most(1))]
+    steps = [("Throughput falls as a real path gets longer.", hops[0], hops[-1], rule.LESS)]
     if {3, 4} <= set(hops):
         steps.append(
-            ("Beyond three real relays it falls little.", 3, 4, LITTLE_FALL, at_least(LITTLE_FALL))
+            ("Throughput falls little from three real relays to four.", 3, 4, rule.LITTLE_LESS)
         )
-    for claim, short, long, paper, tolerance in steps:
+    for claim, short, long, tolerance in steps:
+        is_modelled = long in lemma and network.origin == "measured"
         yield _claim(
             location="Fig. 7",
             claim=claim,
-            quantity=f"Mean throughput with {long} relays over that with {short}",
-            paper=paper,
-            model=lemma[long] / lemma[short] if long in lemma else None,
+            quantity=f"Mean throughput with {long} relays, divided by that with {short}",
+            model=lemma[long] / lemma[short] if is_modelled else None,
             measured=estimates.ratio(rates[long], rates[short]),
             tolerance=tolerance,
         )
@@ -120,14 +133,18 @@ def lengths(downloads: pl.DataFrame, network: Population) -> Findings:
         ),
     ]
     medians = {
-        label: [Series(name, "measured", hops, [_median(rows[column]) for rows in parts.values()])]
+        label: [
+            Series(
+                name, "measured", hops, [estimates.median(rows[column]) for rows in parts.values()]
+            )
+        ]
         for label, column in (("Median time (s)", "duration_s"), ("Median RTT (s)", "rtt_s"))
     }
     yield Plot(
         "real-length",
         f"The paper's Fig. 7 on {len(varied):,} real downloads {_when(varied['started_at'])}. "
         "Lemma 1 is on "
-        f"{len(network.bandwidths_bps):,} {network.words}, and is scaled to the shortest path. The "
+        f"{network.counted}, and is scaled to the shortest path. The "
         "round trip grows with the path too, which the lemma leaves out.",
         [
             Panel("Relays in the path", label, series)
@@ -140,13 +157,9 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
     """Fig. 8, and what the paper concludes from it."""
     if len(rtts) >= LEAST_SAMPLES:
         rtts_ms = np.sort(rtts["rtt_s"]) * 1000
-        yield _claim(
-            location="Fig. 8",
-            claim="About half of the round trips between relays are below 100 ms.",
-            quantity=f"Their share among {len(rtts):,} that Ting measured",
-            paper=0.5,
-            measured=estimates.mean(rtts_ms < 100),
-            tolerance=within(0.1),
+        yield _half_below_100_ms(
+            quantity=f"Percent of {len(rtts):,} times {_when(rtts['measured_at'])}; the paper's are of 2007",
+            measured=estimates.mean(100 * (rtts_ms < 100)),
         )
         limits = np.linspace(0, max(150, np.quantile(rtts_ms, 0.995)), 150)
         series = [
@@ -166,17 +179,15 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
             "paper's point is of 2007, and was estimated through DNS servers.",
             [Panel("RTT between two relays (ms)", "Share at or below", series)],
         )
+    else:
+        needed = "round-trip times between real relays, as Ting measures them"
+        yield _half_below_100_ms(quantity="Percent", missing_data=needed)
     # The rate over the second half does not have the first round trip in it.
     timed = _largest(downloads.drop_nulls(["rtt_s", "steady_bps"]))
     if len(timed) >= 2 * LEAST_SAMPLES:
         fifths = _in_parts(timed, "rtt_s", 5)
-        yield _claim(
-            location="Section IV-B",
-            claim="Long round trips lower the throughput.",
-            quantity="Mean throughput in the fifth with the longest over that with the shortest",
-            paper=1,
-            measured=estimates.ratio(fifths[-1]["steady_bps"], fifths[0]["steady_bps"]),
-            tolerance=at_most(1),
+        yield _long_rtts_cost(
+            measured=estimates.ratio(fifths[-1]["steady_bps"], fifths[0]["steady_bps"])
         )
         middles_s = [np.median(part["rtt_s"]) for part in fifths]
         means = [estimates.mean(part["steady_bps"] / 1e6) for part in fifths]
@@ -193,6 +204,8 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
                 )
             ],
         )
+    else:
+        yield _long_rtts_cost(missing_data="timed downloads on the real network, with their RTTs")
 
 
 def _largest(downloads: pl.DataFrame) -> pl.DataFrame:
@@ -203,10 +216,6 @@ def _largest(downloads: pl.DataFrame) -> pl.DataFrame:
 def _in_parts(downloads: pl.DataFrame, column: str, count: int) -> list[pl.DataFrame]:
     ranked = downloads.sort(column, maintain_order=True)
     return [ranked[places] for places in np.array_split(np.arange(len(ranked)), count)]
-
-
-def _median(values: pl.Series) -> Estimate:
-    return estimates.bootstrap(lambda each: np.median(each, axis=-1), values)
 
 
 def _when(moments: pl.Series) -> str:

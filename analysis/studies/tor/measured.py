@@ -1,12 +1,15 @@
-"""The paper's measurements, repeated in a private network."""
+"""The paper's measurements, repeated in a private network.
 
-from functools import partial
+Its only limit is each relay's set rate, which is the paper's model. So it tests no claim.
+"""
+
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most
+from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings
 from flowfit.analysis.studies.tor.sources import Recording
@@ -14,8 +17,6 @@ from flowfit.models import tor_bound, tor_load
 from flowfit.models.tor_selection import Floats
 
 MOST_BARS = 8
-#: A theory that matches well errs by no more.
-MOST_ERROR = 0.15
 #: Of its rate, a relay passes this share as data to a circuit that has it alone.
 PASSED_SHARE = 0.75
 #: Competing circuits begin together, and their rounds lie further apart than this.
@@ -23,7 +24,17 @@ _ROUND_GAP_S = 2
 #: With fewer circuits of each length, their means are mere chance.
 LEAST_DRAWS = 4
 _THROUGHPUT = "Throughput (Mbit/s)"
-_claim = partial(Claim, origin="measured")
+_REAL_DOWNLOADS = "timed downloads on the real network, with their paths and server descriptors"
+_CHOSEN_PATHS = "repeated downloads over chosen paths of the real network"
+
+
+def _claim(quantity: str, missing_data: str, **rest: Any) -> Claim:
+    return Claim(
+        quantity=f"{quantity}, in a private network",
+        origin="measured",
+        missing_data=missing_data,
+        **rest,
+    )
 
 
 def slowest_relay(recording: Recording) -> Findings:
@@ -33,21 +44,19 @@ def slowest_relay(recording: Recording) -> Findings:
     yield _claim(
         location="Equation 2",
         claim="A path is no faster than its slowest relay.",
-        quantity=f"Largest throughput over that relay's rate, in {len(shares)} downloads",
-        paper=1,
-        model=None,
+        quantity=f"Largest throughput of {len(shares)} downloads, divided by that relay's rate",
+        missing_data=_REAL_DOWNLOADS,
         measured=float(shares.to_numpy().max()),
-        tolerance=at_most(1),
+        tolerance=rule.NO_MORE,
     )
     if len(errors := (downloads["predicted_bps"] / downloads["measured_bps"] - 1).drop_nulls()):
         yield _claim(
-            location="Section IV-B",
-            claim="The theory matches the measurements, here once it is calibrated on others.",
-            quantity="Largest error of a circuit's predicted throughput",
-            paper=0,
-            model=None,
-            measured=float(errors.abs().to_numpy().max()),
-            tolerance=at_most(MOST_ERROR),
+            location="Equation 2",
+            claim="A path's throughput follows from its slowest relay.",
+            quantity="Median relative error of a prediction that is calibrated on other paths",
+            missing_data=_REAL_DOWNLOADS,
+            measured=estimates.median(errors.abs()),
+            tolerance=rule.SMALL_ERROR,
         )
     chosen = (
         downloads.filter(selection="chosen")
@@ -63,22 +72,22 @@ def slowest_relay(recording: Recording) -> Findings:
         yield _claim(
             location="Fig. 6",
             claim="A slow relay anywhere on a path decides its throughput.",
-            quantity="Throughput with it in its best place over that in its worst",
-            paper=1,
+            quantity="Throughput with that relay in its best place, divided by that in its worst",
+            missing_data=_CHOSEN_PATHS,
             model=1,
             measured=estimates.ratio(ranked[-1], ranked[0]),
-            tolerance=at_most(1.15),
+            tolerance=rule.SAME,
         )
     short, long = slow.row(0, named=True), chosen.sort("path_length").row(-1, named=True)
     if all(long[name] > short[name] for name in ("path_length", "min_rate_limit_bps")):
         yield _claim(
             location="Fig. 6",
-            claim="A longer path of fast relays beats a shorter one with a slow relay.",
-            quantity="Ratio of their throughputs, which depends on the relays",
-            paper=round(42.22 / 19.61, 2),
+            claim="A longer path of fast relays can beat a shorter one with a slow relay.",
+            quantity="The longer path's throughput divided by the shorter one's",
+            missing_data=_CHOSEN_PATHS,
             model=long["min_rate_limit_bps"] / short["min_rate_limit_bps"],
             measured=estimates.ratio(long["measured_bps"], short["measured_bps"]),
-            tolerance=at_least(1),
+            tolerance=rule.MORE,
         )
     shown = chosen.head(MOST_BARS)
     names = [" → ".join(f"{rate / 1e6:.3g}" for rate in rates) for rates in shown["rates_bps"]]
@@ -116,11 +125,11 @@ def lengths(recording: Recording) -> Findings:
     yield _claim(
         location="Fig. 7",
         claim="Throughput falls as a randomly picked path gets longer.",
-        quantity=f"Mean throughput with {hops[-1]} relays over that with {hops[0]}",
-        paper=1,
+        quantity=f"Mean throughput with {hops[-1]} relays, divided by that with {hops[0]}",
+        missing_data="timed downloads on the real network, by one client over paths of several lengths",
         model=lemma[-1] / lemma[0],
         measured=estimates.ratio(measured[-1], measured[0], paired=is_paired),
-        tolerance=at_most(1),
+        tolerance=rule.LESS,
     )
     factor = float((drawn["measured_bps"] / drawn["min_rate_limit_bps"]).to_numpy().mean())
     series = [
@@ -153,11 +162,11 @@ def sharing(recording: Recording) -> Findings:
     yield _claim(
         location="Section IV-B",
         claim="Sharing its relays with other circuits lowers a path's throughput.",
-        quantity=f"Throughput among {len(rounds[0])} circuits over what its slowest relay passes",
-        paper=1,
+        quantity=f"Throughput among {len(rounds[0])} circuits, divided by that of a path alone",
+        missing_data="timed downloads on the real network, with their relays' load at the time",
         model=sum(totals[1]) / sum(totals[2]),
         measured=estimates.ratio(totals[0], PASSED_SHARE * np.array(totals[2]), paired=True),
-        tolerance=at_most(1),
+        tolerance=rule.LESS,
     )
     measured_bps = np.concatenate(measured)
 

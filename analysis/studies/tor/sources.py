@@ -1,11 +1,11 @@
 """The study's data: from the inputs if they have it, and otherwise from the examples."""
 
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from flowfit.analysis.studies.framework.claims import Origin
+from flowfit.analysis.studies.framework.claims import Claim, Origin
 from flowfit.analysis.studies.framework.study import Run
 from flowfit.analysis.tor import fitting, reading, tables
 from flowfit.analysis.tor.listing import Listing
@@ -28,6 +28,20 @@ class Population(NamedTuple):
     words: str
     #: They are, or stand for, those whose figures the paper gives.
     is_of_2007: bool = True
+
+    @property
+    def counted(self) -> str:
+        return f"{len(self.bandwidths_bps):,} {self.words}"
+
+    def claim(self, quantity: str, **rest: Any) -> Claim:
+        """About paths drawn from them. Relays that were made to match the paper cannot test it."""
+        needed = "a real consensus, best that of 9 September 2007 with its server descriptors"
+        return Claim(
+            quantity=f"{quantity}, on {self.words}",
+            origin="simulated" if self.origin == "measured" else self.origin,
+            missing_data=None if self.origin == "measured" else needed,
+            **rest,
+        )
 
 
 class Recording(NamedTuple):

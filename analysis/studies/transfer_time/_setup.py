@@ -1,7 +1,7 @@
 """Section 4's transfers, by the round-based model and by the packet simulator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowfit.analysis.studies._simulated import HEADER_BYTES, Keys, classic_flow, link
-from flowfit.analysis.studies.framework import estimates
+from flowfit.analysis.studies.framework import estimates, rule
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Series
 from flowfit.analysis.studies.framework.study import Run
@@ -32,6 +32,8 @@ class Transfer:
     packets: int = 1024
     delayed_acks: bool = True
     rtt_s: float = 0.1
+    #: How many times the usual number of trials the model makes.
+    effort: int = 1
 
     def trials(self, run: Run, origin: Origin) -> NDArray[np.float64]:
         """A column for each transfer."""
@@ -70,7 +72,7 @@ def _trials(transfer: Transfer, scale: str, seed: int, origin: Origin) -> NDArra
     # A quick run takes as many of the long transfers as it can afford.
     fewer = max(1, transfer.packets // 2048)
     if origin == "model":
-        count = run.size(5000 // fewer, 10_000)
+        count = transfer.effort * run.size(5000 // fewer, 10_000)
         reno = Reno(transfer.delayed_acks)
         found = transfer_time.sample(transfer.packets, transfer.loss, reno, count, seed)
         return np.array(
@@ -85,6 +87,10 @@ def mean_ratio(above: Any, below: Any) -> Any:
     return above[TIME].mean(axis=-1) / below[TIME].mean(axis=-1)
 
 
+def added_percent(slower: Any, plain: Any) -> Any:
+    return 100 * (mean_ratio(slower, plain) - 1)
+
+
 def model_claim(
     run: Run, statistic: Callable[..., Any], *transfers: Transfer, **words: Any
 ) -> Claim:
@@ -93,7 +99,7 @@ def model_claim(
         [transfer.trials(run, origin) for transfer in transfers] for origin in ORIGINS
     )
     return Claim(
-        model=float(statistic(*modelled)),
+        model=estimates.bootstrap(statistic, *modelled),
         measured=estimates.bootstrap(statistic, *simulated),
         judged="model",
         **words,
@@ -129,6 +135,29 @@ def cdf_panel(
     return Panel(across, SHARE, series, title)
 
 
-def corrected_distance(run: Run, origin: Origin, one: Transfer, other: Transfer) -> float:
-    ours, theirs = one.distribution(run, origin), other.distribution(run, origin)
-    return ours.distance(theirs, ours.mean / theirs.mean)
+def shape_claim(run: Run, one: Transfer, other: Transfer | None, **words: Any) -> Claim:
+    """That the time of `one`, once corrected, is distributed as that of `other`. With no other,
+    that its number of timeouts is normal."""
+
+    def distance(origin: Origin) -> estimates.Estimate:
+        # The usual number of trials leaves a distance uncertain by half of its tolerance.
+        given = [
+            replace(each, effort=10 if origin == "model" else 1) for each in (one, other) if each
+        ]
+        ours, *theirs = (
+            each.distribution(run, origin, TIME if other else TIMEOUTS) for each in given
+        )
+        gap = (
+            ours.distance(theirs[0], ours.mean / theirs[0].mean)
+            if other
+            else ours.distance(ours.normal())
+        )
+        return estimates.distance(gap, *(each.trials(run, origin).shape[-1] for each in given))
+
+    return Claim(
+        model=distance("model"),
+        measured=distance("simulated"),
+        judged="model",
+        tolerance=rule.SMALL_SHARE,
+        **words,
+    )

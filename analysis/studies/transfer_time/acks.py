@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most, between
+from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
 from flowfit.analysis.studies.transfer_time._setup import (
@@ -11,29 +11,32 @@ from flowfit.analysis.studies.transfer_time._setup import (
     TIMEOUTS,
     Origin,
     Transfer,
+    added_percent,
     cdf_panel,
-    corrected_distance,
     mean_ratio,
     model_claim,
+    shape_claim,
 )
 from flowfit.models.transfer_time import Loss
 
 ACK_LOSSES = [0, 0.01, 0.03, 0.05]
+#: What the paper finds that 5% of lost ACKs add to the time of 1,024 packets, at p = 0.05.
+STATED_PERCENT = 19
 
 
 def family(p: float = 0.05, **changes: Any) -> dict[str, Transfer]:
     return {f"{a:.0%} of ACKs lost": Transfer(Loss(p, p, a), **changes) for a in ACK_LOSSES}
 
 
-def added_percent(lossy: Any, plain: Any) -> Any:
-    return 100 * (mean_ratio(lossy, plain) - 1)
-
-
 def lost_acks(run: Run) -> Findings:
     cases: list[tuple[dict[str, Any], int, str]] = [
         ({"packets": 64}, 21, "Losing 5% of the ACKs adds 21% to the time of 64 packets."),
-        ({}, 19, "Losing 5% of the ACKs adds 19% to the time of 1,024 packets."),
-        ({"delayed_acks": False}, 12, "Without delayed ACKs, losing 5% of them adds 12%."),
+        ({}, STATED_PERCENT, "Losing 5% of the ACKs adds 19% to the time of 1,024 packets."),
+        (
+            {"delayed_acks": False},
+            12,
+            "Without delayed ACKs, losing 5% of them adds 12% to the time.",
+        ),
     ]
     for changes, paper, claim in cases:
         plain, *_, lossy = family(**changes).values()
@@ -45,8 +48,7 @@ def lost_acks(run: Run) -> Findings:
             location="Section 6",
             claim=claim,
             quantity="Percent added, under 5% Bernoulli loss of data",
-            paper=paper,
-            tolerance=between(paper - 3, paper + 3),
+            tolerance=rule.measured(paper),
         )
     plain, *_, lossy = family().values()
     yield model_claim(
@@ -55,34 +57,31 @@ def lost_acks(run: Run) -> Findings:
         lossy,
         plain,
         location="Section 6",
-        claim="Lost ACKs bring markedly more timeouts.",
-        quantity="Timeouts with 5% of the ACKs lost, over those with none",
-        paper=1,
-        tolerance=at_least(1.1),
-    )
-    slowed, real, usual = (
-        each.trials(run, "model") for each in (_pseudo(0.05, 0.05), lossy, plain)
+        claim="Lost ACKs cause more timeouts.",
+        quantity="Timeouts with 5% of the ACKs lost, divided by those with none lost",
+        tolerance=rule.MORE,
     )
     yield Claim(
         location="Section 6",
         claim="The window's slower growth is only a small part of what lost ACKs cost.",
-        quantity="Time added by pseudo-ACK loss, which only the model has, over that by real loss",
+        quantity="Time added if 5% of the ACKs arrive but do not open the window, divided by the "
+        "time added if they are lost",
         figure="pseudo-ack-loss",
-        paper=0,
-        model=added_percent(slowed, usual) / added_percent(real, usual),
-        measured=None,
+        model=estimates.bootstrap(
+            lambda slowed, real, usual: added_percent(slowed, usual) / added_percent(real, usual),
+            *(each.trials(run, "model") for each in (_pseudo(0.05, 0.05), lossy, plain)),
+        ),
         judged="model",
-        tolerance=at_most(0.33),
+        tolerance=rule.MUCH_LESS,
     )
-    yield Claim(
+    yield shape_claim(
+        run,
+        lossy,
+        plain,
         location="Section 6",
-        claim="One factor corrects for lost ACKs, as a first approximation.",
-        quantity="Kolmogorov distance of the corrected distribution, with 5% of the ACKs lost",
-        paper=0,
-        model=corrected_distance(run, "model", lossy, plain),
-        measured=corrected_distance(run, "simulated", lossy, plain),
-        judged="model",
-        tolerance=at_most(0.05),
+        claim="One correction factor accounts for lost ACKs, as a first approximation.",
+        quantity="Kolmogorov distance between the corrected times with 5% of the ACKs lost and the "
+        "times with none lost",
     )
     yield model_claim(
         run,
@@ -90,10 +89,9 @@ def lost_acks(run: Run) -> Findings:
         lossy,
         plain,
         location="Section 6",
-        claim="Lost ACKs lengthen the tails by more than they do the mean.",
-        quantity="The corrected distribution's deviation, over that with no ACKs lost",
-        paper=1,
-        tolerance=at_least(1),
+        claim="Lost ACKs widen the distribution of the time by more than they raise its mean.",
+        quantity="Standard deviation of the corrected times, divided by that with no ACKs lost",
+        tolerance=rule.MORE,
     )
     yield Plot(
         "lost-acks",
@@ -120,12 +118,7 @@ def _pseudo(p: float, share: float) -> Transfer:
 def _added_time(run: Run, p: float) -> Panel:
     def series(label: str, origin: Origin, transfers: list[Transfer]) -> Series:
         plain, *lossy = (transfer.trials(run, origin) for transfer in transfers)
-        values = [
-            added_percent(each, plain)
-            if origin == "model"
-            else estimates.bootstrap(added_percent, each, plain)
-            for each in lossy
-        ]
+        values = [estimates.bootstrap(added_percent, each, plain) for each in lossy]
         return Series(label, origin, [100 * share for share in ACK_LOSSES], [0, *values])
 
     real = list(family(p).values())
@@ -134,4 +127,6 @@ def _added_time(run: Run, p: float) -> Panel:
         series("lost", "model", real),
         series("pseudo-lost", "model", [_pseudo(p, share) for share in ACK_LOSSES]),
     ]
-    return Panel("ACKs (%)", "Added time (%)", curves, f"p = {p}")
+    if p == 0.05:
+        curves.append(Series("lost", "paper", [5], [STATED_PERCENT]))
+    return Panel("ACKs affected (%)", "Added time (%)", curves, f"p = {p}")

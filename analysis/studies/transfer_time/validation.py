@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import Claim, within
+from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot
 from flowfit.analysis.studies.framework.study import Findings, Run
 from flowfit.analysis.studies.transfer_time._setup import (
@@ -18,32 +18,32 @@ from flowfit.analysis.studies.transfer_time._setup import (
 from flowfit.models import transfer_time
 from flowfit.models.transfer_time import Loss
 
+CHANCES = (0.01, 0.03, 0.05)
+
 
 def against_packets(run: Run) -> Findings:
-    for packets, row, what in [
-        (1024, TIME, "rounds"),
-        (64, TIME, "rounds"),
-        (1024, TIMEOUTS, "timeouts"),
+    def ratio(transfer: Transfer, row: int, rtt_s: float = 0.1) -> estimates.Estimate:
+        simulated = replace(transfer, rtt_s=rtt_s).trials(run, "simulated")
+        return estimates.ratio(simulated[row], transfer.trials(run, "model")[row])
+
+    for packets, row, words, tolerance in [
+        (1024, TIME, "time is within 3% of", rule.stated(0.97, 1.03)),
+        (64, TIME, "time is within 3% of", rule.stated(0.97, 1.03)),
+        (1024, TIMEOUTS, "number of timeouts matches", rule.SAME),
     ]:
-        transfer = Transfer(Loss.bernoulli(0.05), packets)
-        model = float(transfer.trials(run, "model")[row].mean())
-        usual, distant = (
-            estimates.mean(each.trials(run, "simulated")[row])
-            for each in (transfer, replace(transfer, rtt_s=0.5))
-        )
+        *lighter, usual = (Transfer(Loss.bernoulli(p), packets) for p in CHANCES)
+        others = {f"{each.loss.p:.0%} loss": ratio(each, row) for each in lighter}
         yield Claim(
             location="Section 4",
-            claim=f"For {packets:,} packets, the model is within 3% of a simulator in {what}.",
-            quantity=f"Mean {what} under 5% Bernoulli loss; the paper's value is our model's",
-            paper=round(model, 1),
-            model=model,
-            measured=usual,
-            tolerance=within(0.03),
-            other_settings={"RTT 500 ms": distant},
+            claim=f"For {packets:,} packets, the model's {words} a packet simulator's.",
+            quantity="The simulator's mean divided by the model's, under 5% Bernoulli loss",
+            measured=ratio(usual, row),
+            tolerance=tolerance,
+            other_settings=others | {"an RTT of 500 ms": ratio(usual, row, 0.5)},
         )
 
     def bernoulli(packets: int) -> dict[str, Transfer]:
-        return {f"p = {p}": Transfer(Loss.bernoulli(p), packets) for p in (0.01, 0.03, 0.05)}
+        return {f"p = {p}": Transfer(Loss.bernoulli(p), packets) for p in CHANCES}
 
     yield Plot(
         "bernoulli",

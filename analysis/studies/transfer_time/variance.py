@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import at_least, between, within
+from flowfit.analysis.studies.framework import estimates, rule
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
 from flowfit.analysis.studies.transfer_time._setup import (
@@ -19,7 +18,10 @@ from flowfit.analysis.studies.transfer_time._setup import (
 from flowfit.models.transfer_time import Distribution, Loss
 
 CHANCES = [0.02, 0.05, 0.08]
-TAILS = ["-2", "-1", "+1", "+2"]
+#: The tails begin this many standard deviations from the mean.
+CUTS = [-2, -1, 1, 2]
+#: The standard deviation in percent of the mean, by size. The first is a lower limit.
+STATED_SPREADS = {1024: 10, 16384: 3}
 #: Table I: the percent of the trials in each tail, by size and p.
 TABLE_1 = {
     64: [[0, 28.4, 16.5, 3.7], [0, 14.5, 12.9, 2.8], [0, 8.0, 10.0, 3.0]],
@@ -36,6 +38,10 @@ def deviation(trials: Any) -> Any:
     return trials[TIME].std(axis=-1, ddof=1)
 
 
+def spread_percent(trials: Any) -> Any:
+    return 100 * deviation(trials) / trials[TIME].mean(axis=-1)
+
+
 def percent_beyond(trials: Any, deviations: float) -> Any:
     """Above the mean by that many deviations, or below it for a negative number."""
     away = trials[TIME] - trials[TIME].mean(axis=-1, keepdims=True)
@@ -44,7 +50,9 @@ def percent_beyond(trials: Any, deviations: float) -> Any:
 
 def variance(run: Run) -> Findings:
     yield from _claims(run)
-    sizes, densities, deviations = [64, 256, 1024, 4096, 16384], [], []
+    sizes, densities = [64, 256, 1024, 4096, 16384], []
+    deviations: list[Series] = []
+    spreads: list[Series] = []
     for p in CHANCES:
         label = f"p = {p}"
         for origin in ORIGINS:
@@ -52,20 +60,21 @@ def variance(run: Run) -> Findings:
             densities.append(Series(label, origin, centres, shares, "line"))
         normal = drop_tail(1024, p).distribution(run, "model").normal()
         densities.append(Series("normal", "model", *_density(normal)))
-        simulated, modelled = ([drop_tail(n, p).trials(run, o) for n in sizes] for o in ORIGINS)
-        deviations += [
-            Series(
-                label, "simulated", sizes, [estimates.bootstrap(deviation, t) for t in simulated]
-            ),
-            Series(label, "model", sizes, map(deviation, modelled)),
-        ]
+        for origin in ORIGINS:
+            trials = [drop_tail(n, p).trials(run, origin) for n in sizes]
+            for series, statistic in ((deviations, deviation), (spreads, spread_percent)):
+                values = [estimates.bootstrap(statistic, each) for each in trials]
+                series.append(Series(label, origin, sizes, values))
+    spreads.append(Series("p = 0.05", "paper", STATED_SPREADS, STATED_SPREADS.values()))
     yield Plot(
         "variance",
-        "The paper's Figures 19 and 20. Long transfers are nearly normal, and their deviation "
-        "doubles when their size grows fourfold.",
+        "The paper's Figures 19 and 20. The times of long transfers are nearly normal, and their "
+        "standard deviation doubles when the size grows fourfold. The paper's point at 1,024 "
+        "packets is a lower limit.",
         [
             Panel(ROUNDS, "Density (% a round)", densities, "1,024 packets"),
             Panel("Packets", "Deviation (rounds)", deviations, x_is_log=True, y_is_log=True),
+            Panel("Packets", "Deviation (% of the mean)", spreads, x_is_log=True, y_is_log=True),
         ],
     )
     yield Plot(
@@ -77,57 +86,52 @@ def variance(run: Run) -> Findings:
 
 
 def _claims(run: Run) -> Findings:
-    for packets, paper, tolerance, claim in [
-        (1024, 10.0, at_least(10), "For 1,024 packets, the deviation is over 10% of the mean."),
-        (16384, 3, between(2.5, 3.5), "For 16,384 packets, the deviation is 3% of the mean."),
+    for packets, words, tolerance in [
+        (1024, "over ", rule.stated(low=STATED_SPREADS[1024])),
+        (16384, "", rule.share(STATED_SPREADS[16384], whole=100)),
     ]:
         yield model_claim(
             run,
-            lambda trials: 100 * deviation(trials) / trials[TIME].mean(-1),
+            spread_percent,
             drop_tail(packets),
             location="Section 7",
-            claim=claim,
+            claim=f"For {packets:,} packets, the time's standard deviation is "
+            f"{words}{STATED_SPREADS[packets]}% of its mean.",
             quantity="Percent, under Drop-Tail loss at p = 0.05",
-            paper=paper,
             tolerance=tolerance,
         )
     yield model_claim(
         run,
-        lambda long, short: deviation(long) / deviation(short),
+        lambda long, short: deviation(long) / deviation(short) / 4,
         drop_tail(16384),
         drop_tail(1024),
         location="Section 7",
-        claim="The deviation grows with the square root of the size.",
-        quantity="That of 16,384 packets over that of 1,024",
-        paper=4,
-        tolerance=within(0.1),
+        claim="The time's standard deviation grows with the square root of the transfer's size.",
+        quantity="That of 16,384 packets divided by four times that of 1,024",
+        tolerance=rule.SAME,
     )
-    for packets, p, deviations, paper, claim in [
-        (1024, 0.05, 1, 14.9, "For 1,024 packets, the tails are close to a normal distribution's."),
-        (64, 0.02, -1, 28.4, "For 64 packets and little loss, the tails are far from normal."),
-    ]:
-        side = "above" if deviations > 0 else "below"
+    for packets, p, deviations in [(1024, 0.05, 1), (64, 0.02, -1)]:
+        paper = TABLE_1[packets][CHANCES.index(p)][CUTS.index(deviations)]
         yield model_claim(
             run,
             partial(percent_beyond, deviations=deviations),
             drop_tail(packets, p),
             location="Table I",
-            claim=claim,
-            quantity=f"Percent at least one deviation {side} the mean, at p = {p}",
+            claim=f"For {packets:,} packets at p = {p}, {paper}% of the transfers take at least one "
+            f"standard deviation {'more' if deviations > 0 else 'less'} than the mean time.",
+            quantity="Percent, under Drop-Tail loss; a normal distribution has 15.9",
             figure="tails",
-            paper=paper,
-            tolerance=between(round(paper - 2, 1), round(paper + 2, 1)),
+            tolerance=rule.share(paper, whole=100),
         )
     yield model_claim(
         run,
-        lambda trials: 100 - percent_beyond(trials, -2) - percent_beyond(trials, 2),
-        drop_tail(1024),
+        lambda trials: percent_beyond(trials, -2) + percent_beyond(trials, 2),
+        drop_tail(16384),
         location="Section 7",
-        claim="About 5% of the transfers are within two deviations of the mean.",
-        quantity="Percent; the paper must mean “outside”",
+        claim="About 5% of long transfers are over two standard deviations from the mean time.",
+        quantity="Percent, for 16,384 packets at p = 0.05; the paper misprints “outside” as “within”",
         figure="tails",
-        paper=5,
-        tolerance=between(3, 7),
+        tolerance=rule.share(5, whole=100),
     )
 
 
@@ -138,14 +142,12 @@ def _density(found: Distribution) -> tuple[Any, Any]:
 
 
 def _tails(run: Run, packets: int, p: float) -> Panel:
-    simulated, modelled = (drop_tail(packets, p).trials(run, origin) for origin in ORIGINS)
-    cuts = (-2, -1, 1, 2)
-    measured = [estimates.bootstrap(partial(percent_beyond, deviations=n), simulated) for n in cuts]
-    series = [
-        Series(None, "paper", TAILS, TABLE_1[packets][CHANCES.index(p)], "bars"),
-        Series(None, "model", TAILS, [percent_beyond(modelled, n) for n in cuts], "bars"),
-        Series(None, "simulated", TAILS, measured, "bars"),
-    ]
+    names = [f"{cut:+}" for cut in CUTS]
+    series = [Series(None, "paper", names, TABLE_1[packets][CHANCES.index(p)], "bars")]
+    for origin in reversed(ORIGINS):
+        trials = drop_tail(packets, p).trials(run, origin)
+        shares = [estimates.bootstrap(partial(percent_beyond, deviations=n), trials) for n in CUTS]
+        series.append(Series(None, origin, names, shares, "bars"))
     return Panel(
         "Beyond these deviations", "Transfers (%)", series, f"{packets:,} packets, p = {p}"
     )
