@@ -44,13 +44,13 @@ DOUBTS = [
     ),
     Doubt(
         "obstacle = 'too_large'",
-        "more was missing or in flight at once than the analysis keeps, so loss and reordering"
+        "more data was missing or in flight at once than flowfit can track, so loss and reordering"
         " are not counted",
     ),
     Doubt(
         "multipath = 'shared'",
-        "the connection is one of several subflows of Multipath TCP, so its size and rate are a"
-        " part of the transfer's, and the others' data can fill its receive window",
+        "the connection is one of several subflows of Multipath TCP, so its size and rate are only"
+        " a part of the whole transfer's, and the other subflows' data can fill its receive window",
         is_of_any_size=True,
     ),
     Doubt(
@@ -60,8 +60,8 @@ DOUBTS = [
     ),
     Doubt(
         "inferred_length_packets > 0",
-        "the capture cut packets without keeping their lengths, which were inferred from later"
-        " sequence numbers, so packets that it missed do not show",
+        "the capture truncated packets without recording their lengths; these were inferred from"
+        " later sequence numbers, so packets that the capture missed cannot be detected",
     ),
     Doubt(
         "zero_window_s is null",
@@ -73,7 +73,7 @@ DOUBTS = [
     ),
     Doubt(
         "zero_window_s is not null and rtt_min_s is null and obstacle is null",
-        "the RTT could not be timed, so no model applies",
+        "the RTT could not be timed, so no throughput model applies",
     ),
     Doubt(
         "zero_window_s is not null and window_scale is null",
@@ -81,7 +81,8 @@ DOUBTS = [
     ),
     Doubt(
         "vantage in ('receiver', 'middle') and not timestamps",
-        "the capture is away from the sender and has no TCP timestamps, which can hide a queue",
+        "the capture was not taken at the sender and has no TCP timestamps, so queueing delay may"
+        " go unseen",
     ),
 ]
 #: For each doubt, whether it is about the flow.
@@ -91,7 +92,7 @@ DOUBT_COLUMN = f"[{', '.join(doubt.sql for doubt in DOUBTS)}] as doubts"
 LOSSES = {
     "skipped_packets": ("unreadable packet", ""),
     "missed_segments": ("segment missed", "segments missed"),
-    "reported_drops": ("reported drop", ""),
+    "reported_drops": ("packet dropped by the capture tool", "packets dropped by the capture tool"),
     "incomplete_datagrams": ("incomplete datagram", ""),
     "options_cut_packets": ("packet with options cut off", "packets with options cut off"),
     "untimed_packets": ("packet with no timestamp", "packets with no timestamps"),
@@ -101,7 +102,7 @@ LOSSES = {
 BLEMISHES = {
     "duplicate_packets": ("packet recorded twice", "packets recorded twice"),
     "time_disorder_packets": ("record out of time order", "records out of time order"),
-    "acks_before_data": ("packet behind its ACK", "packets behind their ACKs"),
+    "acks_before_data": ("packet recorded after its ACK", "packets recorded after their ACKs"),
 }
 #: What `faults` reads.
 FAULT_COLUMNS = [*LOSSES, *BLEMISHES, "unseen_bytes"]
@@ -114,11 +115,11 @@ def counted(capture: Row, names: Mapping[str, tuple[str, str]]) -> list[str]:
 def faults(capture: Row) -> Iterator[str]:
     """Of a row of `captures`, or of the sums of several."""
     if found := counted(capture, LOSSES):
-        yield f"Faults of capturing that weaken the findings: {listed(found)}."
+        yield f"Capture problems that weaken the findings: {listed(found)}."
     if size := capture["unseen_bytes"]:
         yield f"ACKs show {units.size(size)} of data in a direction that was not captured."
     if found := counted(capture, BLEMISHES):
-        yield f"Faults of capturing that were allowed for: {listed(found)}."
+        yield f"Capture problems that flowfit allowed for: {listed(found)}."
 
 
 def protocol(name: str) -> str:
@@ -139,7 +140,7 @@ def not_analysed(wire_bytes: Mapping[str, int]) -> Iterator[str]:
     ]
     # Rounding must not claim that there is no TCP.
     share = min(rest / whole, 0.99) if rest < whole else 1
-    said = f"{share:.0%} of the captured bytes were not analysed, since only TCP is"
+    said = f"{share:.0%} of the captured bytes were not analysed, since flowfit analyses only TCP"
     yield f"{said}: {'mainly ' * (len(parts) < len(others))}{listed(parts)}."
 
 

@@ -110,7 +110,7 @@ def _capture(overview: Overview, labels: Labels) -> Iterator[str]:
     if more := sum(row["count"] for row in overview.failures[MOST_FAILURES:]):
         yield f"  {more:,} more failed; `flowfit analyze` lists them in its table `connections`."
     if total > 1 and (whole_s := sum(overview.times_s.values())):
-        yield from ("", f"Where their time went, of {units.duration(whole_s)} in all")
+        yield from ("", f"Where their time went ({units.duration(whole_s)} in all)")
         yield from _breakdown(overview.times_s)
         if overview.sample:
             drawn, points = overview.sample[0], max(1, round(100 * overview.sample[1]))
@@ -130,7 +130,8 @@ def failure(row: Row, name: str) -> str:
     )
     if row["outcome"] == "refused":
         return (
-            f"{server} refused {some} ({frame}): nothing listens there, or a firewall rejects them."
+            f"{server} refused {some} ({frame}): nothing listens there, or a firewall rejects the"
+            " SYN."
         )
     if row["outcome"] == "unanswered":
         waited = f" within {units.duration(row['duration_s'])}" if row["duration_s"] else ""
@@ -161,7 +162,7 @@ def _connection(connection: Row, route: legs.Route, name: str, with_fits: bool) 
     if spent:
         yield from _breakdown({row["cause"]: row["duration_s"] for row in spent})
     else:
-        yield "  The capture shows too little of it to account for its time."
+        yield "  The capture shows too little of this connection to say where its time went."
     for row in sorted(spent, key=lambda row: not row["is_root_cause"]):
         if row["is_root_cause"]:
             yield from (
@@ -226,10 +227,14 @@ def _summary(connection: Row) -> str:
 
 def _fits(flow: Row) -> Iterator[str]:
     if fitted := words.fitted(flow["fits"]):
-        yield from ("", "  Fitted, with 95% intervals")
+        yield from ("", "  Fitted parameters, with 95% intervals")
     yield from (f"    {title:<13}  {text}" for title, text in fitted.items())
     if ranked := sorted((r for r in flow["predictions"] if r["rank"]), key=lambda r: r["rank"]):
-        yield from ("", "  Models, by their error on the half of the flow that they had not seen")
+        yield from (
+            "",
+            "  Goodput by each model, and its error in predicting one half of the flow from the"
+            " other",
+        )
     for row in ranked:
         rate, error = units.rate(row["predicted_bps"]), units.percent(row["held_out_error"])
         yield f"    {MODELS[row['model']]:<19}  {rate}, error {error}"

@@ -30,7 +30,7 @@ FEWEST_ROUNDS = 4
 SLICES = 1500
 EVENT_NAMES = {
     "retransmission": "retransmission",
-    "spurious_retransmission": "needless retransmission",
+    "spurious_retransmission": "spurious retransmission",
     "reordered": "late arrival",
     "fast_recovery": "fast recovery",
     "timeout_recovery": "timeout",
@@ -132,7 +132,7 @@ def whole(history: History) -> Chart | None:
         rtts = Series("RTT", "levels", BLUE, _levels(rounds, 1000 * rounds["rtt_s"]))
         panels += [
             _window(rounds, history.reductions),
-            Panel("Round's RTT", "ms", [rtts], 0.7, has_legend=False),
+            Panel("RTT", "ms", [rtts], 0.7, has_legend=False),
             _goodput(history),
             _limits(history.rounds),
         ]

@@ -137,7 +137,7 @@ def delays(leg: Leg, out: pd.DataFrame, back: pd.DataFrame, losses: pd.DataFrame
         value=1e3 * out["delay_min_s"], end_value=1e3 * out["delay_max_s"]
     )
     series = [
-        Series("least to largest", "ranges", PALE, spans, width=1.6),
+        Series("minimum to maximum", "ranges", PALE, spans, width=1.6),
         Series("mean", "levels", BLUE, means(out)),
         Series("mean on the way back", "levels", GREEN, means(back), width=0.8),
         Series(

@@ -8,7 +8,7 @@ from flowfit.reports import words
 from flowfit.reports.phrases import listed, sentence
 from flowfit.reports.words import Row
 
-ASSUMPTION = "One-way delays assume that the least delay is the same in both directions."
+ASSUMPTION = "One-way delays assume that the minimum delay is the same in both directions."
 #: Clocks that are closer than this, and drift less than that, are not worth a sentence.
 SAME_CLOCK_S, LEAST_DRIFT_PPM = 0.001, 30
 _REWRITTEN = {
@@ -91,12 +91,12 @@ class Route(NamedTuple):
             offset_s, drift = out["clock_offset_s"], out["clock_drift_ppm"] or 0
             if offset_s is None:
                 yield (
-                    f"A clock was set during the transfer, so only the least delay from {start} to"
-                    f" {end} is known."
+                    f"A clock was set during the transfer, so only the minimum delay from {start}"
+                    f" to {end} is known."
                     if out["delay_min_s"] is not None
                     else (
-                        f"Measuring the delay from {start} to {end} takes both directions in both"
-                        " captures, to compare their clocks."
+                        f"Measuring the delay from {start} to {end} needs both directions in both"
+                        " captures, so that their clocks can be compared."
                     )
                 )
             elif abs(offset_s) >= SAME_CLOCK_S or abs(drift) >= LEAST_DRIFT_PPM:
@@ -181,7 +181,10 @@ def findings(leg: Leg) -> Iterator[str]:
                 " lose."
             )
     if leg.out["downstream_missed_segments"] and leg.out["lost_segments"]:
-        yield "It may also have missed some of those that count as lost here."
+        yield (
+            "Some of the segments counted as lost here may also have only been missed by"
+            f" {leg.end}."
+        )
 
 
 def element(row: Row) -> str:
@@ -198,12 +201,14 @@ def element(row: Row) -> str:
     said = {
         "link": f"a link of {rate}",
         "shaper": f"a shaper of {rate} with a burst of {burst}",
-        "queue": f"a queue that overflows at a wait of {time}",
+        "queue": f"a queue that overflows at a queueing delay of {time}",
         "policer": f"a policer of {rate} with a burst of {burst}",
-        "ack_pacing": f"ACKs are held and spaced out, so that they acknowledge {rate}",
+        "ack_pacing": f"ACKs are held and spaced out, which limits the data to {rate}",
         "batching": f"packets are sent in batches, at an interval of {time}",
-        "timed": f"a timed mix with an interval of {time}",
-        "stop_and_go": f"a stop-and-go mix with a mean delay of {time}",
+        "timed": "packets are held and released in shuffled batches (a timed mix), at"
+        f" an interval of {time}",
+        "stop_and_go": f"each packet is delayed at random (a stop-and-go mix), by {time} on"
+        " average",
         "reordering": f"packets that are overtaken arrive {time} late on average",
     }[row["kind"]]
     if row["buffer_segments"] is not None:

@@ -24,7 +24,7 @@ def explained(source: Source, with_fits: bool) -> Iterator[Block]:
         yield from tor_downloads.single(source)
         if with_fits:
             none = Paragraph(
-                "No model was fitted. That needs the consensus of the downloads' time."
+                "No model was fitted. That needs a consensus from the time of the downloads."
             )
             yield from list(tor_fits.blocks(source)) or [none]
     yield from tor_sources.blocks(source)

@@ -101,7 +101,11 @@ def what_ifs(figure: Figure, quantities: Mapping[str, Sequence[Row]]) -> None:
             places = [row["what_if"] + 0.7 * ((place + 0.5) / len(demands) - 0.5) for row in own]
             look: dict[str, Any] = {"linestyle": "", "ms": 4, **colours.at(place)}
             axes.errorbar(
-                ratio, places, xerr=[ratio - low, high - ratio], label=f"{circuits:,} busy", **look
+                ratio,
+                places,
+                xerr=[ratio - low, high - ratio],
+                label=f"{circuits:,} active",
+                **look,
             )
         ends = [
             1,

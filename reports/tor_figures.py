@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFor
 from flowfit.reports import style
 from flowfit.reports.colours import BLUE, GREEN, GREY, INK, PURPLE, VERMILION
 
-SELECTIONS = {"uniform": "uniform", "paper": "the paper's rule", "today": "today's rule"}
+SELECTIONS = {"uniform": "uniform", "paper": "Tor's 2007 rule", "today": "Tor's current rule"}
 REMEDIES = {
     "none": "no remedy",
     "top": "only the top relays",

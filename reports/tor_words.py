@@ -9,7 +9,7 @@ PHASES = {
     "retry_s": "retries",
     "connect_s": "connect",
     "answer_s": "first byte",
-    "ramp_s": "ramp",
+    "ramp_s": "ramp-up",
     "stall_s": "stalls",
     "steady_s": "steady",
 }
@@ -17,7 +17,7 @@ CAUSES = {
     "stream_retry": "retried streams",
     "circuit_build": "building a circuit",
     "onion_setup": "reaching the onion service",
-    "slow_connect": "a slow connect",
+    "slow_connect": "slow connection setup",
     "slow_answer": "a slow answer",
     "round_trips": "round trips",
     "slow_start": "slow start",
@@ -25,10 +25,10 @@ CAUSES = {
     "flow_control": "Tor's fixed window",
     "slow_relay": "a relay's rate limit",
     "slow_path": "a slow path",
-    "window_or_relay": "the window or a busy relay",
+    "window_or_relay": "Tor's window or a busy relay",
     "no_connection": "failed to connect",
     "no_answer": "failed with no answer",
-    "cut_off": "failed on the way",
+    "cut_off": "failed partway through",
     "unknown": "unknown",
 }
 MEASURES = {
@@ -43,8 +43,8 @@ MEASURES = {
     "last_mib": "throughput from 4 to 5 MiB",
 }
 WEIGHTS_FOR_RATES = (
-    " Each unit of weight is taken for 1 kB/s, which is only a rough guide. Capacities would be "
-    "used if the inputs had server descriptors for 90% of the relays."
+    " Each unit of consensus weight is treated as 1 kB/s, which is only a rough guide. Capacities"
+    " would be used if the inputs had server descriptors for 90% of the relays."
 )
 #: The downloads that count, with their diagnoses. The private network sizes each by its path.
 DOWNLOADS = """(

@@ -53,7 +53,7 @@ CAUSES = {
 }
 _CONFIDENCE = {
     "measured": "The packets show it directly.",
-    "inferred": "It is inferred, and no other cause fits.",
+    "inferred": "This is inferred from the packets, and no other cause fits them.",
     "uncertain": "This is not certain.",
 }
 #: tor itself uses a consensus until a day after its three hours are over.
@@ -72,7 +72,7 @@ MODELS = {
 FITS = {
     "loss": "Loss",
     "transfer_time": "Transfer time",
-    "mix": "Mix",
+    "mix": "Reordering",
     "aimd": "Sender",
     "bottleneck": "Link",
     "policer": "Policer",
@@ -90,40 +90,40 @@ def _size(value: float) -> str:
 
 #: Each parameter's words, with a place for its value, and the form of that.
 PARAMETERS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "p": ("p {}", units.percent),
-    "q": ("q {}", units.percent),
+    "p": ("chance that a run of losses starts (p) {}", units.percent),
+    "q": ("that it continues (q) {}", units.percent),
     "stretch_segments": ("for {} segments", _whole),
-    "mean_rounds": ("modelled {} rounds", units.rounded),
+    "mean_rounds": ("modelled {} round trips", units.rounded),
     "measured_mean_rounds": ("measured {}", units.rounded),
-    "correction_factor": ("correction factor {}", units.rounded),
-    "distance": ("Kolmogorov distance {}", units.rounded),
+    "correction_factor": ("ratio to the time under independent loss {}", units.rounded),
+    "distance": ("largest gap between the two CDFs {}", units.rounded),
     "mean_delay_s": ("mean delay {}", units.duration),
     "interval_s": ("interval {}", units.duration),
-    "dupthresh": ("dupthresh {}", _whole),
-    "mean_max_cwnd": ("window peaks at {} segments", units.rounded),
-    "fu_mean_max_cwnd": ("Fu's model {}", units.rounded),
-    "flowfit_mean_max_cwnd": ("flowfit's {}", units.rounded),
-    "alpha": ("alpha {}", units.rounded),
-    "beta": ("beta {}", units.rounded),
+    "dupthresh": ("duplicate-ACK threshold {}", _whole),
+    "mean_max_cwnd": ("mean peak cwnd {} segments", units.rounded),
+    "fu_mean_max_cwnd": ("by Fu's model {}", units.rounded),
+    "flowfit_mean_max_cwnd": ("by flowfit's {}", units.rounded),
+    "alpha": ("segments added to cwnd per RTT (alpha) {}", units.rounded),
+    "beta": ("share of cwnd kept after a loss (beta) {}", units.rounded),
     "rate_bps": ("{}", units.rate),
     "buffer_segments": ("buffer {} segments", _whole),
     "burst_bytes": ("burst {}", _size),
     "clamp_bytes": ("window clamped to {}", _size),
     "ack_rate_bps": ("ACKs paced for {}", units.rate),
-    "pipe_segments": ("pipe {} segments", _whole),
-    "case": ("Wei's case {}", _whole),
+    "pipe_segments": ("bandwidth-delay product {} segments", _whole),
+    "case": ("case {} of Wei's shaping model", _whole),
 }
 CHOICES = {
-    "bernoulli": "Bernoulli",
-    "correlated": "Correlated",
-    "drop_tail": "Drop-Tail",
-    "stop_and_go": "stop-and-go",
-    "timed": "timed",
+    "bernoulli": "independent losses (Bernoulli)",
+    "correlated": "losses in runs (correlated)",
+    "drop_tail": "each loss takes the rest of its window (drop-tail)",
+    "stop_and_go": "each packet is delayed at random (a stop-and-go mix)",
+    "timed": "packets are held and released in shuffled batches (a timed mix)",
     "aggressive": "more aggressive than any standard sender",
     "ack_pacing": "the ACKs are spaced out",
     "legs": "from captures on both sides",
-    "tcr": "the window is rewritten, as by TCR",
-    "packet_train": "by the spacing of bursts",
+    "tcr": "the receive window is rewritten (TCP rate control)",
+    "packet_train": "from the spacing of back-to-back packets",
 }
 
 
@@ -194,9 +194,9 @@ def relay(row: Row) -> str:
     said = f"One end is {named if row['fingerprint'] else 'a Tor relay'}"
     if (age_s := row["consensus_age_s"]) is None:
         return f"{said}."
-    doubt = ", so the address may have been another's" * (abs(age_s) > _FRESH_CONSENSUS_S)
+    doubt = ", so the address may have belonged to another host" * (abs(age_s) > _FRESH_CONSENSUS_S)
     when = f"{units.span(abs(age_s))} {'before' if age_s >= 0 else 'after'} the connection"
-    return f"{said}, by a consensus from {when}{doubt}."
+    return f"{said}, according to a Tor consensus from {when}{doubt}."
 
 
 def ending(connection: Row) -> str:
@@ -250,14 +250,13 @@ def gain(remedy: Row) -> str:
 
     speedup, low, high = (remedy[f"speedup{end}"] for end in ("", "_low", "_high"))
     if speedup is None:
-        return "it would then not hang"
+        return "the connection would then not hang"
     match remedy["bound"]:
         case "at_least" if speedup < 1.05:
             return "the capture does not show how much faster it would be"
         case "at_least":
             return (
-                f"at least {times(speedup)} times as fast, and the capture does not show how much"
-                " more"
+                f"at least {times(speedup)} times as fast; the capture does not show the next limit"
             )
         case "at_most":
             return f"up to {times(speedup)} times as fast, unless another limit comes first"

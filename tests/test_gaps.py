@@ -107,7 +107,10 @@ def test_a_flood_of_small_conversations_hides_no_large_one_and_no_frame(tmp_path
 
 def test_explain_and_the_report_say_what_share_was_not_analysed(tmp_path):
     (tmp_path / "a.pcap").write_bytes(pcap(mostly_quic(), snaplen=128))
-    share = "99% of the captured bytes were not analysed, since only TCP is: 647 kB of QUIC."
+    share = (
+        "99% of the captured bytes were not analysed, since flowfit analyses only TCP: 647 kB of"
+        " QUIC."
+    )
     largest = "QUIC 198.51.100.2:443 → 192.0.2.1:50000: 625 kB in 2.00 s, which is 2.50 Mbit/s"
     explained = call("explain", tmp_path / "a.pcap").stdout
     analysed = flowfit("analyze", tmp_path / "a.pcap", "-o", tmp_path / "results").stdout
@@ -131,7 +134,7 @@ def test_explain_names_the_faults_that_weaken_its_answer(tmp_path, program):
     command = [program("editcap"), tmp_path / "sender.pcap", tmp_path / "a.pcap", "300-400"]
     subprocess.run(command, check=True)
     said = " ".join(call("explain", tmp_path / "a.pcap").stdout.split())
-    assert "segments missed." in said.partition("Faults of capturing that weaken the findings")[2]
+    assert "segments missed." in said.partition("Capture problems that weaken the findings")[2]
     (flow,) = json.loads(call("explain", tmp_path / "a.pcap", "--format", "json").stdout)
     assert "missed over 1% of the bytes" in flow["caveats"][0]
     assert flow["caveats"][0] in said

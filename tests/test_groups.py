@@ -172,7 +172,7 @@ def test_crossed_columns_show_an_effect_that_only_one_site_has(tmp_path):
 def test_a_comparison_names_a_column_that_changed_along_with_it(tmp_path):
     rtts = {("north", "before"): BEFORE, ("south", "after"): BEFORE}
     (lead,) = section.leads(studied(tmp_path, rtts, columns=["phase"]))
-    assert lead.advice.endswith(": the sheet's site (mostly south against north).")
+    assert lead.advice.endswith(": the sample sheet's site (mostly south against north).")
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,7 @@ def test_a_transfer_that_was_captured_at_both_ends_counts_once_in_the_summary():
     assert "11.2\N{NO-BREAK SPACE}s in all" in both["Time"]
     assert f"2 captures hold {one['Data'].split(' holds ')[1].split('. ')[0]}" in both["Data"]
     (lead,) = leads.of(source)
-    assert "It lies between sender.pcap.xz and receiver.pcap.xz." in lead.text
+    assert "The cause lies between sender.pcap.xz and receiver.pcap.xz." in lead.text
 
 
 def test_a_lead_says_when_its_gain_is_a_bound_or_its_cause_is_not_certain():
@@ -234,7 +234,9 @@ def test_a_row_s_command_writes_its_page_and_its_filter_finds_its_packets(tmp_pa
 def test_what_says_nothing_is_left_out(results, forms):
     assert query(results, "from fits where model = 'shaping' and parameter = 'case'")
     for text in forms:
-        assert not re.search(r"Wei's case|(is|are|something) unknown|collector\.torproject", text)
+        assert not re.search(
+            r"Wei's shaping model|(is|are|something) unknown|collector\.torproject", text
+        )
         assert "circuits_per_relay: [1" in text
 
 

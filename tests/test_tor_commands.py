@@ -88,7 +88,7 @@ def test_different_consensuses_for_one_hour_are_all_kept_and_a_cropped_one_is_ma
     said = flat(call("explain", *paths).stdout)
     assert "of 2026-04-01 00:00 UTC lists 200 running relays" in said
     assert "consensuses that differ for 2026-04-01 00:00 UTC" in said
-    assert "No descriptor gives the family of any of its relays" in said
+    assert "No descriptor gives the family (relays with one operator) of any of its relays" in said
 
 
 def test_expect_and_what_if_print_their_answers(tmp_path):
@@ -119,13 +119,16 @@ def test_expect_and_what_if_print_their_answers(tmp_path):
     [
         (["tor", "what-if", SYNTHETIC], "name a change"),
         (["tor", "what-if", SYNTHETIC, "--drop", "slowest:"], "`--drop`"),
-        (["tor", "what-if", EXAMPLES / "tor-lab.tar.xz", "--conflux"], "not from the lab"),
+        (
+            ["tor", "what-if", EXAMPLES / "tor-lab.tar.xz", "--conflux"],
+            "not from `flowfit tor lab`",
+        ),
         (["tor", "expect", SYNTHETIC, "--size-bytes", "5"], "`--size-bytes`"),
         (
             ["tor", "expect", EXAMPLES / "tor-lab.tar.xz", "--test-from", "2001-01-01"],
             "nothing to forecast",
         ),
-        (["explain", ROOT / "data/scenarios"], "none of Tor's files"),
+        (["explain", ROOT / "data/scenarios"], "no Tor files"),
     ],
 )
 def test_a_wrong_call_says_what_to_change(arguments, cause):
@@ -149,7 +152,8 @@ def relayed(tmp_path_factory):
 def test_a_flow_to_a_relay_names_it_and_gets_no_advice_for_the_application(relayed, tmp_path):
     said = flat(call("explain", *relayed, "--html", tmp_path / "page.html").stdout)
     assert re.search(
-        rf"Tor relay relay2 \({fingerprint(2)}\), by a consensus from \d+ \w+ after", said
+        rf"Tor relay relay2 \({fingerprint(2)}\), according to a Tor consensus from \d+ \w+ after",
+        said,
     )
     assert (
         "Root cause: Tor's circuits" in said,
@@ -193,7 +197,7 @@ def test_a_run_gives_every_answer_and_tests_the_paper_on_its_inputs(relayed, tmp
     flowfit("run", "config.yaml", cwd=tmp_path)
     results = tmp_path / "results"
     page = flat((results / "report.html").read_text())
-    assert "One end is a Tor relay, by a consensus" in page
+    assert "One end is a Tor relay, according to a Tor consensus" in page
     assert re.search("“round trip” is 200.ms, against", page)
     drawn = {path.stem for path in (results / "figures").glob("tor-*.svg")}
     assert drawn >= {"tor-phases", "tor-forecasts", "tor-sources", "tor-what-if", "tor-real-rtts"}

@@ -187,7 +187,7 @@ def test_bandwidths_with_no_unit_are_weights():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("relay;bw (KB/s)\na;1.500", "line 2: `1.500` may have decimals or thousands"),
+        ("relay;bw (KB/s)\na;1.500", "line 2: `1.500` may have a decimal mark or a thousands"),
         ("relay;bw (KB/s)\na;1.5\nb;1,5", "line 3: `1,5` is not written like"),
         ("relay,bw (KB/s)\na,1,5", "line 2: the row has more cells"),
         ("relay,bw (KB/s)\na,-3", "line 2: `-3` is not a bandwidth"),

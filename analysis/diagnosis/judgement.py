@@ -15,7 +15,7 @@ from flowfit.analysis.measured import CONNECTION, FLOW
 OF_THE_DIALOGUE = ("handshake", "round_trips", "nagle", "server_time", "client_time")
 #: So does loss, for a direction that carries this share of the other's data.
 TAKES_PART = 0.05
-_PROMPT = "It sent its data at once, as soon as it had any."
+_PROMPT = "The sender sent its data as soon as it had any."
 
 
 @dataclass

@@ -28,12 +28,12 @@ _HIDDEN = (
 def _explain(side: Side, taken_s: Floats) -> Explanation:
     said = (
         f"The {side.role} sent at {units.rate(side.rate_in(taken_s))} on this subflow of Multipath"
-        " TCP, and its own path did not hold it back."
+        " TCP, and the subflow's own path was not the limit."
     )
     doubt = (
-        "Its other subflows may have filled the receive window that they all share, or been given"
-        " the data, or a program at either end may be slow. `ss -Mi` at the sender, or a capture"
-        " with Multipath TCP turned off, would tell."
+        "The other subflows may have carried the data or filled the shared receive window, or a"
+        " program at either end may be slow. To check, run `ss -Mi` at the sender, or capture with"
+        " Multipath TCP turned off."
     )
     return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
 

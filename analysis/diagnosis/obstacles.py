@@ -8,11 +8,12 @@ from flowfit.analysis.measured import CONNECTION, FLOW, Measured
 _EVIDENCE = {
     "no_timestamps": "The capture has no timestamps, so it does not show what took time.",
     "out_of_order": "The capture's records are far out of time order, and were not sorted.",
-    "too_large": "More was missing or in flight at once than the analysis keeps.",
+    "too_large": "More data was missing or in flight at once than flowfit can track.",
 }
 _DOUBTS = {
     "no_timestamps": "Save the capture as pcap, or as pcapng with enhanced packet blocks.",
-    "out_of_order": "Give it as a file and not through a pipe, or sort it with `reordercap`.",
+    "out_of_order": "Give the capture as a file and not through a pipe, or sort it with"
+    " `reordercap`.",
     "too_large": "If the capture dropped packets, a shorter snap length may help.",
 }
 

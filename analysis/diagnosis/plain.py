@@ -108,7 +108,8 @@ def _sentence(
         return f"The client was idle for {units.duration(client_s)}{over}. {client_time.NO_FAULT}"
     if cause == "server_time":
         return (
-            f"Beyond the round trips, the server took {units.duration(server_s)}{over} to answer."
+            f"Not counting network delay, the server took {units.duration(server_s)}{over} to"
+            " answer."
         )
     return round_trips.sentence(exchanges, size, rtt_s)
 

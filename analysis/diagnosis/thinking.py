@@ -57,10 +57,10 @@ def saving(side: Side, taken_s: Floats) -> savings.Saving:
 
 
 def said(side: Side, taken_s: Floats, noun: str) -> str:
-    """As in "2.10 s before its 3 requests, and 900 ms at most"."""
+    """As in "2.10 s in all before 3 requests (the longest wait 900 ms)"."""
     time_s, turns = float(taken_s.sum()), side.flow.turns
     longest_s, time = side.flow.longest_s(*WAITS), units.duration(time_s)
     if longest_s >= ONE * time_s:
         return f"{time} before {'an' if noun[0] == 'a' else 'a'} {noun}"
-    some = f"over {turns:,} {noun}s" if turns > 1 else "between its messages"
-    return f"{time} in all {some}, and {units.duration(longest_s)} at most"
+    some = f"before {turns:,} {noun}s" if turns > 1 else "between its messages"
+    return f"{time} in all {some} (the longest wait {units.duration(longest_s)})"

@@ -5,8 +5,8 @@ from flowfit.analysis.diagnosis.tables import Floats
 from flowfit.base import units
 
 AT_THE_SENDER = "A capture at the sender would show whether there is a queue."
-ALL_TRAFFIC = "A capture of all traffic on the link would tell."
-A_LONGER_ONE = "A longer transfer would tell."
+ALL_TRAFFIC = "To check, capture all traffic on the link."
+A_LONGER_ONE = "To check, capture a longer transfer."
 #: Beside a wait that is this share of all, the others are not worth counting.
 NEARLY_ALL = 0.99
 
@@ -20,18 +20,18 @@ def room(side: Side, taken_s: Floats) -> str:
 
 
 def waits(count: int, time_s: float, longest_s: float) -> str:
-    """As in "3 times, for 2.10 s in all and 900 ms at most"."""
+    """As in "3 times, for 2.10 s in all (the longest 900 ms)"."""
     if count <= 1 or longest_s >= NEARLY_ALL * time_s:
         return f"for {units.duration(time_s)}"
     most = units.duration(min(time_s, longest_s))
-    return f"{units.count(count, 'time')}, for {units.duration(time_s)} in all and {most} at most"
+    return f"{units.count(count, 'time')}, for {units.duration(time_s)} in all (the longest {most})"
 
 
 def flight(side: Side, taken_s: Floats) -> str:
     """As in "at 64.0 kB, which allowed 5.00 Mbit/s at a minimum RTT of 100 ms"."""
     size, rate_bps, rtt_s = side.flight_in(taken_s), side.rate_in(taken_s), side.flow.rtt_min_s
     if not rtt_s or 8 * size / rtt_s < rate_bps:
-        return f", and the rate at {units.rate(rate_bps)}"
+        return f" low, and the rate at {units.rate(rate_bps)}"
     return (
         f" at {units.size(size)}, which gave {units.rate(rate_bps)} at a minimum RTT of"
         f" {units.duration(rtt_s)}"

@@ -17,7 +17,8 @@ DECLARED: list[Declaration] = [
             (
                 "close_up",
                 "BIGINT",
-                "Numbers the spans, of a few round trips, that are not thinned.",
+                "The number of the close-up that it is in: a span of a few round trips with every"
+                " packet kept.",
             ),
         ],
     ),

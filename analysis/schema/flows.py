@@ -17,15 +17,15 @@ _WITHIN = (
     "within",
     TEXT,
     (
-        "With `compare.crossed`, the other columns' values to which the row is confined, as in"
-        " `site = north`. NULL for the row over all of them."
+        "With `compare.crossed`, the other columns' values to which the row is limited, as in `site"
+        " = north`. NULL for the row over all of them."
     ),
 )
 
 #: The columns that the diagnosis adds to the engine's tables.
 ADDED: dict[str, Columns] = {
     "flows": [
-        ("limit_evidence", TEXT, "How `limited_by` shows, in a sentence."),
+        ("limit_evidence", TEXT, "The evidence for `limited_by`, in a sentence."),
         (
             "root_cause",
             TEXT,
@@ -39,8 +39,8 @@ ADDED: dict[str, Columns] = {
             "path_position",
             "BIGINT",
             (
-                "Its capture point's place on this direction's way, from 1 for the nearest to the"
-                " sender. NULL unless it is an end of one of the `legs`."
+                "Its capture point's position along the path, from 1 for the nearest to the sender."
+                " NULL unless the flow is at an end of one of the `legs`."
             ),
         ),
         (
@@ -52,7 +52,7 @@ ADDED: dict[str, Columns] = {
             ),
         ),
     ],
-    "rounds": [("limited_by", TEXT, "What limited the round, as in `flows`.")],
+    "rounds": [("limited_by", TEXT, "What limited this round trip, as in `flows`.")],
 }
 #: They go last, or before this column, which came later. A released column keeps its place.
 ADDED_BEFORE = {"flows": "transfer_id"}
@@ -64,19 +64,19 @@ DECLARED: list[Declaration] = [
         [
             ("connection_id", "BIGINT", "The connection."),
             ("cause", TEXT, "One of those in docs/causes.md, or `unknown`."),
-            ("duration_s", "DOUBLE", "The time that it took."),
-            ("share", "DOUBLE", "That over the connection's."),
-            ("is_root_cause", "BOOLEAN", "Its cure would save the most time."),
+            ("duration_s", "DOUBLE", "The time that the cause took."),
+            ("share", "DOUBLE", "That time as a share of the connection's duration."),
+            ("is_root_cause", "BOOLEAN", "Whether removing this cause would save the most time."),
             (
                 "evidence",
                 TEXT,
                 (
-                    "How it shows, with figures. A root cause has it unless no data was sent. Other"
-                    " causes have it from 2% of the time, unless the connection was small and met"
-                    " no trouble."
+                    "The evidence in a sentence, with figures. A root cause has it unless no data"
+                    " was sent. Another cause has it if it took 2% of the time or more, unless the"
+                    " connection was small and met no trouble."
                 ),
             ),
-            ("frames", "BIGINT[]", "Wireshark's numbers for frames that show it."),
+            ("frames", "BIGINT[]", "Wireshark's numbers for frames that show the cause."),
             (
                 "confidence",
                 TEXT,
@@ -85,21 +85,21 @@ DECLARED: list[Declaration] = [
                     " no other, or `uncertain`."
                 ),
             ),
-            ("doubt", TEXT, "If it is uncertain, what else fits and how to tell."),
+            ("doubt", TEXT, "If the cause is uncertain, what else fits and how to check."),
             (
                 "upstream_flow_id",
                 "BIGINT",
                 (
                     "With the next column, the row of `legs` in which the cause lies. If only this"
-                    " one is set, it lies beyond this flow's capture point."
+                    " one is set, the cause lies beyond this flow's capture point."
                 ),
             ),
             (
                 "downstream_flow_id",
                 "BIGINT",
                 (
-                    "If only this one is set, it lies before this flow's capture point. Both are"
-                    " NULL for a cause in a host, and where the captures do not show the place."
+                    "If only this one is set, the cause lies before this flow's capture point. Both"
+                    " are NULL for a cause in a host, and where the captures do not show the place."
                 ),
             ),
         ],
@@ -113,15 +113,15 @@ DECLARED: list[Declaration] = [
         [
             _FLOW,
             ("limited_by", TEXT, "The limit, as in `flows`."),
-            ("duration_s", "DOUBLE", "The time under it."),
-            ("share", "DOUBLE", "That over the flow's time under all limits."),
+            ("duration_s", "DOUBLE", "The time under that limit."),
+            ("share", "DOUBLE", "That time as a share of the flow's time under all limits."),
         ],
     ),
     (
         "fits",
         (
-            "Each model's parameters for each bulk flow and each group, or why it does not apply. "
-            "docs/fitting.md lists them."
+            "Each model's parameters for each bulk flow (of `models.bulk_min_bytes` or more) and"
+            " each group, or why it does not apply. docs/fitting.md lists them."
         ),
         [
             ("flow_id", "BIGINT", "The flow; NULL for a group, or for a model of your own."),
@@ -130,15 +130,20 @@ DECLARED: list[Declaration] = [
             (
                 "model",
                 TEXT,
-                "`loss`, `transfer_time`, `mix`, `aimd`, `bottleneck`, `policer`, `shaping`, or the"
-                " name of your own.",
+                "`loss`, `transfer_time`, `mix` (reordering), `aimd` (how cwnd grows and shrinks),"
+                " `bottleneck`, `policer`, `shaping`, or the name of your own model.",
             ),
             ("parameter", TEXT, "Its name, with its unit; NULL if the model does not apply."),
             ("estimate", "DOUBLE", "Its value, if that is a number."),
             ("ci_low", "DOUBLE", "Low end of the 95% interval, if it has one."),
             ("ci_high", "DOUBLE", "High end of that interval."),
             ("choice", TEXT, "Its value, if that is one of several kinds."),
-            ("samples", "BIGINT", "The losses, cuts, rounds or late packets, or a group's flows."),
+            (
+                "samples",
+                "BIGINT",
+                "How many observations the fit rests on: losses, window reductions, round trips or"
+                " late packets, or a group's flows.",
+            ),
             ("reason", TEXT, "Why the model does not apply, if it does not."),
         ],
     ),
@@ -154,8 +159,9 @@ DECLARED: list[Declaration] = [
                 "model",
                 TEXT,
                 (
-                    "`mathis`, `pftk`, `cardwell`, `cubic`, `shaping` (Wei), `transfer_time` "
-                    "(Mitzenmacher), `mix` (Fu), `reordering` (flowfit's), or the name of your own."
+                    "`mathis`, `pftk`, `cardwell`, `cubic`, `shaping` (Wei), `transfer_time`"
+                    " (Mitzenmacher), `mix` (Fu's model of reordering), `reordering` (flowfit's),"
+                    " or the name of your own model."
                 ),
             ),
             _MEASURED,
@@ -167,31 +173,47 @@ DECLARED: list[Declaration] = [
                     " goodput with `predicted_s` in place of `measured_s`."
                 ),
             ),
-            ("ci_low_bps", "DOUBLE", "Low end of the 95% interval from counting loss episodes."),
+            (
+                "ci_low_bps",
+                "DOUBLE",
+                "Low end of the 95% interval, which allows for random variation in the number of"
+                " loss episodes.",
+            ),
             ("ci_high_bps", "DOUBLE", "High end of that interval."),
             ("reason", TEXT, "Why the model does not apply, if it does not."),
             (
                 "held_out_error",
                 "DOUBLE",
-                "The mean relative error for one half of the flow, from the other's loss and RTT.",
+                "The mean relative error in predicting each half of the flow from the other half's"
+                " loss and RTT.",
             ),
             ("rank", "BIGINT", "Its place among the flow's models by that error, from 1."),
             (
                 "transfer_segments",
                 "BIGINT",
                 (
-                    "For a short flow, the size of its largest transfer: of the data that it sent"
-                    " with no pause. This and the next three are NULL for a bulk flow."
+                    "For a short flow, the size of its largest transfer, which is the most data"
+                    " that it sent without a pause. This and the next three are NULL for a bulk"
+                    " flow."
                 ),
             ),
-            ("first_flight_segments", "BIGINT", "What that transfer sent in its first round."),
-            ("measured_s", "DOUBLE", "From its first segment to its last ACK."),
+            (
+                "first_flight_segments",
+                "BIGINT",
+                "The segments that the transfer sent in its first round trip.",
+            ),
+            (
+                "measured_s",
+                "DOUBLE",
+                "The time from that transfer's first segment to its last ACK.",
+            ),
             ("predicted_s", "DOUBLE", "The model's mean for that time."),
         ],
     ),
     (
         "halves",
-        "What each half of a bulk flow's rounds measured. The models are tested on these.",
+        "The loss, RTT and goodput of each half of a bulk flow's round trips. The models are tested"
+        " on these.",
         [
             _FLOW,
             ("half", "BIGINT", "1 or 2."),
@@ -219,8 +241,8 @@ DECLARED: list[Declaration] = [
                 "value",
                 "DOUBLE",
                 (
-                    "The new threshold or queue in packets, window in bytes, or delay or RTT in"
-                    " seconds."
+                    "The new setting: a duplicate-ACK threshold or a queue in packets, a window in"
+                    " bytes, or a delay or RTT in seconds."
                 ),
             ),
             _MEASURED,
@@ -235,8 +257,9 @@ DECLARED: list[Declaration] = [
                 "bound",
                 TEXT,
                 (
-                    "`at_least` if the capture shows no next limit, or `at_most` if one that it "
-                    "hides may come before the prediction."
+                    "Set if the prediction is only a bound: `at_least` if the capture does not show"
+                    " what would limit the flow next, or `at_most` if a limit that it cannot show"
+                    " may be reached first."
                 ),
             ),
             ("next_limit", TEXT, "What would limit the flow then."),
@@ -244,8 +267,8 @@ DECLARED: list[Declaration] = [
                 "speedup",
                 "DOUBLE",
                 (
-                    "How many times sooner the connection would finish. `bound` applies to it too. "
-                    "NULL if it hung."
+                    "The connection's duration divided by its predicted duration after the change."
+                    " `bound` applies to it too. NULL if the connection hung."
                 ),
             ),
             ("speedup_low", "DOUBLE", "Low end of its interval."),
@@ -302,12 +325,12 @@ DECLARED: list[Declaration] = [
             (
                 "difference",
                 "DOUBLE",
-                "The group's median less the baseline's, or the mean of that over the `pairs`.",
+                "The group's median minus the baseline's, or the mean of that over the `pairs`.",
             ),
             (
                 "ci_low",
                 "DOUBLE",
-                "Low end of its 95% interval: the bootstrap's, or for pairs Student's.",
+                "Low end of its 95% interval: by the bootstrap, or for pairs by Student's t.",
             ),
             ("ci_high", "DOUBLE", "High end of that interval."),
             (
@@ -330,8 +353,9 @@ DECLARED: list[Declaration] = [
                 "interaction",
                 "DOUBLE",
                 (
-                    "`ratio` over the same within the sheet's first values of the other columns. It"
-                    " is 1 if the effect does not depend on them."
+                    "`ratio` divided by the `ratio` of the row in which the other columns have"
+                    " their baseline values. It is 1 if the effect does not depend on those"
+                    " columns."
                 ),
             ),
             ("interaction_low", "DOUBLE", "Low end of its interval."),

@@ -70,7 +70,7 @@ VIEWS = [
             (
                 "lost_s",
                 "coalesce(sum(duration_s order by cause) filter (cause != 'client_time'), 0)",
-                "The time that all causes took, except an idle client, which may be no fault.",
+                "The time that all causes took, except an idle client, which may be normal.",
             ),
             _ORIGIN,
         ],
@@ -110,7 +110,11 @@ VIEWS = [
                     f" time is cut into up to about {_MOST_PERIODS} periods of a round length."
                 ),
             ),
-            ("is_larger", "is_larger", "It is its connection's direction that carried more."),
+            (
+                "is_larger",
+                "is_larger",
+                "Whether this direction of the connection carried more data.",
+            ),
             *("flows.root_cause", "flows.unique_bytes", "flows.sent_segments"),
             *("flows.lost_segments", "flows.rtt_min_s", "flows.rtt_median_s"),
             (
@@ -118,16 +122,21 @@ VIEWS = [
                 _IF_IT_HAS_A_RATE.format("goodput_bps"),
                 "As in `flows`, but NULL unless `has_rate`.",
             ),
-            ("loss_rate", _IF_IT_HAS_A_RATE.format("loss_rate"), "Likewise."),
+            (
+                "loss_rate",
+                _IF_IT_HAS_A_RATE.format("loss_rate"),
+                "As in `flows`, but NULL unless `has_rate`.",
+            ),
             (
                 "reorder_ratio",
                 _IF_IT_HAS_A_RATE.format("path_reorder_ratio"),
-                "Likewise, `flows.path_reorder_ratio`.",
+                "`flows.path_reorder_ratio`, but NULL unless `has_rate`.",
             ),
             (
                 "cwnd_segments",
                 _IF_IT_HAS_A_RATE.format("cwnd_segments"),
-                "If it `has_rate`, the median over its rounds in which cwnd was not only bounded.",
+                "If it `has_rate`, the median cwnd over its `rounds`, without those where cwnd is a"
+                " lower bound or interpolated.",
             ),
             (
                 "response_time_s",
@@ -211,8 +220,8 @@ VIEWS = [
     ),
     View(
         "model_errors",
-        "Each prediction's error, beside its flow's loss and RTT. A short flow that left in one"
-        " flight is left out, since every model says that it takes one round trip.",
+        "Each prediction's error, beside its flow's loss and RTT. A short flow that fitted into its"
+        " initial window is left out, since every model says that it takes one round trip.",
         f"""predictions join (select flows.*, {ORIGIN[1]} as origin from {_CARRYING}) flows
             using (flow_id)
         where predicted_bps > 0 and measured_bps > 0
@@ -223,12 +232,12 @@ VIEWS = [
             (
                 "is_bulk",
                 "transfer_segments is null",
-                "Or else the model is of its largest transfer.",
+                "False for a short flow, where the prediction is for its largest transfer.",
             ),
             (
                 "ratio",
                 "coalesce(measured_s / predicted_s, predicted_bps / measured_bps)",
-                "The predicted rate over the measured one. Above 1, the model is too hopeful.",
+                "The predicted rate over the measured one. Above 1, the model predicts too much.",
             ),
             *("predictions.held_out_error", "predictions.rank"),
             *("flows.loss_rate", "flows.rtt_min_s"),

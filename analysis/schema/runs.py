@@ -5,7 +5,8 @@ from flowfit.analysis.schema.columns import RUN_CAPTURES, TEXT, Declaration
 DECLARED: list[Declaration] = [
     (
         "runs",
-        "One row for each run of a scenario. Its truth is in `transfers`, `elements` and `cwnd`.",
+        "One row for each run of a scenario. What really happened in it is in `transfers`,"
+        " `elements` and `cwnd`.",
         [
             ("run_id", "BIGINT", "Unique, and the same when a simulated run is made again."),
             ("origin", TEXT, "`simulated` or `lab`."),
@@ -15,8 +16,12 @@ DECLARED: list[Declaration] = [
             ("scenario", TEXT, "The scenario with its defaults filled in, as JSON."),
             ("captures", RUN_CAPTURES, "Its captures, as in `inputs.path`, if they were kept."),
             ("kernel", TEXT, "For a lab run, the kernel that it ran on."),
-            ("lateness_p99_s", "DOUBLE", "The 99th percentile of how late the lab's packets were."),
-            ("lateness_max_s", "DOUBLE", "The most that one was."),
+            (
+                "lateness_p99_s",
+                "DOUBLE",
+                "The 99th percentile of how far behind schedule the lab delivered packets.",
+            ),
+            ("lateness_max_s", "DOUBLE", "The maximum of that lateness."),
             ("spoiled", TEXT, "Why a busy machine spoiled a lab run; NULL if it did not."),
         ],
     ),

@@ -23,13 +23,14 @@ _DOCUMENT: Columns = [
 CONSENSUS_ID = ("consensus_id", TEXT, "Names the document, whichever file it came in.")
 ORIGIN = ("origin", TEXT, "`lab`, `simulated` or `synthetic`; NULL for field data.")
 DOWNLOAD_ID = ("download_id", "BIGINT", "Numbers the downloads in order of time, from 1.")
-_CHANCE = "Chance of being picked as the {}, that position taken alone; NULL without a weight."
+_CHANCE = "Chance of being picked as the {}, ignoring the other positions; NULL without a weight."
 _RULE: Columns = [
     *_DOCUMENT,
     (
         "selection",
         TEXT,
-        "How relays are picked: `uniform`, `paper` (Algorithms 1 to 4 of Pries et al.) or `today`.",
+        "How relays are picked: `uniform` (all equally likely), `paper` (Tor's 2007 rule, as in"
+        " Algorithms 1 to 4 of Pries et al.) or `today` (Tor's current rule).",
     ),
     (
         "basis",
@@ -40,15 +41,21 @@ _RULE: Columns = [
 _LENGTH = ("path_length", "BIGINT", "Relays in the path.")
 MEASURED_BY: Columns = [
     ("client", CLIENT, "The name of the machine that measured."),
-    ("server", TEXT, "`public`, or `onion`, for which `path` is the client's half."),
+    (
+        "server",
+        TEXT,
+        "`public`, or `onion` for an onion service, where `path` has only the client's side of the"
+        " rendezvous.",
+    ),
 ]
 _LEAST = "The least `relays.{}` on the path; NULL if any is unknown."
 
 DECLARED: list[Declaration] = [
     (
         "consensuses",
-        "One row for each Tor consensus, or other list of relays. A document that is given twice "
-        "counts once, and different ones for one hour each have a row.",
+        "One row for each Tor consensus (the hourly list of relays), or other list of relays. A"
+        " document that is given twice counts once, and different ones for one hour each have a"
+        " row.",
         [
             *_DOCUMENT,
             ("source", PATH, "The `inputs.path` that it was read from."),
@@ -86,7 +93,11 @@ DECLARED: list[Declaration] = [
             ("address", WITHHELD, "Its IPv4 address."),
             ("or_port", "BIGINT", "The port on which it takes Tor connections."),
             ("flags", TEXT_LIST, "Its flags, such as Guard, Exit and Fast."),
-            ("consensus_weight", "BIGINT", "Its weight in path selection, which is no capacity."),
+            (
+                "consensus_weight",
+                "BIGINT",
+                "Its weight in path selection, which is not a capacity.",
+            ),
             ("is_unmeasured", "BOOLEAN", "Fewer than three authorities measured it."),
             (
                 "advertised_bps",
@@ -96,7 +107,11 @@ DECLARED: list[Declaration] = [
             ("guard_probability", "DOUBLE", _CHANCE.format("guard")),
             ("middle_probability", "DOUBLE", _CHANCE.format("middle")),
             ("exit_probability", "DOUBLE", _CHANCE.format("exit")),
-            ("rate_limit_bps", "DOUBLE", "The lesser of that rate and burst: what it allows."),
+            (
+                "rate_limit_bps",
+                "DOUBLE",
+                "Its configured limit: the lower of the rate and burst in its server descriptor.",
+            ),
             ("scanned_bps", "DOUBLE", "In a bandwidth file, the mean of the scanner's downloads."),
             ("ipv6_address", WITHHELD, "Its IPv6 address."),
             ("exit_policy", TEXT, "The summary of its exit policy, as in `accept 80,443`."),
@@ -105,7 +120,8 @@ DECLARED: list[Declaration] = [
     ),
     (
         "path_bounds",
-        "The slowest relay of a path, which bounds its throughput (Pries et al., Lemma 1).",
+        "The bandwidth of a path's slowest relay, called the bound because the path can be no"
+        " faster (Pries et al., Lemma 1).",
         [
             *_RULE,
             _LENGTH,
@@ -116,14 +132,16 @@ DECLARED: list[Declaration] = [
             (
                 "mean_standard_error",
                 "DOUBLE",
-                "At most the standard error of `mean_bound` where paths are drawn; 0 if exact.",
+                "An upper limit on the standard error of `mean_bound` if paths were sampled; 0 if"
+                " the mean is exact.",
             ),
             CONSENSUS_ID,
         ],
     ),
     (
         "bound_percentiles",
-        "The whole distribution of the bound, for the latest consensus of each origin.",
+        "The whole distribution of the bound in `path_bounds`, for the latest consensus of each"
+        " origin.",
         [
             *_RULE,
             _LENGTH,
@@ -134,28 +152,37 @@ DECLARED: list[Declaration] = [
     ),
     (
         "path_remedies",
-        "Throughput under load against anonymity, for paths of three and each remedy of Pries et "
-        "al., on the latest consensus of each origin.",
+        "Throughput under load against anonymity, for paths of three relays and each remedy of"
+        " Pries et al., on the latest consensus of each origin.",
         [
             *_RULE,
             (
                 "remedy",
                 TEXT,
-                "`none`; `top`, only the fastest relays; `fast_class` or `slow_class`, the two "
-                "classes of differential service; or `matched_middle`.",
+                "`none`; `top`, only the fastest relays; `fast_class` or `slow_class`, the circuits"
+                " with and without the fastest relays when those are reserved; or `matched_middle`,"
+                " a middle relay whose bandwidth matches the slower of the guard and the exit.",
             ),
             ("relay_share", "DOUBLE", "The share of the relays that it uses."),
-            ("circuits", "BIGINT", "Busy circuits in the whole network."),
-            ("mean_bound", "DOUBLE", "The mean throughput of a circuit with its path to itself."),
+            ("circuits", "BIGINT", "Active circuits in the whole network."),
+            (
+                "mean_bound",
+                "DOUBLE",
+                "The mean throughput of a circuit that shares its relays with no other.",
+            ),
             ("mean_throughput", "DOUBLE", "The mean when all circuits share max-min fairly."),
             ("p10_throughput", "DOUBLE", "The 10th percentile of the same."),
             ("p50_throughput", "DOUBLE", "Its median."),
-            ("entropy_bits", "DOUBLE", "The entropy of a path, summed over its positions."),
+            (
+                "entropy_bits",
+                "DOUBLE",
+                "How unpredictable a path is: the entropy of each position, summed.",
+            ),
             (
                 "both_ends_probability",
                 "DOUBLE",
-                "The chance that an adversary with `tor.adversary_share` of all bandwidth, placed "
-                "at its best, holds both guard and exit.",
+                "The chance that an adversary with `tor.adversary_share` of all bandwidth, in the"
+                " relays that suit it best, holds both guard and exit.",
             ),
             CONSENSUS_ID,
         ],
@@ -180,15 +207,24 @@ DECLARED: list[Declaration] = [
             ("goodput_bps", "DOUBLE", "The size over the time from the request to the last byte."),
             ("steady_bps", "DOUBLE", "The rate over the second half; NULL below 200 kB."),
             ("tor_metrics_bps", "DOUBLE", "The rate from 0.5 to 1 MiB: Tor Metrics' old measure."),
-            ("consensus_id", TEXT, "The consensus of its time, within `tor.consensus_within_h`."),
+            (
+                "consensus_id",
+                TEXT,
+                "The consensus from the download's time, within `tor.consensus_within_h`.",
+            ),
             ("min_weight", "BIGINT", _LEAST.format("consensus_weight")),
             ("min_advertised_bps", "DOUBLE", _LEAST.format("advertised_bps")),
             ("min_rate_limit_bps", "DOUBLE", _LEAST.format("rate_limit_bps")),
-            ("window_cap_bps", "DOUBLE", "500 cells in `rtt_s`, the cap of a fixed window."),
+            (
+                "window_cap_bps",
+                "DOUBLE",
+                "The most that Tor's fixed window allows: 500 cells per `rtt_s`.",
+            ),
             (
                 "predicted_bps",
                 "DOUBLE",
-                "By the fit with `is_best`, calibrated on circuits with other slowest relays.",
+                "The throughput by the row of `download_fits` with `is_best`, fitted on circuits"
+                " with other slowest relays.",
             ),
             ORIGIN,
             ("source", PATH, "The `inputs.path` that it was read from."),
@@ -205,7 +241,11 @@ DECLARED: list[Declaration] = [
         "relay_rtts",
         "One row for each round trip between two relays that Ting measured.",
         [
-            ("measured_at", "TIMESTAMPTZ", "When it began, taking the file's clock for UTC."),
+            (
+                "measured_at",
+                "TIMESTAMPTZ",
+                "When it began, assuming that the file's times are in UTC.",
+            ),
             ("fingerprint", TEXT, "One relay."),
             ("other_fingerprint", TEXT, "The other."),
             ("rtt_s", "DOUBLE", "Ting's estimate. It is a difference, so it can be just below 0."),
@@ -214,8 +254,9 @@ DECLARED: list[Declaration] = [
     ),
     (
         "download_fits",
-        "Each model fitted to one client's downloads, as min(factor x bound ^ exponent, "
-        "window_share x window_cap_bps), with its error on circuits that were held out.",
+        "Each model fitted to one client's downloads, as min(factor x bound ^ exponent,"
+        " window_share x window_cap_bps), with its error on circuits that were left out of the fit."
+        " The bound is the bandwidth of the path's slowest relay.",
         [
             *MEASURED_BY,
             ("measure", TEXT, "What is predicted: `steady_bps`, or else `goodput_bps`."),
@@ -223,12 +264,17 @@ DECLARED: list[Declaration] = [
             (
                 "model",
                 TEXT,
-                "`bottleneck`, the paper's, in proportion to the bound; `power`; `window`, which "
-                "adds the cap; or `constant`, which knows nothing of the path.",
+                "`bottleneck`, in proportion to the bound, as in Pries et al.; `power`, to a power"
+                " of it; `window`, which adds `window_cap_bps`; or `constant`, which ignores the"
+                " path.",
             ),
             ("downloads", "BIGINT", "Downloads that finished and have a bound above 0."),
-            ("rank_correlation", "DOUBLE", "Spearman's, of the bound and the measure."),
-            ("factor", "DOUBLE", "Fitted on all of them."),
+            (
+                "rank_correlation",
+                "DOUBLE",
+                "Spearman's rank correlation of the bound and the measure.",
+            ),
+            ("factor", "DOUBLE", "The factor, fitted on all of those downloads."),
             ("exponent", "DOUBLE", "1 unless the model is `power` or `constant`."),
             ("window_share", "DOUBLE", "NULL unless the model is `window`."),
             ("median_error", "DOUBLE", "The median of abs(predicted / measured - 1)."),
@@ -239,7 +285,8 @@ DECLARED: list[Declaration] = [
             (
                 "uses_own_rtt",
                 "BOOLEAN",
-                "It needs the download's own RTT, so it explains a download and forecasts none.",
+                "It needs the download's own RTT, so it can explain a download afterwards but not"
+                " forecast one.",
             ),
         ],
     ),

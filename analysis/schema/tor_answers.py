@@ -4,7 +4,11 @@ from flowfit.analysis.schema.columns import PATH, TEXT, WITHHELD, Columns, Decla
 from flowfit.analysis.schema.tor import CONSENSUS_ID, DOWNLOAD_ID, MEASURED_BY, ORIGIN
 
 _SIZE = ("size_bytes", "BIGINT", "The size of the file.")
-_CIRCUITS = ("circuits", "BIGINT", "The demand: downloads that are busy in the whole network.")
+_CIRCUITS = (
+    "circuits",
+    "BIGINT",
+    "The load: how many downloads are active at once in the whole network.",
+)
 _TIMED = (
     "measure",
     TEXT,
@@ -22,7 +26,8 @@ _MODEL: Columns = [
     (
         "uses_own_rtt",
         "BOOLEAN",
-        "It needs the download's own RTT, so it explains a download and forecasts none.",
+        "It needs the download's own RTT, so it can explain a download afterwards but not forecast"
+        " one.",
     ),
 ]
 _QUANTILES: Columns = [
@@ -42,18 +47,24 @@ DECLARED: list[Declaration] = [
             (
                 "retry_s",
                 "DOUBLE",
-                "Tries to connect that tor gave up; NULL if they cannot be told.",
+                "Attempts to connect that tor abandoned; NULL if the record does not show them.",
             ),
             ("connect_s", "DOUBLE", "Opening the stream, with an onion service's rendezvous."),
             ("answer_s", "DOUBLE", "From the request to the first byte."),
-            ("ramp_s", "DOUBLE", "Lost by a slow beginning; NULL without the times of the tenths."),
-            ("stall_s", "DOUBLE", "Lost in tenths that took far longer than the rest."),
+            (
+                "ramp_s",
+                "DOUBLE",
+                "Lost while the rate ramped up; NULL if the record does not time each tenth of the"
+                " file.",
+            ),
+            ("stall_s", "DOUBLE", "Lost in tenths of the file that took far longer than the rest."),
             ("steady_s", "DOUBLE", "The rest of the transfer."),
-            ("retries", "BIGINT", "The tries in `retry_s`."),
+            ("retries", "BIGINT", "The attempts in `retry_s`."),
             (
                 "window_use",
                 "DOUBLE",
-                "Its speed over what a fixed or slowly growing window allows.",
+                "Its rate as a share of what Tor's window allows: the fixed window, or under"
+                " congestion control one that grows at its slowest.",
             ),
             ("root_cause", TEXT, "The cause with the most time. docs/tor.md lists them."),
             ("root_cause_s", "DOUBLE", "That time."),
@@ -61,7 +72,12 @@ DECLARED: list[Declaration] = [
             ("evidence", TEXT, "The reason, in words."),
             ("remedy", TEXT, "The change that removes or shortens the root cause."),
             ("how", TEXT, "How to make it."),
-            ("speedup", "DOUBLE", "At most how many times sooner it would end, all else the same."),
+            (
+                "speedup",
+                "DOUBLE",
+                "At most how many times as fast the remedy would make the download, if nothing else"
+                " changed.",
+            ),
         ],
     ),
     (
@@ -77,21 +93,31 @@ DECLARED: list[Declaration] = [
             _TIMED,
             *_MODEL,
             *_QUANTILES,
-            ("trained", "BIGINT", "The downloads that it was fitted to; 0 for another size."),
-            ("tested", "BIGINT", "The later ones."),
+            (
+                "trained",
+                "BIGINT",
+                "The downloads that it was fitted to; 0 for a size that was not measured.",
+            ),
+            ("tested", "BIGINT", "The later downloads that it was tested on."),
             ("median_error", "DOUBLE", "On those, the median of abs(median / measured - 1)."),
             ("coverage", "DOUBLE", "The share of them from `p10_s` to `p90_s`; ideally 0.8."),
             (
                 "quantile_loss",
                 "DOUBLE",
-                "The mean pinball loss of their logarithms at the deciles.",
+                "The forecast's score, where lower is better: the mean pinball loss of the times'"
+                " logarithms at the deciles.",
             ),
-            ("is_best", "BOOLEAN", "It has the least loss of those with the same `uses_own_rtt`."),
+            (
+                "is_best",
+                "BOOLEAN",
+                "It has the lowest `quantile_loss` of those with the same `uses_own_rtt`.",
+            ),
         ],
     ),
     (
         "download_predictions",
-        "For each download that was held out, the best forecast and the explanation.",
+        "For each later download that the models were tested on, the best forecast, and the best"
+        " prediction that uses the download's own RTT.",
         [
             DOWNLOAD_ID,
             _TIMED,
@@ -129,34 +155,39 @@ DECLARED: list[Declaration] = [
     ),
     (
         "relay_bottlenecks",
-        "Each relay's chance of holding a path of three back, in the latest consensus, from drawn "
-        "paths. A relay that no path had is left out.",
+        "Each relay's chance of being the bottleneck of a three-relay path, in the latest"
+        " consensus, from sampled paths. A relay that no path had is left out.",
         [
             CONSENSUS_ID,
             ("fingerprint", TEXT, "The relay's identity."),
             ("nickname", TEXT, "Its name."),
             ("basis", TEXT, "The unit of `bandwidth`: `weight`, or `advertised` in bit/s."),
-            ("bandwidth", "DOUBLE", "What its circuits share."),
+            ("bandwidth", "DOUBLE", "Its bandwidth, which its circuits share."),
             _CIRCUITS,
             ("path_probability", "DOUBLE", "The share of all paths that it is on."),
             ("bottleneck_probability", "DOUBLE", "The share on which it has the least bandwidth."),
             (
                 "limiting_probability",
                 "DOUBLE",
-                "The share whose rate it sets when `circuits` share it.",
+                "The share of paths whose rate it limits when `circuits` downloads are active.",
             ),
         ],
     ),
     (
         "load_forecasts",
-        "Modelled times on the latest consensus, from the RTT, flow control and the share of its "
-        "relays that a download gets. Retries, stalls and the building of circuits are left out.",
+        "Modelled times on the latest consensus, from the RTT, flow control and a download's fair"
+        " share of its relays' bandwidth. Retries, stalls and the building of circuits are left"
+        " out.",
         [
             CONSENSUS_ID,
-            ("basis", TEXT, "`advertised` capacities, or each `weight` taken for 1 kB/s."),
+            ("basis", TEXT, "`advertised` capacities, or each unit of `weight` treated as 1 kB/s."),
             _CIRCUITS,
-            ("congestion_control", "BOOLEAN", "Or else the fixed windows of before tor 0.4.7."),
-            ("median_rtt_s", "DOUBLE", "That of the circuits, to the server and back."),
+            (
+                "congestion_control",
+                "BOOLEAN",
+                "True for congestion control, false for the fixed windows used before tor 0.4.7.",
+            ),
+            ("median_rtt_s", "DOUBLE", "The circuits' median RTT to the server."),
             _TIMED,
             _SIZE,
             *_QUANTILES,
@@ -164,29 +195,32 @@ DECLARED: list[Declaration] = [
     ),
     (
         "what_ifs",
-        "What each change in `tor.what_if` would bring to the latest consensus, at a fixed demand.",
+        "What each change in `tor.what_if` would bring to the latest consensus, under the same"
+        " load.",
         [
             CONSENSUS_ID,
             ("what_if", "BIGINT", "Its place in `tor.what_if`, from 1."),
             ("change", TEXT, "The change in words."),
-            ("basis", TEXT, "`advertised` capacities, or each `weight` taken for 1 kB/s."),
+            ("basis", TEXT, "`advertised` capacities, or each unit of `weight` treated as 1 kB/s."),
             _CIRCUITS,
             (
                 "quantity",
                 TEXT,
-                "`mean_bps`, `p10_bps` or `p50_bps` of the share that relays give a download; the "
-                "median `last_byte_s`; or `both_ends_probability`, as in `path_remedies`.",
+                "`mean_bps`, `p10_bps` or `p50_bps` of a download's fair share of its relays'"
+                " bandwidth; the median `last_byte_s`; or `both_ends_probability`, as in"
+                " `path_remedies`.",
             ),
             ("size_bytes", "BIGINT", "The size of the file, for `last_byte_s`."),
             ("before", "DOUBLE", "Its value in the network as it is."),
             ("after", "DOUBLE", "Its value with the change."),
-            ("ratio", "DOUBLE", "The second over the first."),
+            ("ratio", "DOUBLE", "`after` divided by `before`."),
             (
                 "ci_low",
                 "DOUBLE",
-                "The 95% interval of that, from the luck of the drawn paths only.",
+                "Low end of the ratio's 95% interval, which covers only the random sampling of"
+                " paths.",
             ),
-            ("ci_high", "DOUBLE", "Its upper end."),
+            ("ci_high", "DOUBLE", "High end of that interval."),
         ],
     ),
     (
@@ -198,7 +232,12 @@ DECLARED: list[Declaration] = [
             ("fingerprint", WITHHELD, "The relay's identity."),
             ("nickname", WITHHELD, "Its name."),
             CONSENSUS_ID,
-            ("consensus_age_s", "DOUBLE", "At the connection's start; below 0 if it came later."),
+            (
+                "consensus_age_s",
+                "DOUBLE",
+                "The consensus's age at the connection's start; negative if the consensus is the"
+                " later of the two.",
+            ),
         ],
     ),
 ]

@@ -58,8 +58,8 @@ _SUBNET = (
 SCALARS = [
     Macro(
         "has_rate(unique_bytes, mss)",
-        "Whether a flow has over ten full segments. Fewer leave at once, and their goodput is no"
-        " rate.",
+        "Whether a flow has over ten full segments. A smaller flow is sent in one burst, so its"
+        " goodput is not a meaningful rate.",
         HAS_RATE,
     ),
     Macro("mbps(bps)", "Bits a second as Mbit/s, to three decimals.", "round(bps / 1e6, 3)"),
@@ -130,7 +130,7 @@ VIEWS = [
             (
                 "share",
                 "sum(unique_bytes) / sum(sum(unique_bytes)) over (partition by inputs.origin)",
-                "That over the bytes of all flows of the same origin.",
+                "That sum as a share of the bytes of all flows of the same origin.",
             ),
             ("median_goodput_bps", "median(goodput_bps)", "The median of their goodputs."),
         ],
@@ -157,7 +157,8 @@ VIEWS = [
     ),
     View(
         "capture_faults",
-        "One row for each capture with a fault of its own, which weakens what is found in it.",
+        "One row for each capture with a problem of its own, such as missed packets, which weakens"
+        " the findings.",
         """captures join inputs on inputs.path = captures.capture
         where status = 'partial' or skipped_packets + duplicate_packets + missed_segments
             + coalesce(reported_drops, 0) + time_disorder_packets + options_cut_packets

@@ -38,7 +38,7 @@ def parse(document: Document) -> Listing:
         raise document.error(f"the bandwidth file lists no relays, or over {MAX_RELAYS:,}")
     unsound = relays.filter(pl.col("fingerprint").is_null() | pl.col("consensus_weight").is_null())
     if len(unsound):
-        cause = "the line is cut off, or lacks a sound `node_id` or `bw`"
+        cause = "the line is cut off, or lacks a valid `node_id` or `bw`"
         raise document.error(cause, unsound["number"][0])
     relays = relays.drop("number").unique("fingerprint", keep="last", maintain_order=True)
     relays = relays.with_columns(pl.when(~pl.col("is_unmeasured")).then("consensus_weight"))

@@ -17,8 +17,8 @@ _FLAGS = {flag.lower(): flag for flag in tor_selection.FLAGS}
 _RULES = {
     "uniform": "uniformly",
     "weighted": "by bandwidth",
-    "paper": "by the paper's rule",
-    "today": "by today's rule",
+    "paper": "by Tor's 2007 rule",
+    "today": "by Tor's current rule",
 }
 _MOST_NAMED = 3
 
@@ -50,7 +50,7 @@ def applied(change: Change, network: Network, basis: str, settings: Paths) -> Mo
     try:
         model = loaded.model_of(changed, basis, settings, change.selection)
     except KeyError:
-        raise ChangeError("today's rule needs a consensus with weights") from None
+        raise ChangeError("Tor's current rule (`today`) needs a consensus with weights") from None
     is_adaptive = change.congestion_control
     return model._replace(
         rule=model.rule.among(factors),

@@ -91,7 +91,7 @@ class _Lines:
         try:
             return convert(" ".join(self.words(keyword)))
         except ValueError:
-            cause = f"the descriptor that begins here has no sound `{keyword}` line"
+            cause = f"the descriptor that begins here has no valid `{keyword}` line"
             raise self.document.error(cause, 0) from None
 
 

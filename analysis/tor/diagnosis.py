@@ -33,11 +33,13 @@ _REMEDIES = {
     "reuse_circuit": "Keep the connection or its circuit open for further requests.",
     "change_exit": "Use another exit, and check the server's DNS and its backlog of connections.",
     "answer_faster": "Time the request at the server. If it is quick there, use another circuit.",
-    "halve_rtt": "Halve the round trip, with relays and a server that are closer together. "
-    "Choosing relays by their place weakens anonymity.",
-    "congestion_control": "Use tor 0.4.7 or later at both ends, whose window has no fixed cap.",
-    "new_circuit": "Use another circuit, or two at once (conflux, from tor 0.4.8). If all circuits "
-    "are as slow, look at the guard, the client's link and the server.",
+    "halve_rtt": "Halve the round trip, with relays and a server that are closer"
+    " together. Choosing relays by location weakens anonymity.",
+    "congestion_control": "Use tor 0.4.7 or later at both ends: its congestion control replaces"
+    " the fixed window.",
+    "new_circuit": "Use another circuit, or two at once (conflux, from tor 0.4.8). If"
+    " every circuit is this slow, check the guard (the first relay), the"
+    " client's link and the server.",
 }
 
 
@@ -65,7 +67,7 @@ def _diagnosis(download: Row) -> dict[str, Any]:
         return _failure(download)
     times = [download[name] for name in ("connected_s", "rtt_s", "duration_s")]
     if None in times or not 0 <= times[0] <= times[0] + times[1] <= times[2] + 1e-5:
-        evidence = "Its record lacks a time, or has them out of order."
+        evidence = "The download's record lacks a timestamp, or its timestamps are out of order."
         return {"root_cause": "unknown", "evidence": evidence}
     spent = phases.of(download)
     rtt_s = phases.path_rtt_s(download, spent.connect_s)
@@ -88,11 +90,11 @@ def _failure(download: Row) -> dict[str, Any]:
     if download["connected_s"] is None:
         name, evidence = "no_connection", "No stream to the server could be opened."
         if tries := download["abandoned"]:
-            evidence += f" tor gave up {units.count(tries, 'try', 'tries')} before the last."
+            evidence += f" tor abandoned {units.count(tries, 'attempt')} before the last one."
     elif download["rtt_s"] is None:
         name, evidence = "no_answer", "The stream was opened, but the request got no answer."
     else:
-        name, evidence = "cut_off", "The answer began, but did not come to its end."
+        name, evidence = "cut_off", "The response began, but did not finish."
     return {"root_cause": name, "confidence": "measured", "evidence": evidence}
 
 
@@ -100,15 +102,18 @@ def _others(download: Row, spent: Phases, rtt_s: float) -> Iterator[Cause]:
     """The causes of all phases but the steady one."""
     said, rtt = units.duration, units.duration(rtt_s)
     if (time_s := spent.retry_s) and spent.retries:
-        tries = units.count(spent.retries, "try", "tries")
+        tries = units.count(spent.retries, "attempt")
         if download["abandoned"] is not None:
-            confidence, words = "measured", f"tor gave up {tries} to connect, after {said(time_s)}."
+            confidence, words = (
+                "measured",
+                f"tor abandoned {tries} to connect, which took {said(time_s)}.",
+            )
         else:
             confidence = "uncertain" if spent.circuit_s is None else "inferred"
             words = (
                 f"Connecting took {said(download['connected_s'])}, though a round trip takes {rtt}."
-                f" That fits {tries} that got no answer: tor waits 10 s, and then uses another "
-                "circuit. The relays that did not answer are not on record."
+                f" That fits {tries} that got no answer: tor waits 10 s, and then uses another"
+                " circuit. The relays that did not answer were not recorded."
                 + " A slow build of the circuit would look the same."
                 * (spent.circuit_s is None)
             )
@@ -119,37 +124,41 @@ def _others(download: Row, spent: Phases, rtt_s: float) -> Iterator[Cause]:
     time_s, took = max(0, spent.connect_s - rtt_s), said(spent.connect_s)
     if download["server"] == "onion":
         words = (
-            f"Reaching the onion service took {took}, though a round trip takes {rtt}. That is its "
-            "descriptor, the introduction and the rendezvous, with any tries that failed."
+            f"Reaching the onion service took {took}, though a round trip takes {rtt}. That covers"
+            " fetching its descriptor, the introduction and the rendezvous, including any failed"
+            " attempts."
         )
         yield Cause("onion_setup", time_s, "measured", words, "reuse_circuit", time_s)
     else:
         words = (
-            f"Connecting took {took}, though a round trip takes {rtt}. The exit's DNS lookup, a "
-            f"lost SYN{', a circuit being built' * (spent.circuit_s is None)} or a busy relay "
-            "would each fit."
+            f"Connecting took {took}, though a round trip takes {rtt}. The exit's DNS lookup, a"
+            f" lost SYN{', a circuit being built' * (spent.circuit_s is None)} or a busy relay"
+            " could be the reason."
         )
         yield Cause("slow_connect", time_s, "uncertain", words, "change_exit", time_s)
     time_s = spent.answer_s - rtt_s
     words = (
-        f"The first byte came after {said(spent.answer_s)}, though connecting took {rtt}. A slow "
-        "server or a queue in a relay would each fit."
+        f"The first byte came after {said(spent.answer_s)}, though connecting took {rtt}. A slow"
+        " server or a queue in a relay could be the reason."
     )
     yield Cause("slow_answer", time_s, "uncertain", words, "answer_faster", time_s)
     time_s, ramp_s = min(spent.connect_s, rtt_s) + rtt_s, spent.ramp_s or 0
     saving_s = (time_s + ramp_s) / 2
-    words = f"Connecting and asking each take a round trip of {rtt} before any data comes."
-    words += " Most of so long a round trip is spent in queues." * (rtt_s > _LONGEST_RTT_S)
+    words = (
+        f"Connecting and sending the request each take a round trip of {rtt} before any data comes."
+    )
+    words += " A round trip this long is mostly spent in queues." * (rtt_s > _LONGEST_RTT_S)
     yield Cause("round_trips", time_s, "measured", words, "halve_rtt", saving_s)
     words = (
-        f"Its beginning cost {said(ramp_s)}, with a round trip of {rtt}. That fits the slow start "
-        "of its connections."
+        f"It lost {said(ramp_s)} while its rate ramped up, with a round trip of {rtt}. That fits"
+        " slow start on the connections along its path."
     )
     yield Cause("slow_start", ramp_s, "inferred", words, "halve_rtt", saving_s)
     if time_s := spent.stall_s:
         words = (
-            f"A part of the file took {said(time_s)} longer than the pace of the rest. A TCP "
-            "timeout between relays, a relay's queue or a pause of the server would each fit."
+            f"A part of the file took {said(time_s)} longer than it would have at the rate of the"
+            " rest. A TCP timeout between relays, a relay's queue or a pause at the server could be"
+            " the reason."
         )
         yield Cause("stall", time_s, "measured", words, "new_circuit", time_s)
 
@@ -184,8 +193,11 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
         )
     if (is_queued := window_rtt_s > _LONGEST_RTT_S) or use <= WINDOW_SPARE:
         if is_queued:
-            against = f"{ran}, and a round trip of {units.duration(window_rtt_s)} is mostly queues."
-        words = f"{against} So a relay, the client's link or the server gave it no more."
+            against = (
+                f"{ran}, and a round trip of {units.duration(window_rtt_s)} is mostly queueing"
+                " delay."
+            )
+        words = f"{against} So the limit was a relay, the client's link or the server."
         return use, Cause(
             "slow_path", time_s, "inferred", words + _suspect(download), "new_circuit", most_s
         )
@@ -194,20 +206,27 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
     margin = 1 if is_exact else 1 / _EXIT_SHARE
     if use < WINDOW_FULL * margin:
         words = (
-            f"{against} The window and a busy relay both fit that. Two downloads at once on one "
-            "circuit would tell them apart: only under the window is each as fast as one alone."
+            f"{against} The limit could be the window or a busy relay. To check, run two downloads"
+            " at once on one circuit: if each is as fast as one alone, the limit is the window."
         )
         return use, Cause("window_or_relay", time_s, "uncertain", words, "new_circuit", time_s / 2)
-    words = f"{against} From about half on, that counts as a full window."
+    words = (
+        f"{against} In practice, a download that reaches about half of that is limited by the"
+        " window."
+    )
     if use > 1:
         words = (
-            f"{ran}. That fills {window} if the round trip between its two ends is "
-            f"{units.duration(window_rtt_s / use)}. The record gives at most "
-            f"{units.duration(window_rtt_s)}."
+            f"{ran}. That fills {window} if the round trip inside Tor is"
+            f" {units.duration(window_rtt_s / use)}. The record shows only that it is at most"
+            f" {units.duration(window_rtt_s)}."
         )
     if use > _WINDOW_OUTRUN * margin:
         return use, Cause(
-            "unknown", time_s, "uncertain", f"{words} The two are too far apart.", None
+            "unknown",
+            time_s,
+            "uncertain",
+            f"{words} The two differ too much to name a cause.",
+            None,
         )
     # A small file is over before a growing window has passed the fixed one.
     remedy = "congestion_control" if grown_s < time_s / 2 else "halve_rtt"
@@ -229,7 +248,8 @@ def _under_growing_window(download: Row, time_s: float, ran: str, against: str) 
         )
         return Cause("slow_start", time_s, "inferred", words, "halve_rtt", time_s / 2)
     words = (
-        f"{against} A congestion window that has stopped growing and a busy relay both fit that."
+        f"{against} The limit could be a congestion window that has stopped growing, or a busy"
+        " relay."
     )
     return Cause("window_or_relay", time_s, "uncertain", words, "new_circuit", time_s / 2)
 
@@ -237,10 +257,10 @@ def _under_growing_window(download: Row, time_s: float, ran: str, against: str) 
 def _suspect(download: Row) -> str:
     if download["min_weight"] is None or download["origin"] == "lab":
         return ""
-    half = " in the client's half" * (download["server"] == "onion")
+    half = " on the client's side of the rendezvous" * (download["server"] == "onion")
     return (
-        f" The relay with the least weight{half} is {download['lightest_relay']} "
-        f"({download['min_weight']:,}), but weights are a weak guide."
+        f" The relay with the lowest consensus weight{half} is {download['lightest_relay']}"
+        f" ({download['min_weight']:,}), but weights are a weak guide."
     )
 
 

@@ -25,7 +25,7 @@ def parse(content: bytes, name: str) -> Iterator[Rows | DocumentError]:
     source = unicodedata.normalize("NFKC", text.decode(content))
     source = "\n".join(source.replace("\0", "").splitlines())
     if not (titled := kinds.METRICS_TITLES.search(source)):
-        raise DocumentError("no line has the titles of Tor Metrics' quartiles")
+        raise DocumentError("no line has the column titles of Tor Metrics' quartiles")
     start = source.rfind("\n", 0, titled.end()) + 1
     comments, lines = source[:start], source[start:].split("\n")
     reader = csv.reader(lines, delimiter=titled[1], skipinitialspace=True)
@@ -68,8 +68,8 @@ def _measure(titles: list[str], comments: str, name: str) -> tuple[str, str, flo
         if found := re.search("latenc|throughput", words.lower()):
             return ("rtt", "time_s", 1e-3) if found[0] == "latenc" else (found[0], "rate_bps", 1e3)
     raise DocumentError(
-        "Tor Metrics' latencies and throughput have the same titles; put one of these two words in "
-        "the file's name"
+        "Tor Metrics' tables of latencies and of throughput have the same column titles; put"
+        " `latencies` or `throughput` in the file's name"
     )
 
 

@@ -34,7 +34,10 @@ def decimal_mark(numbers: Cells, delimiter: str) -> str:
     if len(marks) == 2 and delimiter != ",":
         for line, digits in numbers:
             if value(digits, ".") != value(digits, ","):
-                cause = "may have decimals or thousands; write it without a mark for thousands"
+                cause = (
+                    "may have a decimal mark or a thousands separator; write it without a thousands"
+                    " separator"
+                )
                 raise DocumentError(f"line {line}: `{digits}` {cause}")
     return marks[0]
 

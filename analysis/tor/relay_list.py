@@ -38,7 +38,7 @@ def parse(content: bytes) -> Listing:
     source = unicodedata.normalize("NFKC", text.decode(content))
     source = source.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if not (header := kinds.list_header(source)):
-        raise DocumentError("no line titles a column of bandwidths")
+        raise DocumentError("no header line names a column of bandwidths")
     (title_line, titles), *rows = _rows(source, *header)
     if rows and _are_units(rows[0][1]):
         pairs = zip_longest(titles, map(kinds.title_of, rows.pop(0)[1]), fillvalue="")
@@ -101,7 +101,9 @@ def _bandwidths(title: re.Match[str], cells: Cells, delimiter: str) -> tuple[str
         value = numerals.value(digits, mark)
         if (value % 1 or value > MAX_WEIGHT) if is_weight else not unit:
             advice = "title the column as in `bandwidth (KB/s)`"
-            raise DocumentError(f"line {line}: `{digits}` has no unit and is no weight; {advice}")
+            raise DocumentError(
+                f"line {line}: `{digits}` has no unit and is not a consensus weight; {advice}"
+            )
         values[line] = int(value) if is_weight else value * _bits(unit)
     name = "consensus_weight" if is_weight else "advertised_bps"
     return name, [values.get(line) for line, _ in cells]

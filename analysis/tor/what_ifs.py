@@ -26,7 +26,8 @@ def rows(network: Network | None, rtts_s: Floats, settings: Paths) -> Iterator[d
         return
     if not network or not (basis := network.best_basis):
         raise UsageError(
-            "a what-if needs a consensus or a list of relays, with bandwidths and not from the lab"
+            "a what-if needs a consensus or a list of relays, which has bandwidths and is not from"
+            " `flowfit tor lab`"
         )
     demands = settings.demands(int(network.bandwidths[basis][1].sum()))
     before: dict[int, dict[_Quantity, Floats]] = {}

@@ -16,7 +16,7 @@ _OTHERS = ("rtt_min_s", "rtt_median_s", "loss_rate", "reorder_ratio", "unique_by
 _VANTAGES = {"sender": "at the sender", "receiver": "at the receiver", "middle": "on the way"}
 #: Columns of `Source.ranked`: what each is called, and its values.
 _KINDS = {
-    "congestion_control": ("the sender", words.ALGORITHMS),
+    "congestion_control": ("the congestion control", words.ALGORITHMS),
     "root_cause": ("the root cause", words.CAUSES),
     "vantage": ("the capture point", _VANTAGES),
     "origin": ("the kind of data", {origin: origin for origin in words.ORIGINS}),
@@ -100,5 +100,5 @@ def _kinds(source: Source, row: Row) -> Iterator[str]:
         for kind, values in usual.items():
             ours, theirs = values.get(row["value"]), values.get(row["baseline"])
             if ours and theirs and ours != theirs:
-                noun, names = (f"the sheet's {kind}", {}) if is_sheet else _KINDS[kind]
+                noun, names = (f"the sample sheet's {kind}", {}) if is_sheet else _KINDS[kind]
                 yield f"{noun} (mostly {names.get(ours, ours)} against {names.get(theirs, theirs)})"

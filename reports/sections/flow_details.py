@@ -59,7 +59,7 @@ def _sentences(source: Source, flow: Row, spent: list[Row], remedies: list[Row])
         said = (words.root_cause(root), words.evidence(root, elsewhere), words.ending(root))
         yield " ".join(filter(None, said))
     else:
-        yield "The capture shows too little of it to account for its time."
+        yield "The capture shows too little of this connection to say where its time went."
     for remedy in remedies[:1]:
         yield f"{sentence(remedy['change'])}: {words.gain(remedy)}. {remedy['how']}"
     yield " ".join(explanation.doubts(flow, flow["doubts"]))

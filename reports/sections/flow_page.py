@@ -35,7 +35,7 @@ _VANTAGES = {
 _HIDDEN_BY = {
     "receiver_window": "the receiver's window was full",
     "application": "the application had no more data",
-    "held_back": "pacing or the application held it back",
+    "held_back": "pacing or the application held the sender back",
     "unobserved": "the capture does not show enough",
 }
 
@@ -135,9 +135,13 @@ def _caption(source: Source, history: History, chart: charts.Chart) -> str:
     elif flow["goodput_bps"]:
         said.append("The dashed line is its mean goodput.")
     if "Stream offset" not in labels:
-        said.append("Its packets are not drawn, since the capture could not be read again.")
+        said.append("The packets are not drawn, since the capture could not be read again.")
     elif history.drawn_packets < 0.98 * flow["data_packets"]:
-        events = "events that would overlap as one" if history.are_events_thinned else "every event"
+        events = (
+            "events that would overlap are drawn as one"
+            if history.are_events_thinned
+            else "so is every event"
+        )
         said.append(
             f"{history.drawn_packets:,} of its {flow['data_packets']:,} data packets are drawn, "
             f"and {events}."
@@ -163,7 +167,10 @@ def _story(source: Source, flow: Row) -> Iterator[str]:
     if repairs := list(_repairs(flow)):
         yield f"{listed(repairs)}."
     if threshold := flow["dupthresh_needed"]:
-        yield f"A duplicate-ACK threshold of {threshold} would have avoided the false alarms."
+        yield (
+            f"A duplicate-ACK threshold of {threshold} would have avoided the spurious fast"
+            " retransmits."
+        )
     if flow["zero_window_s"]:
         yield f"The receiver's window was closed for {units.duration(flow['zero_window_s'])}."
     hidden = source.rows(
@@ -174,7 +181,10 @@ def _story(source: Source, flow: Row) -> Iterator[str]:
         flow["flow_id"],
     )
     if causes := [f"{_HIDDEN_BY[row['reason']]} ({row['share']:.0%})" for row in hidden]:
-        yield f"The window is only a lower bound for the sending time in which {listed(causes)}."
+        yield (
+            "The estimate of cwnd is only a lower bound for the share of the sending time in which"
+            f" {listed(causes)}."
+        )
     yield f"Its flow_id is {flow['flow_id']}."
 
 
@@ -184,7 +194,7 @@ def _repairs(flow: Row) -> Iterator[str]:
 
     if resent := flow["retransmitted_segments"]:
         spurious = flow["spurious_retransmissions"]
-        yield f"{were(resent)} retransmitted" + (f" ({spurious:,} needlessly)" if spurious else "")
+        yield f"{were(resent)} retransmitted" + (f" ({spurious:,} spuriously)" if spurious else "")
     if flow["reordered_segments"]:
         yield f"{were(flow['reordered_segments'])} reordered"
 
@@ -193,7 +203,7 @@ def _fits(source: Source, flow: Row, subject: str) -> Iterator[Block]:
     fits = source.rows("from fits where flow_id = ?", flow["flow_id"])
     if fitted := words.fitted(fits):
         yield Table(
-            f"What was fitted to {subject}, with 95% intervals.",
+            f"The parameters fitted to {subject}, with 95% intervals.",
             [Column("Model", share=0), Column("Parameters")],
             [*fitted.items()],
         )
@@ -208,8 +218,8 @@ def _predictions(source: Source, flow: Row, subject: str) -> Iterator[Block]:
     if rows:
         reached = f", which reached {units.rate(flow['goodput_bps'])}" * bool(flow["goodput_bps"])
         yield Table(
-            f"The models that apply to {subject}{reached}. "
-            "The error is on a half of the flow that the model had not seen.",
+            f"The models that apply to {subject}{reached}. The error is that of predicting each"
+            " half of the flow from the other half's loss and RTT.",
             [Column("Model"), *numbers("Predicted, with its 95% interval", "Error")],
             [
                 (
@@ -234,7 +244,7 @@ def _short_transfer(source: Source, flow: Row, subject: str) -> Iterator[Block]:
         yield Paragraph(
             f"The most that {subject} sent without a pause was"
             f" {units.count(rows[0]['transfer_segments'], 'segment')}, which took"
-            f" {units.duration(rows[0]['measured_s'])}. Of the models of short transfers,"
+            f" {units.duration(rows[0]['measured_s'])}. Among the models of short transfers,"
             f" {listed(times)}."
         )
 

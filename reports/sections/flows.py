@@ -91,10 +91,11 @@ def _cause(flow: Row) -> str:
 
 def _table(source: Source, flows: list[Row], total: int, pages: set[int]) -> Table:
     return Table(
-        "The flows that carried data, by the time that their connections took, not counting an idle"
-        " client. A flow is one direction of a connection, and the larger one has that time. Late"
-        " is the share of packets that were reordered. A dash is what the capture does not show, or"
-        " a goodput of too few packets to be a rate.",
+        "The flows that carried data, longest first. A flow is one direction of a connection. Time"
+        " is the connection's duration without the client's idle time, and is shown for the"
+        " direction that carried more. Late is the share of packets that were reordered. A dash"
+        " means that the capture does not show the value, or that the flow is too small to have a"
+        " rate.",
         [
             *numbers("#"),
             Column("Flow and capture"),

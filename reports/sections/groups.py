@@ -79,8 +79,8 @@ def blocks(source: Source) -> Iterator[Block]:
     yield Heading("Groups")
     yield Paragraph(
         "Each column of the sample sheet splits the captures into groups, and its first value is"
-        f" the baseline. A capture counts with its flows of {threshold} or more, or else with its"
-        " largest. Intervals are 95% intervals."
+        f" the baseline. Each capture contributes its flows of {threshold} or more, or its largest"
+        " flow if it has none of that size. Ranges are 95% confidence intervals."
         + left_out(MOST_LABELS, len(labels), "groups").replace(" are shown", " columns are shown")
     )
     for number, label in enumerate(labels[:MOST_LABELS], 1):
@@ -115,7 +115,7 @@ def _sizes(source: Source, row: Row) -> Iterator[str]:
     )
     pairs = f" over {units.count(row['pairs'], 'pair')}" if row["pairs"] else ""
     if row["ratio_low"] is None:
-        yield "That is too few for an interval."
+        yield "That is too few for a confidence interval."
     else:
         yield f"The ratio{pairs} is {contrast.ratio(row)}."
     for each in source.rows(
@@ -124,7 +124,10 @@ def _sizes(source: Source, row: Row) -> Iterator[str]:
         order by abs(ln(interaction)) desc, within limit 1""",
         *(row["label"], row["value"], row["metric"]),
     ):
-        yield f"It depends on the rest: with {each['within']} it is {contrast.ratio(each)}."
+        yield (
+            f"The ratio depends on the sheet's other columns: with {each['within']} it is"
+            f" {contrast.ratio(each)}."
+        )
 
 
 def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
@@ -153,8 +156,8 @@ def _comparison(source: Source, label: str, name: str) -> Iterator[Block]:
     counts = {key: max(row["flows"] for row in groups[key].values()) for key in keys}
     paired_by = any(row["pairs"] for row in rows) and source.config["compare"]["paired_by"]
     yield Table(
-        f"The median of each group by {label}{marks}, and under it its ratio to the baseline's, or"
-        " where a zero leaves none, the difference."
+        f"The median of each group by {label}{marks}. Under each median is its ratio to the"
+        " baseline's, or the difference if either is zero."
         + f" A ratio is the geometric mean over the pairs with the same {paired_by}."
         * bool(paired_by)
         + left_out(len(keys), len(groups), "groups"),
@@ -233,7 +236,7 @@ def _fits(source: Source, label: str, values: list[str]) -> Iterator[Block]:
     ]
     if rows:
         yield Table(
-            f"What was fitted to each group by {label}, with 95% intervals.",
+            f"The parameters fitted to each group by {label}, with 95% intervals.",
             [Column("Group"), Column("Model", share=0), Column("Parameters", share=3)],
             rows,
         )

@@ -26,13 +26,19 @@ def origins(source: Source) -> Iterator[str]:
     counts = {row["origin"]: row["n"] for row in rows}
     if counts.keys() - {"field"}:
         kinds = (units.count(n, of_origin(origin, "file")) for origin, n in counts.items())
-        yield f"The inputs are {listed(kinds)}. Data that is not from the field is marked as such."
+        yield (
+            f"The inputs are {listed(kinds)}. Anything other than field data, which comes from real"
+            " networks, is marked as such."
+        )
         if "field" in counts:
-            yield "A file that declares no origin is taken to be from the field."
+            yield "A file that declares no origin is taken to be field data."
         if "synthetic" in counts:
             yield "Synthetic data describes no real network."
     elif counts:
-        yield "No input says that it is simulated or from a lab, so all count as field data."
+        yield (
+            "No input says that it is simulated or from a lab, so all count as field data, from"
+            " real networks."
+        )
 
 
 def faults(source: Source) -> Iterator[str]:

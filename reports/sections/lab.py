@@ -45,8 +45,8 @@ def findings(source: Source) -> Iterator[str]:
     )
     if runs["spoiled"]:
         yield (
-            f"A busy machine spoiled {runs['spoiled']:,} of {units.count(runs['n'], 'lab run')}. "
-            "They may not show what their scenarios describe."
+            f"A busy machine spoiled {runs['spoiled']:,} of {units.count(runs['n'], 'lab run')}."
+            " Spoiled runs may not show what their scenarios describe."
         )
 
 
@@ -61,8 +61,8 @@ def blocks(source: Source) -> Iterator[Block]:
     yield Heading("The kernel lab")
     kernels = listed(sorted({run["kernel"] or "a kernel that was not recorded" for run in runs}))
     yield Paragraph(
-        f"These scenarios ran on real TCP, in {kernels}. "
-        "Lateness is how long after its time the lab's middlebox delivered a packet."
+        f"These scenarios ran on real TCP, in {kernels}. Lateness is how far behind schedule the"
+        " lab's network emulator delivered a packet."
     )
     yield Table(
         "The lab's runs, with any spoiled ones first." + left_out(MOST_ROWS, len(runs), "runs"),

@@ -37,7 +37,8 @@ def of(source: Source) -> Iterator[Lead]:
         )
         advice = "".join(
             sentence(
-                f"{'For that one, ' * (not is_alone)}{remedy['change']}: {words.gain(remedy)}."
+                f"{'For that connection, ' * (not is_alone)}{remedy['change']}:"
+                f" {words.gain(remedy)}."
             )
             for remedy in remedies.get(flow["flow_id"], [])[:1]
         )
@@ -65,5 +66,5 @@ def _whom(source: Source, cause: Row, flow: Row) -> Iterator[str]:
         yield f"It is the root cause of {count:,} connections{shared}."
         yield f"The worst, with {units.duration(cause['root_cause_s'])}, is {which}."
     if place := route.of(source, flow).place(spent):
-        yield f"It lies {place}."
+        yield f"The cause lies {place}."
     yield words.confidence(spent) * (spent["confidence"] == "uncertain")

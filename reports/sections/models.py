@@ -65,8 +65,8 @@ def findings(source: Source) -> Iterator[str]:
         ]
         yield (
             f"{listed(equals)} {'are each' if equals[1:] else 'is'} the best model for {flows} on"
-            f" which models could be tested. {equals[0]}'s median error, on a half of a flow that"
-            f" it had not seen, is {units.percent(best['error'])}."
+            f" which models could be tested. {equals[0]}'s median error, in predicting one half of"
+            f" a flow from the other, is {units.percent(best['error'])}."
         )
         if best["few"]:
             yield (
@@ -110,10 +110,10 @@ def _some(scores: list[Row], noun: str) -> str:
 def _bulk(source: Source, scores: list[Row]) -> Iterator[Block]:
     threshold = units.size(source.config["models"]["bulk_min_bytes"])
     yield Paragraph(
-        f"For each bulk flow, of {threshold} or more, each model that applies predicts the goodput"
-        " from the flow's segment size, RTT, and loss or reordering. A flow near the prediction"
-        " behaves as if that alone limits it. A slower one has another limit, and a faster one"
-        " backs off less than the model's sender does."
+        f"For each bulk flow (one of {threshold} or more), each model that applies predicts the"
+        " goodput from the flow's segment size, RTT, and loss or reordering. A flow near the"
+        " prediction behaves as if that loss or reordering alone limits it. A slower one has"
+        " another limit, and a faster one backs off less than the model's sender does."
     )
     points = source.frame(
         f"""select flow, origin, model, measured_bps / 1e6 as measured,
@@ -125,13 +125,14 @@ def _bulk(source: Source, scores: list[Row]) -> Iterator[Block]:
     yield Figure(
         "measured-predicted",
         f"The goodput of {_some(scores, 'bulk flow')} to which a model applies. On the dashed line,"
-        " model and measurement agree. Bars are 95% intervals for the chance in how many loss"
-        " episodes were seen.",
+        " model and measurement agree. Bars are 95% intervals, which allow for random variation in"
+        " the number of loss episodes.",
         Plot(draw, 0.4, points, words.sole_origin(points["origin"])),
     )
     yield Table(
-        "How each model did on bulk flows. The ratio is of the predicted goodput to the measured"
-        " one. The error is the median, on a half of each flow that the model had not seen.",
+        "How each model did on bulk flows. The ratio is predicted over measured goodput. The error"
+        " is the median error in predicting one half of a flow from the other. “Best for” counts"
+        " the flows on which the model had the smallest error.",
         [*_RATIOS, *numbers("Error", "Best for")],
         [(*_ratios(r), words.cell(r["error"], units.percent), f"{r['wins']:,}") for r in scores],
     )
@@ -153,8 +154,8 @@ def _own(source: Source) -> list[Block]:
         found.append(
             Paragraph(
                 f"The model {model} was fitted to {units.count(fits[0]['samples'], 'bulk flow')},"
-                f" which gave {listed(map(said, fits))}. Its error is with parameters from the"
-                " other halves of those flows."
+                f" which gave {listed(map(said, fits))}. Its error on each half of those flows uses"
+                " parameters fitted to the other halves."
             )
         )
     return found
@@ -163,9 +164,9 @@ def _own(source: Source) -> list[Block]:
 def _short(source: Source, scores: list[Row]) -> Iterator[Block]:
     yield Paragraph(
         "A smaller flow ends before it reaches a steady state. Two models predict the time of its"
-        " largest transfer, which is the most that it sent without a pause, from its size, first"
-        " flight, loss and minimum RTT. A transfer that left in one flight is not scored here,"
-        " since any model says that it takes one round trip."
+        " largest transfer, which is the most that it sent without a pause, from its size, initial"
+        " window, loss and minimum RTT. A transfer that fitted into the initial window is not"
+        " scored here, since any model says that it takes one round trip."
     )
     points = source.frame(
         f"""select flow, origin, model, 1e3 * measured_s as measured,
@@ -187,8 +188,8 @@ def _short(source: Source, scores: list[Row]) -> Iterator[Block]:
             ),
         )
     yield Table(
-        "How each model did on short transfers. The ratio is of the predicted rate to the measured"
-        " one, and the error is the median for the time.",
+        "How each model did on short transfers. The ratio is predicted over measured rate, and the"
+        " error is the median error of the predicted time.",
         [*_RATIOS, *numbers("Error")],
         [(*_ratios(row), units.percent(row["time_error"])) for row in scores],
     )
@@ -204,8 +205,8 @@ def _errors(source: Source) -> Iterator[Figure]:
         origins = words.origins_among(points["origin"])
         yield Figure(
             "model-errors",
-            "Each model's error against the flow's loss and RTT. Above the dashed line a model is"
-            " too hopeful. Lines join the medians of flows with similar values, and flows with no"
-            " loss are not drawn against it.",
+            "Each model's error against the flow's loss and RTT. Above the dashed line a model"
+            " predicts too high a rate. Lines join the medians of flows with similar values. Flows"
+            " with no loss are left out of the plots against loss.",
             Plot(partial(model_figures.errors, points=points), 0.2, points, listed(origins)),
         )

@@ -147,7 +147,7 @@ def _distributions(source: Source) -> Iterator[Block]:
         yield Figure(
             "distributions",
             "Cumulative distributions over the flows, with each counted once and with each weighted"
-            " by its bytes. A curve that enters above 0% has that share at zero.",
+            " by its bytes. If a curve starts above 0%, that share has a value of zero.",
             Plot(
                 partial(figures.distributions, percentiles=percentiles, labels=labels),
                 numbers=percentiles,
@@ -156,8 +156,8 @@ def _distributions(source: Source) -> Iterator[Block]:
         )
     yield Table(
         f"{_traffic(source)} in percentiles, not interpolated, over the flows with each metric. A"
-        " flow that fits into a first flight of ten segments counts only for RTT and response time."
-        " A flow's response time and cwnd are its medians.",
+        " flow of ten segments or fewer counts only for RTT and response time. A flow's response"
+        " time and cwnd are its medians.",
         [Column("Metric", share=0), *numbers("Flows", "10%", "Median", "90%", "Median by bytes")],
         [
             (
@@ -188,7 +188,11 @@ def _by_name(source: Source, dimension: str) -> Iterator[Figure]:
     pairs = zip(times.pop("value"), times["origin"], strict=True)
     times.insert(0, "name", [_name(source, dimension, *pair) for pair in pairs])
     names, noun = list(times["name"].unique()), dimension.replace("_", " ")
-    some = f"the {MOST_BARS} {noun}s with most" if len(names) == MOST_BARS else f"each {noun}"
+    some = (
+        f"the {MOST_BARS} {noun}s that took the most time"
+        if len(names) == MOST_BARS
+        else f"each {noun}"
+    )
     draw = partial(figures.time_by_name, times=times, names=names)
     yield Figure(
         f"time-by-{dimension.replace('_', '-')}",
@@ -229,8 +233,8 @@ def _table(source: Source, dimension: str) -> Table:
     )
     noun = dimension.replace("_", " ")
     return Table(
-        f"{_traffic(source)} by {noun}{', with most time first' * (not is_period)}. Goodput and RTT"
-        " are medians over the flows.",
+        f"{_traffic(source)} by {noun}{', with the most time first' * (not is_period)}. Goodput and"
+        " RTT are medians over the flows.",
         [
             Column("Start (UTC)" if is_period else noun.capitalize()),
             Column("Most time went to", share=0),

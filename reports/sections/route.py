@@ -49,7 +49,8 @@ def blocks(source: Source, flow: Row, route: Route, name: str, subject: str) -> 
             ),
         )
     yield Table(
-        f"What happened to {subject} on each leg, from one capture point to the next.",
+        f"What happened to {subject} on each leg: the part of the path between two neighbouring"
+        " capture points.",
         [
             Column("Leg", share=1.3),
             Column("Data, and the way back", share=2),
@@ -89,8 +90,8 @@ def _delays(source: Source, flow: Row, route: Route, name: str, subject: str) ->
     end_s = max(series.rows["time_s"].max() for panel in panels for series in panel.series)
     chart = charts.Chart(panels, (0, 1.01 * end_s or 1), TIME_LABEL, flow["origin"])
     caption = (
-        f"One-way delay of {subject} on each leg. A bar spans the delays of one step of time, and a"
-        " lost packet is marked at the top of its bar."
+        f"One-way delay of {subject} on each leg. Each bar spans the delays within a short"
+        " interval, and a lost packet is marked at the top of its bar."
     )
     caption += f" Up to {MOST_LOSSES:,} of a leg's losses are drawn." * bool(is_thinned)
     yield charts.figure(name, chart, caption)

@@ -51,7 +51,7 @@ def _time(source: Source) -> Iterator[str]:
         idle = f", not counting {units.duration(row['idle_s'])} in which the client was idle"
         yield f"The connections{where} took {units.duration(row['lost_s'])} in all{idle * is_idle}."
         if (row["unexplained"] or 0) >= LEAST_SHARE:
-            yield f"The packets do not show the cause of {row['unexplained']:.0%} of that."
+            yield f"The packets do not show the cause of {row['unexplained']:.0%} of that time."
 
 
 def _chosen(traffic: Row, is_anonymous: bool) -> str:
@@ -91,7 +91,10 @@ def _traffic(source: Source) -> Iterator[str]:
         some = f"{units.count(totals['n'], 'TCP connection')} {chosen}".strip()
         yield f"{holds} {some}, which carried {carried}."
         if chosen:
-            yield "The others are left out, but a capture's faults are counted over all of it."
+            yield (
+                "Other connections are left out, but capture problems are counted over the whole"
+                " capture."
+            )
     else:
         yield f"{holds} no TCP."
     if source.count("flows where not is_primary"):

@@ -51,7 +51,7 @@ def breakdown(
     if len(rows) > 1:
         yield Table(
             f"Where the {units.duration(connection['duration_s'])} of {subject}'s connection went.",
-            [Column("Cause", share=0), *numbers("Time", "Share"), Column("How it shows")],
+            [Column("Cause", share=0), *numbers("Time", "Share"), Column("Evidence")],
             [
                 (
                     sentence(words.CAUSES[row["cause"]]),
@@ -89,8 +89,9 @@ def waterfall(source: Source, flow: Row, name: str, subject: str) -> Iterator[Bl
     )
     yield Figure(
         f"{name}-exchanges",
-        f"{some} of {subject}'s connection{', around the slowest' * (len(exchanges) < count)}. Each"
-        " bar sums the time that one exchange waited for the client, the server and the network.",
+        f"{some} of {subject}'s connection{', around the slowest' * (len(exchanges) < count)}. An"
+        " exchange is a request and its response. Each bar sums the time that one exchange waited"
+        " for the client, the server and the network.",
         Plot(lambda figure: _draw(figure, exchanges), height, exchanges, flow["origin"]),
     )
 

@@ -50,7 +50,7 @@ def leads(source: Source) -> Iterator[Lead]:
             f"{cause['share']:.0%} of the Tor downloads' time{data}"
         )
         text = f"It is the root cause of {cause['downloads']:,} of {cause['total']:,} downloads. "
-        text += "Take a typical one. " * (cause["downloads"] > 1) + cause["evidence"]
+        text += "Here is a typical one. " * (cause["downloads"] > 1) + cause["evidence"]
         advice = cause["how"]
         if speedup := cause["speedup"]:
             advice += f" {_gain(speedup)}"
@@ -91,8 +91,9 @@ def summary(source: Source) -> Iterator[Block]:
     shown = groups[:MOST_SETS]
     if shown:
         yield Table(
-            "Each set of downloads, with its medians. Throughput is over the second half of the "
-            "file, or below 200 kB over all of it." + left_out(MOST_SETS, len(groups), "downloads"),
+            "Each set of downloads, with its medians. Throughput is measured over the second half"
+            " of each file, or over the whole of a file under 200"
+            " kB." + left_out(MOST_SETS, len(groups), "downloads"),
             [Column("Set"), *numbers("Size", "Count", "Failed", "RTT", "Time", "Throughput")],
             [
                 (
@@ -110,8 +111,9 @@ def summary(source: Source) -> Iterator[Block]:
     if timed := {n: row for n, row in enumerate(shown, 1) if row["steady_s"] is not None}:
         yield Heading("Where their time went", level=2)
         yield Table(
-            "The share of each set's time in each phase. The ramp is what a slow beginning cost."
-            + " A dash marks a phase that the records do not tell from a later one."
+            "The share of each set's time in each phase. Ramp-up is the time lost while the rate"
+            " was still rising, and steady is the rest of the transfer apart from stalls."
+            + " A dash marks a phase that the records do not separate from a later one."
             * any(row[name] is None for row in timed.values() for name in PHASES),
             [Column("Set"), *numbers(*map(sentence, PHASES.values()))],
             [
@@ -155,9 +157,9 @@ def causes(source: Source) -> Iterator[Block]:
     data = f" ({words.ORIGIN_WORDS[rows[0]['origin']]})" if rows[0]["origin"] else ""
     yield Heading("Why they were slow", level=2, anchor="tor-causes")
     yield Table(
-        f"The root causes of {units.count(rows[0]['total'], 'download')}{data}. Each download's is "
-        "the cause that took most of its time. A cause's time counts only where it is the root "
-        "cause, so the shares of all time add up to less than 100%.",
+        f"The root causes of {units.count(rows[0]['total'], 'download')}{data}. A download's root"
+        " cause is the one that took the most of its time. A cause's time counts only where it is"
+        " the root cause, so the shares of all time add up to less than 100%.",
         [Column("Root cause"), *numbers("Downloads", "Time", "Share")],
         [
             (
@@ -187,8 +189,8 @@ def single(source: Source, download_id: int | None = None) -> Iterator[Block]:
         yield Table(
             f"Download {download_id}, with its phases and its root cause."
             if download_id
-            else "The slowest download with each root cause, and then the other slow ones. Each "
-            "has its download_id.",
+            else "The slowest download with each root cause, and then the other slow"
+            " ones. Each row starts with its download_id.",
             [Column("Download"), *numbers("Size", "Time")],
             [_described(row) for row in rows],
             Browsing(
@@ -201,7 +203,10 @@ def single(source: Source, download_id: int | None = None) -> Iterator[Block]:
 
 
 def _gain(speedup: float) -> str:
-    return f"With all else the same, that makes it up to {tor_words.times(speedup)} times as fast."
+    return (
+        f"If nothing else changes, that makes a download up to {tor_words.times(speedup)} times as"
+        " fast."
+    )
 
 
 def _described(row: Row) -> Sequence[str]:

@@ -34,10 +34,10 @@ def findings(source: Source) -> Iterator[str]:
     if fits := source.rows(_FITS):
         fit = fits[0]
         yield (
-            f"On {fit['downloads']:,} downloads by {tor_words.client(fit)}, the least "
-            f"{_BASES[fit['basis']]} on the path predicts throughput with a median error of "
-            f"{units.percent(fit['errors']['bottleneck'])}. A guess that knows nothing of the path "
-            f"has {units.percent(fit['errors']['constant'])}."
+            f"On {fit['downloads']:,} downloads by {tor_words.client(fit)}, the lowest"
+            f" {_BASES[fit['basis']]} on the path predicts throughput with a median error of"
+            f" {units.percent(fit['errors']['bottleneck'])}. A constant guess that ignores the path"
+            f" has an error of {units.percent(fit['errors']['constant'])}."
         )
 
 
@@ -46,18 +46,19 @@ def blocks(source: Source) -> Iterator[Block]:
         return
     yield Heading("The slowest relay against throughput", level=2)
     yield Paragraph(
-        "The paper's model makes throughput proportional to the path's slowest relay. A power of "
-        "that bound is looser. The window model adds a cap that falls with the download's own RTT, "
-        "so it is no forecast. A constant knows nothing of the path, and a model that does no "
-        "better explains nothing. "
-        "Each is fitted on some circuits and judged on those with other slowest relays."
+        "Four models predict a download's throughput. Pries et al. make it proportional to the"
+        " bandwidth of the path's slowest relay. Power makes it proportional to a fitted power of"
+        " that bandwidth. Window adds the limit of Tor's flow-control window, which needs the"
+        " download's own RTT and so cannot be known in advance. Constant ignores the path, so a"
+        " model that does no better explains nothing. Each model is fitted on some circuits, and"
+        " tested on circuits with other slowest relays."
     )
     yield Table(
-        "Each model's median error, and the rank correlation of the bound with throughput."
-        + left_out(MOST_ROWS, len(fits), "download_fits"),
+        "Each model's median error, and the rank correlation of throughput with the slowest relay's"
+        " bandwidth." + left_out(MOST_ROWS, len(fits), "download_fits"),
         [
             Column("Set"),
-            *numbers("Downloads", "Correlation", "Paper", "Power", "Window", "Constant"),
+            *numbers("Downloads", "Correlation", "Pries", "Power", "Window", "Constant"),
         ],
         [
             (

@@ -37,9 +37,10 @@ def findings(source: Source) -> Iterator[str]:
     if row := max(whole, key=lambda row: (not row["origin"], row["tested"]), default=None):
         low, middle, high = (units.duration(row[f"p{share}_s"]) for share in (10, 50, 90))
         yield (
-            f"For {_name(source, row)}, expect {tor_words.size(row['size_bytes'])} to take "
-            f"{middle}, and eight in ten to take from {low} to {high}. That range held "
-            f"{row['coverage']:.0%} of {units.count(row['tested'], 'download')} that were held out."
+            f"For {_name(source, row)}, expect {tor_words.size(row['size_bytes'])} to take"
+            f" {middle}, and eight in ten to take from {low} to {high}. In a test on"
+            f" {units.count(row['tested'], 'later download')}, {row['coverage']:.0%} fell in that"
+            " range."
         )
 
 
@@ -55,10 +56,11 @@ def blocks(source: Source) -> Iterator[Block]:
     )
     names = [_name(source, row) for row in rows]
     yield Table(
-        "The time from the start of a download, unless it says otherwise."
-        + " A star marks a range that the later downloads refute, as when the network has changed."
+        "Times are from the start of a download, unless the row says otherwise."
+        + " A star marks a range that held clearly more or fewer than 80% of"
+        " the later downloads, perhaps because the network changed."
         * any(map(_has_missed, rows[:MOST_ROWS]))
-        + " No download was held out, so nothing is tested."
+        + " No later downloads were set aside, so no forecast is tested."
         * (not any(row["tested"] for row in rows))
         + left_out(MOST_ROWS, len(rows), "download_forecasts"),
         [
@@ -95,9 +97,9 @@ def blocks(source: Source) -> Iterator[Block]:
 def _explained(source: Source) -> Iterator[Block]:
     if rows := source.rows(_EXPLAINED):
         yield Table(
-            "The median error of the time from the first to the last byte, on the later downloads. "
-            "A forecast knows only the client and the path. The explanation also has the "
-            "download's own RTT, which is not known beforehand."
+            "The median error of the time from the first to the last byte, on the later downloads."
+            " A forecast knows only the client and the path. An explanation is a model that is also"
+            " given the download's own RTT, which is not known beforehand."
             + left_out(MOST_ROWS, len(rows), "download_forecasts"),
             [Column("Client"), *numbers("Size", "Tested", "Forecast", "Explanation")],
             [

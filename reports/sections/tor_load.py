@@ -23,23 +23,21 @@ def blocks(source: Source, name: str) -> Iterator[Block]:
     )
     if not rows:
         return
-    yield Heading("What its relays would give", level=2, anchor="tor-load")
+    yield Heading("Download times that these relays would allow", level=2, anchor="tor-load")
     yield Paragraph(
-        f"These times are modelled for the {name}, and not measured. Busy downloads share each "
-        "relay fairly, and circuits have a median RTT of "
-        f"{units.duration(rows[0]['median_rtt_s'])}. "
-        "Nobody knows how many downloads are busy at once, so take the row that matches your own "
-        "times. Real ones are longer and vary more: retries, stalls and TCP's slow start are left "
-        "out, and Tor's windows work at their best."
-        + tor_words.WEIGHTS_FOR_RATES
-        * (rows[0]["basis"] == "weight")
+        f"These times are modelled for the {name}, and not measured. Active downloads share each"
+        " relay fairly, and circuits have a median RTT of"
+        f" {units.duration(rows[0]['median_rtt_s'])}. Nobody knows how many downloads are active at"
+        " once, so take the row that matches your own times. Real ones are longer and vary more:"
+        " retries, stalls and TCP's slow start are left out, and Tor's flow control is assumed to"
+        " work ideally." + tor_words.WEIGHTS_FOR_RATES * (rows[0]["basis"] == "weight")
     )
     first, timed = rows[0], [row for row in rows if row["size_bytes"]]
     sizes = dict.fromkeys(tor_words.size(row["size_bytes"]) for row in timed)
     yield Table(
         "Seconds to the last byte: the median, and the 10th to 90th percentile. The first byte "
         f"comes after {_spread(first)}.",
-        [*numbers("Busy"), Column("Flow control"), *numbers(*sizes)],
+        [*numbers("Active"), Column("Flow control"), *numbers(*sizes)],
         [
             (
                 f"{circuits:,}",

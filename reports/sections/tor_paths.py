@@ -28,14 +28,15 @@ _BASES = {
     "advertised": ("advertised_bps", 1e6, "Mbit/s"),
 }
 _SORTS = {"v2": "Tor network status", "bandwidth": "bandwidth file", "list": "list of relays"}
-_PICKED = {name: f"by {words}" for name, words in SELECTIONS.items()} | {
-    "uniform": "if they are picked uniformly"
+_PICKED = {name: f"under {words}" for name, words in SELECTIONS.items()} | {
+    "uniform": "if all relays are equally likely"
 }
 #: A column of consensuses, and what follows for the relays that it does not count.
 _LACKING = {
-    "described_relays": "No descriptor gives the family of {}, so a drawn path may have two "
-    "of one family.",
-    "relays_with_policy": "Nothing gives the exit policy of {}, so the Exit flag stands in.",
+    "described_relays": "No descriptor gives the family (relays with one operator) of {}, so"
+    " a sampled path may have two relays of one family.",
+    "relays_with_policy": "The inputs do not give the exit policy of {}, so the Exit flag"
+    " is used instead.",
 }
 _STATUSES = "flavour in ('ns', 'microdesc', 'v2')"
 #: Each document with its time in words, and the basis that says most about its speed.
@@ -53,9 +54,11 @@ def findings(source: Source) -> Iterator[str]:
         sentence = f"The {_named(source, featured)} lists {running}."
         means = _means(source, featured)
         if three := {rule: means[rule, 3] for rule in SELECTIONS if means.get((rule, 3))}:
-            what = "weight" if featured["basis"] == "weight" else "advertised capacity"
+            what = "consensus weight" if featured["basis"] == "weight" else "advertised capacity"
             picks = (f"{_amount(featured, mean)} {_PICKED[rule]}" for rule, mean in three.items())
-            sentence += f" The slowest of three has a mean {what} of {listed(picks)}."
+            sentence += (
+                f" The slowest relay of a three-relay path has a mean {what} of {listed(picks)}."
+            )
         yield sentence
         yield from _doubts(source, featured)
 
@@ -77,7 +80,10 @@ def name(source: Source) -> str:
 
 def _doubts(source: Source, featured: Row) -> Iterator[str]:
     if featured["is_cropped"]:
-        yield "These figures are therefore not those of the network."
+        yield (
+            "That list has only a part of the relays, so these figures do not describe the whole"
+            " network."
+        )
     if featured["flavour"] in ("ns", "microdesc") and not featured["origin"]:
         for column, sentence in _LACKING.items():
             if lacking := featured["relays"] - featured[column]:
@@ -133,10 +139,12 @@ def _key(document: Row) -> tuple[str, str]:
 def _bounds(source: Source, featured: Row) -> Iterator[Block]:
     column, scale, unit = _BASES[featured["basis"]]
     yield Paragraph(
-        "A path is no faster than its slowest relay, and a longer path is likelier to include a "
-        "slow one (Pries et al.). The paper's rule picks the exit and the middles by bandwidth, "
-        "clipped at 1,500 KB/s. Today's weights every position, and keeps apart relays of one "
-        "subnet or family. "
+        "A path is no faster than its slowest relay, and a longer path is likelier to include a"
+        " slow one (Pries et al.). Three rules for picking relays are compared. Under the uniform"
+        " rule, all are equally likely. Tor's 2007 rule, as Pries et al. describe it, picks the"
+        " exit and middle relays in proportion to their bandwidth, capped at 1,500 KB/s. Tor's"
+        " current rule picks every relay by its weight, and never two from one subnet or family"
+        " (one operator's relays). "
         + (
             "The unit here is the consensus weight, which ranks relays but is not a speed that a "
             "download would reach. Server descriptors for 90% of the relays would give capacities."
@@ -170,13 +178,13 @@ def _bounds(source: Source, featured: Row) -> Iterator[Block]:
     if (percentiles["bound"] > 0).any() and (relays["value"] > 0).any():
         yield Figure(
             "tor-relays",
-            f"The relays of the {title}, and the bound on a path of three.",
+            f"The relays of the {title}, and the slowest relay of a three-relay path.",
             Plot(lambda to: tor_figures.relays_and_bounds(to, relays["value"], percentiles, unit)),
         )
     yield Figure(
         "tor-bound",
-        f"The bound against path length in the {title}: its mean, and its 10th to 90th percentile. "
-        "A path of one is an exit alone.",
+        f"A path's slowest relay against the path's length in the {title}: the mean, and the 10th"
+        " to 90th percentile. A path of one relay is an exit alone.",
         Plot(lambda figure: tor_figures.bound_against_length(figure, bounds, unit)),
     )
 
@@ -190,10 +198,14 @@ def _remedies(source: Source, featured: Row) -> Iterator[Block]:
     load, adversary = loads[len(loads) // 2], source.config["tor"]["adversary_share"]
     yield Heading("Speed against anonymity", level=2)
     yield Paragraph(
-        "The paper's remedies are to use only the top relays; to keep the relays with half of all "
-        "bandwidth for a fast class, here a quarter of the circuits; and to match the middle to "
-        "the slower end. Busy circuits share each relay max-min fairly. The adversary holds "
-        f"{adversary:.0%} of all bandwidth, in the relays that serve it best."
+        "Pries et al. propose three remedies. The first uses only the fastest (top) relays. The"
+        " second reserves the fastest relays, with half of all bandwidth, for a fast class of"
+        " circuits, here a quarter of them; the rest are the slow class. The third picks a middle"
+        " relay whose bandwidth matches the slower of the guard and the exit. Active circuits share"
+        " each relay fairly (max-min). Anonymity has two measures: entropy, which is how"
+        " unpredictable a path is, and the chance that an adversary runs both its guard and its"
+        f" exit. The adversary has {adversary:.0%} of all bandwidth, in the relays that make that"
+        " chance highest."
     )
     frame = source.frame(
         """select * replace (p50_throughput / $3 as p50_throughput) from path_remedies
@@ -204,9 +216,9 @@ def _remedies(source: Source, featured: Row) -> Iterator[Block]:
     )
     yield Figure(
         "tor-frontier",
-        f"The frontier with {units.count(load, 'busy circuit')} in the {_named(source, featured)}. "
-        "Each line runs from all relays to the top 50%, 25%, 10% and 5%. More entropy is better, "
-        "and so is a smaller chance.",
+        f"Speed against anonymity with {units.count(load, 'active circuit')} in the"
+        f" {_named(source, featured)}. Each line runs from all relays to the top 50%, 25%, 10% and"
+        " 5%. Anonymity is better with more entropy, and with a smaller chance for the adversary.",
         Plot(lambda figure: tor_figures.frontier(figure, frame, unit)),
     )
     rule = [name for name in SELECTIONS if any(row["selection"] == name for row in rows)][-1]
@@ -267,8 +279,8 @@ def _over_time(source: Source, featured: Row) -> Iterator[Block]:
         origin += " (all cropped, so only a part of it)" if featured["is_cropped"] else ""
         yield Figure(
             "tor-trend",
-            f"The network at {len(counts):,} times{origin}, and the mean bound on a path of three. "
-            "Today's rule is applied to consensuses of every age.",
+            f"The network at {len(counts):,} times{origin}, and the mean of the slowest relay of a"
+            " three-relay path. Tor's current rule is applied to old consensuses too.",
             Plot(lambda figure: tor_figures.trends(figure, counts, bounds, unit)),
         )
     rows = source.rows(f"from {_DOCUMENTS} order by moment desc, consensus_id limit ?", MOST_ROWS)

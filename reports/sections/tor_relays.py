@@ -29,9 +29,10 @@ def blocks(source: Source, name: str) -> Iterator[Block]:
     top = relays[:PRINTED_ROWS]
     yield Heading("The likeliest bottlenecks", level=2, anchor="tor-relays")
     yield Table(
-        f"The share of all paths in the {name} on which each relay lies, on which it is the "
-        f"bottleneck by having the least {'weight' if is_weight else 'capacity'}, and whose rate "
-        f"it sets when {units.count(relays[0]['circuits'], 'busy download')} share the relays."
+        f"For each relay, three shares of all paths in the {name}. “On the path” counts the paths"
+        " that use the relay, “Bottleneck” those on which it has the lowest"
+        f" {'weight' if is_weight else 'capacity'}, and “Under load” those whose rate it limits"
+        f" when {units.count(relays[0]['circuits'], 'active download')} share the network."
         + f" The first {len(top)} are the bottleneck of {units.percent(top[-1]['so_far'])} of the "
         "paths." * (len(relays) > len(top)),
         [Column("Relay"), *numbers("Weight" if is_weight else "Advertised", *_CHANCES.values())],

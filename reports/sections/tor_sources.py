@@ -55,11 +55,13 @@ def blocks(source: Source) -> Iterator[Block]:
         rows = [pair for each in panels for pair in _beside_real(each)]
         has_ratios = any(real for _, real in rows)
         yield Table(
-            "Quartiles by each source."
-            + " Those of Tor Metrics are the medians of its daily ones."
+            "The quartiles from each source."
+            + " For Tor Metrics, each is the median of its daily values."
             * any(row["days"] for row, _ in rows)
-            + " The last column is a simulation's median over that of the largest real source that "
-            "is timed alike." * has_ratios + left_out(MOST_ROWS, len(rows), "download_percentiles"),
+            + " The last column is a simulation's median over that of the largest"
+            " real source that is timed in the same way."
+            * has_ratios
+            + left_out(MOST_ROWS, len(rows), "download_percentiles"),
             [
                 Column("Measure and source"),
                 *numbers("Values", "25%", "Median", "75%", *["Ratio"] * has_ratios),
@@ -80,18 +82,18 @@ def blocks(source: Source) -> Iterator[Block]:
         curves = {sentence(_title(each[0])): _curves(source, each) for each in drawn}
         yield Figure(
             "tor-sources",
-            "The distributions by each source. A simulation's are dashed, and Tor Metrics gives "
-            "only the quartiles. A time that runs from the request lacks the round trip to "
-            "connect.",
+            "The distributions from each source. A simulation's are dashed, and Tor Metrics gives"
+            " only the quartiles. A time measured from the request leaves out the round trip that"
+            " opens the connection.",
             Plot(lambda figure: tor_download_figures.sources(figure, curves)),
         )
     if (rtts := source.row(_RTTS))["n"]:
         yield Heading("Round trips between relays")
         middle, high = (units.duration(max(0, rtts[name])) for name in ("median_s", "p90_s"))
         yield Paragraph(
-            f"Ting measured {units.count(rtts['n'], 'round trip')} between relays. The median is "
-            f"{middle}, {rtts['short']:.0%} are below 100 ms, and one in ten is above {high}. The "
-            "pairs are those that Ting was given, and need not be typical of paths."
+            f"The tool Ting measured {units.count(rtts['n'], 'round trip')} between relays. The"
+            f" median is {middle}, {rtts['short']:.0%} are below 100 ms, and one in ten is above"
+            f" {high}. The pairs are those that Ting was given, and need not be typical of paths."
         )
 
 

@@ -35,21 +35,20 @@ def blocks(source: Source) -> Iterator[Block]:
         "from path_bounds where consensus_id = ? and selection = 'today' limit 1",
         rows[0]["consensus_id"],
     )
-    rule = "by today's rule" if is_consensus else "in proportion to their bandwidth"
+    rule = "by Tor's current rule" if is_consensus else "in proportion to their bandwidth"
     yield Heading("What a change to Tor would bring")
     yield Paragraph(
-        f"Each change is made to the {name}, with as many busy downloads after it as before. "
-        f"Relays are picked {rule}, unless the change says otherwise. A rate is the share of its "
-        "relays that a download gets, and a time adds the RTT and flow control at its best. The "
-        "95% intervals cover the luck of the drawn paths, and not the error of the model."
-        + tor_words.WEIGHTS_FOR_RATES
-        * (rows[0]["basis"] == "weight")
+        f"Each change is made to the {name}, with the same number of active downloads before and"
+        f" after. Relays are picked {rule}, unless the change says otherwise. A download's rate is"
+        " its fair share of its relays' bandwidth. Its time also allows for the RTT and for ideal"
+        " flow control. The 95% intervals cover only the random sampling of paths, not the error of"
+        " the model." + tor_words.WEIGHTS_FOR_RATES * (rows[0]["basis"] == "weight")
     )
     for number, own in groupby(rows, lambda row: row["what_if"]):
         yield from _table(f"Change {number}. " * (rows[-1]["what_if"] > 1), list(own))
     largest = max(row["size_bytes"] or 0 for row in rows)
     drawn = {
-        f"{_quantity(row)}, after over before": [
+        f"{_quantity(row)}, after / before": [
             r for r in rows if _quantity(r) == _quantity(row) and r["ratio"]
         ]
         for row in rows
@@ -58,7 +57,7 @@ def blocks(source: Source) -> Iterator[Block]:
     if all(drawn.values()):
         yield Figure(
             "tor-what-if",
-            f"What each change does to the {name} under each demand, as modelled.",
+            f"What each change does to the {name} under each load, as modelled.",
             Plot(lambda figure: tor_download_figures.what_ifs(figure, drawn)),
         )
 
@@ -67,9 +66,9 @@ def _table(label: str, rows: list[Row]) -> Iterator[Block]:
     demands, middle = sorted({row["circuits"] for row in rows}), _under_middle_demand(rows)
     yield Paragraph(label + _verdict(rows))
     yield Table(
-        "The change under each demand, and the values before and after it with "
-        f"{units.count(middle[0]['circuits'], 'busy download')}.",
-        [Column("Quantity"), *numbers(*(f"{circuits:,} busy" for circuits in demands))],
+        "The effect for each number of active downloads. Under each quantity are its values before"
+        f" and after the change, with {units.count(middle[0]['circuits'], 'active download')}.",
+        [Column("Quantity"), *numbers(*(f"{circuits:,} active" for circuits in demands))],
         [
             (
                 f"{_quantity(row)}\nfrom {_amount(row, 'before')} to {_amount(row, 'after')}",
@@ -90,10 +89,9 @@ def _verdict(rows: list[Row]) -> str:
     rate, timed = own[0], [row for row in own if row["size_bytes"]][-1]
     return (
         (
-            f"{sentence(rate['change'])}. With {units.count(rate['circuits'], 'busy download')}, "
-            "the "
-            f"mean rate changes by {_change(rate)}, and the median time of "
-            f"{tor_words.size(timed['size_bytes'])} by {_change(timed)}."
+            f"{sentence(rate['change'])}. With {units.count(rate['circuits'], 'active download')},"
+            f" the mean rate changes by {_change(rate)}, and the median time of"
+            f" {tor_words.size(timed['size_bytes'])} by {_change(timed)}."
         )
         .replace("by \N{MULTIPLICATION SIGN}", "by a factor of ")
         .replace("\N{MULTIPLICATION SIGN}", "")

@@ -99,28 +99,31 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         acks, data = (units.duration(max(0, each)) for each in _waits_s(side))
         said = (
             f"The {side.peer_role}'s ACKs often waited {acks} or more in a queue on their way back,"
-            f" and the data only {data}."
+            f" while the data waited only {data}."
         )
         return Explanation(said + room, frames, "measured")
     said = (
-        "The data came in long bursts, with gaps that were much longer than the RTT at its losses,"
-        " as when ACKs are held up."
+        "The data came in long bursts, with gaps much longer than the RTT was when packets were"
+        " lost. That suggests that the ACKs were held up."
     )
     doubt = (
-        "Other traffic in the data's direction could do the same. TCP timestamps, or a capture at"
-        " each end, would tell."
+        "Other traffic in the data's direction would look the same. To check, turn on TCP"
+        " timestamps or capture at both ends."
     )
     return Explanation(said + room, frames, "uncertain", doubt)
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     how = (
-        f"Stop or limit the {side.peer_role}'s uploads, or let ACKs pass them: put `cake` or "
-        "`fq_codel` on that uplink, shaped to just under its rate."
+        f"Stop or limit the {side.peer_role}'s uploads, or let ACKs bypass their queue: put `cake`"
+        " or `fq_codel` on that uplink, shaped to just under its rate."
     )
     return [
         Remedy(
-            "clear_ack_path", "clear the ACKs' path", how, savings.lifted(side, CAUSE.name, taken_s)
+            "clear_ack_path",
+            "clear the queue on the ACKs' path",
+            how,
+            savings.lifted(side, CAUSE.name, taken_s),
         )
     ]
 

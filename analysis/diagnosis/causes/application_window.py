@@ -47,7 +47,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     count = side.flow.count_of(Wait.MESSAGE) + side.flow.turns
     said = (
         f"The {side.role} stopped {units.count(count, 'time')} until a message from the"
-        f" {side.peer_role} arrived, with TCP's windows open. That kept the data in"
+        f" {side.peer_role} arrived, although TCP's windows had room. That kept the data in"
         f" flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
     return Explanation(
@@ -59,7 +59,7 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     needed = wording.needed_window(side)
     change = "enlarge the application's window" + (f" to {units.size(needed)}" if needed else "")
     how = (
-        f"Have the {side.peer_role} allow more at once: SETTINGS_INITIAL_WINDOW_SIZE and the"
+        f"Have the {side.peer_role} allow more data at once: SETTINGS_INITIAL_WINDOW_SIZE and the"
         " connection's window in HTTP/2, `sftp -R` and `-B`, credits in SMB, or a database's fetch"
         " size."
     )

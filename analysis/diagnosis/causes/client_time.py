@@ -8,13 +8,13 @@ from flowfit.analysis.diagnosis.thinking import WAITS
 
 CURE = (
     "ask_sooner",
-    "have the client ask at once",
+    "have the client send its requests without delay",
     (
-        "If it was busy and not waiting for its user, profile it, or have it send the next request"
-        " while it works on the last response."
+        "If the client was busy rather than waiting for its user, profile it, or have it send the"
+        " next request while it works on the last response."
     ),
 )
-NO_FAULT = "That is no fault if it had nothing to ask for."
+NO_FAULT = "That is normal if it had nothing to request."
 
 
 def claim(side: Side) -> Floats | None:

@@ -12,8 +12,9 @@ from flowfit.base import units
 #: Without a retry, a handshake is late if it takes so many RTTs, and so long.
 LATE_RTTS, LATE_S = 3, 0.1
 HOW = (
-    "Look for what drops or delays SYNs: a firewall or NAT whose table is full, or a server whose "
-    "backlog is (`nstat TcpExtListenOverflows`; raise net.core.somaxconn and listen's backlog)."
+    "Look for what drops or delays SYNs: a firewall or NAT whose table is full, or a server whose"
+    " listen queue overflows (check `nstat TcpExtListenOverflows`; raise net.core.somaxconn and the"
+    " backlog in listen())."
 )
 
 

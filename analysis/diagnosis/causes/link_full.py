@@ -66,7 +66,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     queue_s = statistics.median(path.delay.forward_s, taken_s)
     if side.flow.rtt_min_s and queue_s >= SWELLS * path.rtt_s:
         least, usual = units.duration(path.rtt_s), units.duration(path.rtt_s + queue_s)
-        said += f". Its queue raised the RTT from a minimum of {least} to typically {usual}"
+        said += (
+            f". The {kind}'s queue raised the RTT from a minimum of {least} to typically {usual}"
+        )
     if not measured and (doubt := _doubt(side, rate_bps, math.isfinite(queue_s))):
         return Explanation(f"{said}.", frames, "uncertain", doubt)
     is_seen = measured or path.delay.stands.any() or path.drops_met_a_queue or side.flow.ecn_echoes
@@ -78,13 +80,19 @@ def _doubt(side: Side, rate_bps: float, shows_delay: bool) -> str | None:
     fastest_bps = max(path.spacing.first_bps or 0, flow.peak_bps)
     if path.link.flows == 1 and fastest_bps >= WAS_FASTER * rate_bps:
         return (
-            f"It reached {units.rate(fastest_bps)} at times, so this is a shaper's rate, a rate "
-            f"that varies, or the flow's share beside other traffic. {wording.ALL_TRAFFIC}"
+            f"The flow reached {units.rate(fastest_bps)} at times, so the limit may be a shaper, a"
+            f" link whose rate varies, or a link shared with other traffic. {wording.ALL_TRAFFIC}"
         )
     if not path.delay.stands.any() and flow.lost_segments >= HEAVY_LOSS * flow.sent_segments:
-        return "A policer can do the same to a sender that paces. A transfer with CUBIC would tell."
+        return (
+            "A policer looks the same if the sender paces its packets, as BBR does. To check,"
+            " repeat the transfer with CUBIC."
+        )
     if not (shows_delay or len(path.episodes) or flow.ecn_echoes):
-        return f"A sender that paces at this rate looks the same here. {wording.AT_THE_SENDER}"
+        return (
+            "A sender that paces at this rate looks the same from this capture point."
+            f" {wording.AT_THE_SENDER}"
+        )
     return None
 
 
@@ -98,8 +106,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     how = "Use a faster link or plan, or send less data."
     if statistics.median(side.path.delay.standing_s, taken_s) >= max(side.path.rtt_s, BLOATED_S):
         how += (
-            " To shorten its queue, put `cake` or `fq_codel` ahead of it, shaped to just under its"
-            " rate."
+            " To shorten the queue, put `cake` or `fq_codel` ahead of the link, shaped to just"
+            " under its rate."
         )
     saving = savings.Saving(saved_s, 0, time_s / 2, "at_most", limit)
     return [Remedy("double_link", change, how, saving)]

@@ -51,16 +51,16 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     if (queue := _queue(side)) and queue.is_own_link:
         return Explanation(said, side.frames_of(taken_s), "inferred")
     doubt = (
-        "That transfer has another client, so this path may only be as long by chance. A capture"
-        " without the transfer would tell."
+        "That transfer has a different client, so it may not share this path, and the delays may"
+        " match by chance. To check, capture while that transfer is not running."
     )
     return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
 
 
 def remedies(_: Side, taken_s: Floats) -> list[Remedy]:
     how = (
-        "That halves the queue's delay. To be rid of it, put `cake` or `fq_codel` ahead of the "
-        "link, shaped to just under its rate, or limit the other transfer."
+        "Twice the rate halves the queueing delay. To remove that delay, put `cake` or `fq_codel`"
+        " ahead of the link, shaped to just under its rate, or limit the other transfer."
     )
     time_s = float(taken_s.sum())
     return [

@@ -64,17 +64,21 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     if (stall := _stall(side)) is None:
         rows, row = side.flow.waits, _silence(side) or 0
         said = (
-            f"Nothing came from the {side.role} for {time}, and then segments of only "
-            f"{rows.to_segment_bytes[row]:.0f} bytes, as when a sender has given up on larger ones."
+            f"Nothing came from the {side.role} for {time}, and then segments of only"
+            f" {rows.to_segment_bytes[row]:.0f} bytes. A sender falls back to that size when its"
+            " larger packets get no ACK."
         )
         return Explanation(said, [int(rows.from_frame[row]), int(rows.to_frame[row])], "inferred")
     frames = [int(stalls.from_frame[stall]), int(stalls.to_frame[stall])]
-    said = f"The {side.role} had no answer to its full-sized packets for {time}"
+    said = f"The {side.role} got no ACK for its full-sized packets for {time}"
     if stalls.has_shrunk[stall] or _is_fallback(stalls.last_bytes)[stall]:
         return Explanation(
             f"{said}, until it tried one of {stalls.last_bytes[stall]} bytes.", frames, "measured"
         )
-    doubt = "The path may instead have failed just then. Try `ping -M do -s 1472` and a small ping."
+    doubt = (
+        "The path may instead have failed altogether at that moment. To check, compare `ping -M do"
+        " -s 1472` with a small ping."
+    )
     return Explanation(
         f"{said}, although the small packets before them had passed.", frames, "uncertain", doubt
     )

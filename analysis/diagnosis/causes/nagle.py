@@ -19,12 +19,17 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     count, time_s = side.flow.count_of(Wait.NAGLE), float(taken_s.sum())
     waits = wording.waits(count, time_s, side.flow.longest_s(Wait.NAGLE))
-    said = f"The {side.role} held a small write back until its last was acknowledged, {waits}."
+    said = (
+        f"The {side.role} held a small write back until the previous one was acknowledged, {waits}."
+    )
     if time_s / count >= side.path.rtt_s + DELAYED_S:
         said += f" The {side.peer_role} delayed those ACKs."
     if count > 2:
         return Explanation(said, side.flow.frames([Wait.NAGLE]), "inferred")
-    doubt = "The program may have written it just then. A capture with more exchanges would tell."
+    doubt = (
+        "The program may have written the data just as the ACK arrived. To check, capture more"
+        " requests and responses."
+    )
     return Explanation(said, side.flow.frames([Wait.NAGLE]), "uncertain", doubt)
 
 

@@ -21,15 +21,13 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     said = (
-        f"The {side.peer_role}'s window is not scaled, so it cannot pass 65,535 bytes. That kept"
+        f"The {side.peer_role}'s window is not scaled, so it cannot exceed 65,535 bytes. That kept"
         f" the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
     if side.flow.legs.rewriting("window_scale"):
         said += " A device on the path changed the window scale option in the handshake."
     elif not side.has_handshake:
-        doubt = (
-            "A receive buffer of that size looks the same. A capture with the handshake would tell."
-        )
+        doubt = "A receive buffer of that size looks the same. To check, capture the handshake too."
         return Explanation(said, side.flow.frames([Wait.WINDOW]), "uncertain", doubt)
     return Explanation(
         said, [side.connection.first_frame, *side.flow.frames([Wait.WINDOW])], "measured"
@@ -43,7 +41,10 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         " strips it."
     )
     if side.flow.legs.rewriting("window_scale"):
-        how = "Have the firewall or proxy on that leg pass TCP's window scale option unchanged."
+        how = (
+            "Have the firewall or proxy between those capture points pass TCP's window scale option"
+            " unchanged."
+        )
     return receive_buffer.enlarged(side, CAUSE.name, taken_s, how)
 
 

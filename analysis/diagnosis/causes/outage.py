@@ -92,24 +92,24 @@ def explain(side: Side, _: Floats) -> Explanation:
     longest = chosen[stalls.duration_s[chosen].argmax()]
     frames = [int(stalls.from_frame[longest]), int(stalls.to_frame[longest])]
     times = wording.waits(len(chosen), stalls.duration_s[chosen].sum(), stalls.duration_s[longest])
-    said = f"Nothing got through {times}"
+    said = f"All delivery stopped {times}"
     if tries := int(stalls.retransmissions[chosen].sum()):
-        said += f", and the {side.role} retransmitted on its timer {units.count(tries, 'time')}"
+        said += f", and the {side.role} retransmitted on a timer {units.count(tries, 'time')}"
     if side.connection.stalled_s:
         said += ". The connection never recovered"
     if tries or side.flow.is_at_sender:
         return Explanation(f"{said}.", frames, "measured")
     doubt = (
-        f"The {side.role} itself may have stopped in the middle of its data. A capture there would"
-        " tell."
+        f"The {side.role} itself may have stopped in the middle of its data. To check, capture at"
+        f" the {side.role}."
     )
     return Explanation(f"{said}.", frames, "uncertain", doubt)
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     how = (
-        "Look at those times for a Wi-Fi scan or handover, a route change, a link that flaps, or a "
-        "firewall or NAT that forgot the connection."
+        "Check the logs at those times for a Wi-Fi scan or handover, a route change, a link that"
+        " flaps, or a firewall or NAT that forgot the connection."
     )
     stalled_s = min(float(taken_s.sum()), float(side.flow.stalls.duration_s[_outages(side)].sum()))
     after_s = float(taken_s.sum()) - stalled_s

@@ -123,18 +123,18 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     assert bucket
     rate, size = units.rate(bucket.rate_bps.value), units.size(round(bucket.burst_bytes.value))
     if bucket.is_measured and bucket.rate_bps.low == bucket.rate_bps.value:
-        rate = f"a rate that is known only to be {rate} or more"
+        rate = f"a limit of at least {rate}"
     said = (
-        f"The {side.role} {wording.loss(side)} whenever it had run ahead of "
-        f"{rate}. A token bucket of about {size} "
-        f"fits those losses.{wording.room(side, taken_s)}"
+        f"The {side.role} {wording.loss(side)}, at times when it had been sending faster than"
+        f" {rate}. Those losses fit a token bucket with that rate and a burst size of about"
+        f" {size}.{wording.room(side, taken_s)}"
     )
     if _is_tight(bucket) or bucket.is_measured:
         confidence: Confidence = "measured" if bucket.is_measured else "inferred"
         return Explanation(said, wording.first_drops(side), confidence)
     doubt = (
-        "A link with a very short queue could do the same. A longer transfer, or one paced just"
-        " below that rate, would tell."
+        "A link with a very short queue would look the same. To check, capture a longer transfer,"
+        " or one paced just below that rate."
     )
     return Explanation(said, wording.first_drops(side), "uncertain", doubt)
 
@@ -166,7 +166,7 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         removal,
         Remedy(
             "shape",
-            "shape instead of police",
+            "replace policing with shaping",
             how,
             savings.Saving(saved_s, low_s, high_s, None, "bottleneck"),
         ),

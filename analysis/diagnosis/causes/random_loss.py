@@ -62,42 +62,48 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     if timers_s >= taken_s.sum() / 2:
         waits = wording.waits(flow.count_of(*TIMERS), timers_s, side.flow.longest_s(*TIMERS))
         why = (
-            "and a firewall had made the SACK blocks that reported it useless"
+            "and a firewall had made the SACK blocks that reported the loss unusable"
             if flow.invalid_sack_acks
-            else "with too few behind them to report it"
+            else "and too few packets followed them to trigger a fast retransmit"
         )
         said = (
-            f"Packets were lost {why}, so the {side.role} waited for a retransmission timer"
+            f"Packets were lost, {why}, so the {side.role} waited for a retransmission timer"
             f" {waits}."
         )
         return Explanation(said, side.flow.frames(TIMERS), "measured")
     count = len(path.episodes)
     said = f"The {side.role} {wording.loss(side)}" + (
-        f" in {units.count(count, 'episode')}" if count else ""
+        f" in {units.count(count, 'loss episode')}" if count else ""
     )
     if path.overflow_s:
-        said += f", when a queue overflowed at a wait of {units.duration(path.overflow_s)}."
-        doubt = f"Its own bursts or other traffic may have filled it. {wording.ALL_TRAFFIC}"
+        said += (
+            f", when a queue overflowed at a queueing delay of {units.duration(path.overflow_s)}."
+        )
+        doubt = (
+            "The flow's own bursts or other traffic may have filled that queue."
+            f" {wording.ALL_TRAFFIC}"
+        )
         return Explanation(said, wording.first_drops(side), "uncertain", doubt)
     said += f", with no clear sign of a full queue.{wording.room(side, taken_s)}"
     if count < FEWEST_EPISODES:
         doubt = (
-            "So few losses could also be a short queue's or a policer's. " + wording.A_LONGER_ONE
+            "With so few losses, a short queue or a policer cannot be ruled out. "
+            + wording.A_LONGER_ONE
         )
     elif statistics.interpolated(path.episodes, 0.5) >= BURST_SEGMENTS and path.is_calm:
         doubt = (
-            "They came in bursts, which a policer or a queue that fills briefly can cause too. "
-            + wording.A_LONGER_ONE
+            "The losses came in bursts, which a policer or a queue that fills briefly can cause"
+            " too. " + wording.A_LONGER_ONE
         )
     elif statistics.median(path.delay.standing_s, taken_s) >= LEAST_QUEUE * path.rtt_s:
         doubt = (
-            "Its delay varies, so the losses may be those of a queue that other traffic keeps"
-            " full. " + wording.ALL_TRAFFIC
+            "The delay varies, so the losses may come from a queue that other traffic keeps full. "
+            + wording.ALL_TRAFFIC
         )
     elif not path.delay.is_visible:
         doubt = (
-            "A queue that other traffic keeps full would not show here. A capture at the sender"
-            " would show it."
+            "A queue that other traffic keeps full would not show at this capture point. To check,"
+            " capture at the sender."
         )
     else:
         return Explanation(said, wording.first_drops(side), "inferred")
@@ -107,8 +113,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     flow, rtt_s = side.flow, side.path.rtt_s
     how = (
-        "Find the hop that drops with `mtr` and the interfaces' error counters: a bad cable or"
-        " optic, a duplex mismatch, or weak Wi-Fi."
+        "Use `mtr` and the interfaces' error counters to find the hop that drops packets. Look for"
+        " a bad cable or optic, a duplex mismatch, or weak Wi-Fi."
     )
     timers_s = np.minimum(taken_s, flow.time_in(*TIMERS))
     if timers_s.sum() >= ONLY_TIMERS * taken_s.sum():
@@ -121,8 +127,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         return [Remedy("remove_loss", "remove the loss", how, saving._replace(is_idle=False))]
     if flow.congestion_control != "bbr":
         how += (
-            " Meanwhile, net.ipv4.tcp_congestion_control=bbr at the sender is slowed less by such"
-            " loss."
+            " Until then, try BBR, which such loss slows less: set"
+            " net.ipv4.tcp_congestion_control=bbr at the sender."
         )
     found = [
         Remedy("remove_loss", "remove the loss", how, savings.lifted(side, CAUSE.name, taken_s))

@@ -13,7 +13,7 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     largest = side.flow.receiver_window_max_bytes
-    window = f"window of up to {units.size(largest)}" if largest else "window"
+    window = f"receive window of up to {units.size(largest)}" if largest else "receive window"
     said = (
         f"The {side.peer_role}'s {window} kept the data in"
         f" flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
@@ -28,7 +28,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         return Explanation(said, frames, "inferred")
     doubt = (
         "A program that reads slowly looks the same once its buffer is full. A capture from the"
-        " start would tell."
+        " start would tell them apart."
     )
     return Explanation(said, frames, "uncertain", doubt)
 
@@ -45,8 +45,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     # Linux counts its overhead against the buffer, which may take half.
     value = f"{2 * needed} or more" if needed else "several times the window"
     how = (
-        f"On the {side.peer_role}, remove any SO_RCVBUF, which turns autotuning off, and make the "
-        f"third value of net.ipv4.tcp_rmem {value}. On Windows, set autotuninglevel=normal."
+        f"On the {side.peer_role}, remove any SO_RCVBUF, which turns autotuning off, and set the"
+        f" third value of net.ipv4.tcp_rmem to {value}. On Windows, set autotuninglevel=normal."
     )
     return enlarged(side, CAUSE.name, taken_s, how)
 

@@ -38,8 +38,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     late_s = side.fits()["mean_delay_s"] or side.flow.late_hole_mean_s or 0
     late = f", by {units.duration(late_s)} on average" * (late_s >= SHORTEST_DELAY_S)
     said = (
-        f"The {side.role} retransmitted and reduced its window"
-        f" {units.count(int(is_spurious.sum()), 'time')} for packets that were only"
+        f"The {side.role} retransmitted and reduced its congestion window"
+        f" {units.count(int(is_spurious.sum()), 'time')} for packets that were not lost but arrived"
         f" late{late}.{wording.room(side, taken_s)}"
     )
     return Explanation(said, side.flow.reductions.frame[is_spurious][:3].tolist(), "measured")
@@ -48,8 +48,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     flow, saving = side.flow, savings.lifted(side, CAUSE.name, taken_s)
     how = (
-        "Have load balancers and bonded links hash by flow and not by packet, as with layer3+4 in"
-        " place of balance-rr."
+        "Have load balancers and bonded links hash by flow and not by packet, for example with a"
+        " bond's layer3+4 hash policy in place of its balance-rr mode."
     )
     found = [Remedy("keep_order", "keep the flow's packets in order", how, saving)]
     if not (flow.sack and flow.timestamps):
@@ -57,7 +57,15 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
             "Set net.ipv4.tcp_sack=1 and tcp_timestamps=1 at both ends, and tcp_recovery=1 at the"
             " sender. A firewall may strip those options."
         )
-        found.insert(0, Remedy("use_rack", "turn on SACK, timestamps and RACK", how, saving))
+        found.insert(
+            0,
+            Remedy(
+                "use_rack",
+                "turn on SACK, timestamps and RACK (time-based loss detection)",
+                how,
+                saving,
+            ),
+        )
     with suppress(NotApplicableError, ValueError, ArithmeticError):
         found.extend(_by_the_mix_model(side, taken_s, saving))
     if all(remedy.name != "halve_rtt" for remedy in found):
@@ -94,13 +102,22 @@ def _by_the_mix_model(side: Side, taken_s: Floats, in_order: savings.Saving) -> 
         f"On the {side.role}, set net.ipv4.tcp_reordering={value}, and tcp_max_reordering to at"
         " least that."
     )
-    yield Remedy("raise_dupthresh", f"raise dupthresh from {now} to {value}", how, best, value)
+    yield Remedy(
+        "raise_dupthresh",
+        f"raise the duplicate-ACK threshold from {now} to {value}",
+        how,
+        best,
+        value,
+    )
     if delay_s := fits["mean_delay_s"]:
         shorter = saving(mean_delay_s=delay_s / 2, rtt_s=fits["rtt_s"] - delay_s / 2)
-        how = "If a mix delays each packet at random to hide its timing, lower its mean delay."
+        how = (
+            "This applies if the path has a mix: an anonymity relay that delays each packet by a"
+            " random time to hide its timing. Lower the mean of that delay."
+        )
         yield Remedy(
             "shorten_mix",
-            f"halve the mix's delay to {units.duration(delay_s / 2)}",
+            f"halve the packets' random delay to {units.duration(delay_s / 2)}",
             how,
             shorter,
             delay_s / 2,

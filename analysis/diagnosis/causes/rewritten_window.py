@@ -25,7 +25,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     assert leg
     size = f" to about {units.size(leg.lowered_window_bytes)}" if leg.lowered_window_bytes else ""
     said = (
-        f"A device on the path lowered the {side.peer_role}'s window{size} in"
+        f"A device on the path lowered the {side.peer_role}'s receive window{size} in"
         f" {units.count(leg.lowered_windows, 'packet')}. That kept the data in"
         f" flight{wording.flight(side, taken_s)}."
     )

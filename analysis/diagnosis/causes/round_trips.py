@@ -20,10 +20,10 @@ def sentence(exchanges: int, size: int, rtt_s: float | None) -> str:
     trip = f"a round trip of at least {units.duration(rtt_s)}" if rtt_s else "a round trip"
     if exchanges > 1:
         return (
-            f"{exchanges:,} exchanges of {units.size(size // exchanges)} on average went one at a"
-            f" time, and each took {trip}."
+            f"{exchanges:,} request-response exchanges of {units.size(size // exchanges)} on"
+            f" average ran one after another, and each took {trip}."
         )
-    return f"Its one exchange of {units.size(size)} took {trip}."
+    return f"The one request-response exchange of {units.size(size)} took {trip}."
 
 
 def explain(side: Side, _: Floats) -> Explanation:
@@ -33,7 +33,7 @@ def explain(side: Side, _: Floats) -> Explanation:
 
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
-    also = "Or need fewer round trips: batch or pipeline the requests." * (
+    also = "Or save round trips by batching or pipelining the requests." * (
         side.connection.exchanges > 2
     )
     return [rtt_remedy.for_round_trips(side, float(taken_s.sum()), also)]

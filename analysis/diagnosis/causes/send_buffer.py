@@ -56,8 +56,8 @@ def claim(side: Side) -> Floats | None:
 
 def explain(side: Side, taken_s: Floats) -> Explanation:
     said = (
-        f"The {side.role} sent more only when ACKs arrived, with TCP's windows open. That kept the "
-        f"data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+        f"The {side.role} sent more only when ACKs arrived, although TCP's windows had room. That"
+        f" kept the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
     )
     if (
         not side.has_handshake
@@ -65,20 +65,20 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         and side.flow.time_in(Wait.REFILL).any()
     ):
         doubt = (
-            "A program that writes on a timer looks the same without the handshake's RTT. A capture"
-            " at the sender would tell."
+            "Without an RTT from the handshake, a program that writes on a timer looks the same. To"
+            " check, capture at the sender."
         )
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     if _is_in_whole_writes(side):
         doubt = (
-            "A program that writes on a timer whose period is about the RTT looks the same. `ss"
-            " -tm` at the sender shows whether the buffer is full."
+            "A program that writes on a timer, about once per RTT, looks the same. `ss -tm` at the"
+            " sender shows whether the buffer is full."
         )
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     if side.flow.window_scale is None:
         doubt = (
-            "The receiver's window could be the cap, since the capture lacks its scale. One with"
-            " the handshake would tell."
+            "The receive window could be the limit instead, since its scale factor was not"
+            " captured. To check, capture the handshake too."
         )
         return Explanation(said, side.flow.frames(WAITS), "uncertain", doubt)
     return Explanation(said, side.flow.frames(WAITS), "inferred")
@@ -89,8 +89,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     change = "enlarge the send buffer" + (f" to {units.size(needed)}" if needed else "")
     value = f"{2 * needed} or more" if needed else "several times the data in flight"
     how = (
-        f"On the {side.role}, remove any SO_SNDBUF, which turns autotuning off, and make the third"
-        f" value of net.ipv4.tcp_wmem {value}."
+        f"On the {side.role}, remove any SO_SNDBUF, which turns autotuning off, and set the third"
+        f" value of net.ipv4.tcp_wmem to {value}."
     )
     larger = Remedy(
         "enlarge_send_buffer", change, how, savings.lifted(side, CAUSE.name, taken_s), needed

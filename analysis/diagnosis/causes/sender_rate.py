@@ -53,23 +53,26 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     dry_s = min(float(taken_s.sum()), float(flow.time_in(*DRY).sum()))
     if dry_s < taken_s.sum() / 2:
         said = (
-            f"The {side.role} spaced its packets at a steady {rate}, with no queue and its windows"
-            f" open.{wording.room(side, taken_s)}"
+            f"The {side.role} spaced its packets at a steady {rate}, although no queue built up and"
+            f" TCP's windows had room.{wording.room(side, taken_s)}"
         )
         if np.isfinite(side.path.delay.standing_s).any() or side.path.link.rate_bps:
             return Explanation(said, side.frames_of(taken_s), "inferred")
-        doubt = f"A link or shaper of that rate looks the same here. {wording.AT_THE_SENDER}"
+        doubt = (
+            "A link or shaper of that rate looks the same from this capture point."
+            f" {wording.AT_THE_SENDER}"
+        )
         return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
     count = flow.count_of(*DRY)
     waits = wording.waits(count, dry_s, flow.longest_s(*DRY))
     said = f"The {side.role} had nothing to send {waits}."
     if count > 2:
-        said += f" It wrote at {rate}.{wording.room(side, taken_s)}"
+        said += f" Its program wrote at {rate}.{wording.room(side, taken_s)}"
     if count <= 2 or flow.is_at_sender or (flow.rtt_min_s and side.has_handshake):
         return Explanation(said, side.flow.frames(DRY), "measured")
     doubt = (
-        "It may have been waiting for ACKs with a small send buffer. A capture at the sender, or"
-        " one with the handshake, would tell."
+        "A small send buffer may instead have made it wait for ACKs. To check, capture at the"
+        " sender, or capture the handshake too."
     )
     return Explanation(said, side.flow.frames(DRY), "uncertain", doubt)
 
@@ -77,7 +80,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     how = (
         f"Look on the {side.role} for a rate limit, such as nginx's limit_rate, SO_MAX_PACING_RATE"
-        " or fq's maxrate, or for a slow source of the data. A live stream has no more to send."
+        " or fq's maxrate, or for a slow source of the data. For a live stream, this is normal."
     )
     return [
         Remedy(

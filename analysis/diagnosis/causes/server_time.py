@@ -13,7 +13,7 @@ UNASKED_S, BETWEEN_PARTS_S = 10, 1
 
 CURE = (
     "answer_faster",
-    "have the server answer at once",
+    "have the server answer without delay",
     (
         "The network is not at fault. Look in the server's logs for what it did at those times: a"
         " database, a backend, a DNS lookup or a queue of requests."
@@ -33,14 +33,14 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
             f" closed {units.duration(taken_s.sum())} later."
         )
         return Explanation(said, frames, "uncertain", "The protocol may need no answer.")
-    said = f"Beyond the round trips, the server took {thinking.said(side, taken_s, 'answer')}."
+    said = f"Not counting network delay, the server took {thinking.said(side, taken_s, 'answer')}."
     if not side.flow.rtt_min_s:
         return Explanation(
             said,
             frames,
             "uncertain",
-            "The capture does not show the RTT, which may be a part of that. One with the handshake"
-            " would.",
+            "The capture does not show the RTT, so that time may include network delay. To check,"
+            " capture the handshake too.",
         )
     is_unasked = side.flow.count_of(Wait.PAUSE) > side.flow.turns and (
         side.flow.longest_s(Wait.PAUSE) >= BETWEEN_PARTS_S
@@ -50,7 +50,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
             said,
             frames,
             "uncertain",
-            "So late a message may be a notification or a keep-alive that nobody was waiting for.",
+            "A message this late may be a notification or a keep-alive that nobody was waiting"
+            " for.",
         )
     return Explanation(said, frames, "measured")
 

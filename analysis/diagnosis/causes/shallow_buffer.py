@@ -75,8 +75,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
         None
         if side.path.link.rate_bps
         else (
-            "A policer with a small bucket does the same. A capture at the receiver would show the"
-            " link's rate."
+            "A policer with a small burst size looks the same. A capture at the receiver would show"
+            " the link's rate."
         )
     )
     return Explanation(said, wording.first_drops(side), "uncertain" if doubt else "inferred", doubt)

@@ -47,14 +47,16 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     flow, reader = side.flow, side.peer_role
     if flow.zero_window_s:
-        said = f"The {reader} closed its window for {units.duration(flow.zero_window_s)} in all"
+        said = (
+            f"The {reader} advertised a zero window for {units.duration(flow.zero_window_s)} in all"
+        )
     else:
         least = statistics.median(flow.intervals.window_min, taken_s) / statistics.most(
             flow.intervals.window_max
         )
-        said = f"The {reader}'s window shrank to {units.percent(least)} of its size"
+        said = f"The {reader}'s receive window shrank to {units.percent(least)} of its largest size"
     if side.connection.stalled_s and flow.intervals.window_min[-1] == 0:
-        said += ", and never opened it again: its program had stopped reading."
+        said += ", and never reopened it: its program had stopped reading."
     elif side.flow.longest_s(Wait.ZERO_WINDOW) >= taken_s.sum() / 4:
         longest_s = min(flow.zero_window_s or 0, flow.longest_s(Wait.ZERO_WINDOW))
         said += f", since its program stopped reading for up to {units.duration(longest_s)}."
@@ -70,8 +72,8 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
 
 def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
     how = (
-        f"Find what keeps the {side.peer_role}'s program from calling read, such as its disk or "
-        "CPU; `ss -tm` shows the unread data as Recv-Q. A larger buffer would only fill later."
+        f"Find what keeps the {side.peer_role}'s program from reading its socket, such as its disk"
+        " or CPU; `ss -tm` shows the unread data as Recv-Q. A larger buffer would only fill later."
     )
     return [
         Remedy(

@@ -43,7 +43,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     shares = np.nan_to_num(statistics.ratio(taken_s, flow.flowing_s), nan=1).clip(0, 1)
     size = round((shares * (taken_s > 0)) @ flow.intervals.sent_bytes)
     said = (
-        f"The {side.role}'s congestion window was still opening, so {units.size(size)} took"
+        f"The {side.role}'s congestion window was still growing, so {units.size(size)} took"
         f" {units.duration(time_s)}"
     )
     # With delayed ACKs, the window grows by half in each. More of them had a longer RTT.
@@ -56,8 +56,9 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     longest_s = statistics.most(path.delay.standing_s)
     if longest_s >= max(SWELLS * path.rtt_s, NOTICEABLE_S) and not path.link.is_full.any():
         doubt = (
-            f"The RTT varied by {units.duration(longest_s)} with the link not full, so much of it "
-            f"may be a queue that other traffic keeps. {wording.ALL_TRAFFIC}"
+            f"The RTT varied by {units.duration(longest_s)} although this flow did not fill the"
+            " link, so much of the time may have been spent queued behind other traffic."
+            f" {wording.ALL_TRAFFIC}"
         )
         return Explanation(said, side.frames_of(taken_s), "uncertain", doubt)
     return Explanation(said, side.frames_of(taken_s), "measured")
@@ -72,8 +73,8 @@ def remedies(side: Side, taken_s: Floats) -> list[Remedy]:
         else 0
     )
     also = (
-        "Or need fewer round trips: reuse connections, raise initcwnd with `ip route change`, and "
-        "set net.ipv4.tcp_slow_start_after_idle=0."
+        "Or save round trips: reuse connections, raise initcwnd with `ip route change`, and set"
+        " net.ipv4.tcp_slow_start_after_idle=0."
     )
     return [rtt_remedy.for_round_trips(side, float(taken_s.sum()) - sending_s / 2, also)]
 

@@ -20,7 +20,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     flights = flow.intervals.flight_bytes[taken_s > 0]
     if not flow.has_acks:
         said = "The capture has only one direction, so it does not show what the sender waited for."
-        doubt = "A capture with both directions would."
+        doubt = "To find out, capture both directions."
         if count := flow.retransmitted_segments:
             doubt += (
                 f" The {side.role} retransmitted {units.count(count, 'packet')}, so loss or"
@@ -38,15 +38,16 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
             f" slowly, from {units.size(int(flights[0]))} to {units.size(int(flights.max()))}."
         )
         doubt = (
-            "HyStart, a threshold kept from an earlier connection, or a delay-based algorithm can"
-            " do that. `ss -ti` at the sender would tell."
+            "HyStart (Linux's early exit from slow start), an ssthresh cached from an earlier"
+            " connection, or delay-based congestion control can cause that. To check, run `ss -ti`"
+            " at the sender."
         )
         return Explanation(said, frames, "uncertain", doubt)
     said = (
         f"The {side.role} sent at {units.rate(side.rate_in(taken_s))}, and the capture does not"
         " show what held it back."
     )
-    doubt = "A capture at the sender, with the handshake, shows the most."
+    doubt = "A capture at the sender that includes the handshake may show more."
     return Explanation(said, frames, "uncertain", None if flow.is_at_sender else doubt)
 
 

@@ -63,7 +63,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Why is this TCP flow or Tor path slow, and what would make it faster?
 
-    Exit status: 0 done; 3 done, but some inputs were rejected; 2 a wrong call or no usable
+    Exit status: 0 done; 3 done, but some inputs were rejected; 2 a usage error or no usable
     input; 1 anything else.
     """
     startup.shorten()

@@ -22,8 +22,12 @@ _ENDS = {
 @click.option("-i", "--interface", required=True, metavar="NAME", help="Such as eth0, or `any`.")
 @click.option("-f", "--filter", metavar="TEXT", help="As for tcpdump, such as 'tcp port 443'.")
 @output_option
-@click.option("--duration-s", metavar="S", help="Stop after this time.  [default: 60 if unbounded]")
-@click.option("--max-packets", metavar="N", help="Stop after so many packets.")
+@click.option(
+    "--duration-s",
+    metavar="S",
+    help="Stop after this time.  [default: 60 if no other limit is set]",
+)
+@click.option("--max-packets", metavar="N", help="Stop after this many packets.")
 @click.option("--max-bytes", metavar="N", help="Stop before more than this has been written.")
 @click.option("--rotate-s", metavar="S", help="Begin a new file after this time.")
 @click.option("--rotate-bytes", metavar="N", help="Begin a new file at this size.")
@@ -33,7 +37,7 @@ _ENDS = {
 @click.option(
     "--tool",
     type=click.Choice(["dumpcap", "tcpdump", "scapy"]),
-    help="What captures.  [default: the first that works]",
+    help="The program to capture with.  [default: the first that works]",
 )
 def capture(output: Path, **options: Any) -> None:
     """Record packets' headers from an interface. Ctrl-C ends it early, and keeps them."""
@@ -64,4 +68,6 @@ def capture(output: Path, **options: Any) -> None:
         click.echo(f"  {files.as_text(path)}")
     if made.drops:
         advice = "a narrower --filter helps" + (", or dumpcap" if made.tool == "scapy" else "")
-        click.echo(f"warning: the capture has gaps where the kernel dropped; {advice}", err=True)
+        click.echo(
+            f"warning: the capture has gaps where the kernel dropped packets; {advice}", err=True
+        )

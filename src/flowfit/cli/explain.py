@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from flowfit.collectors.files import Found
     from flowfit.reports.legs import Route
 
-_NEEDS_CONSENSUS = "Beside a capture, only a consensus is of use. Explain Tor's downloads alone."
+_NEEDS_CONSENSUS = (
+    "Of Tor's files, only a consensus is used together with a capture. To explain Tor downloads,"
+    " leave out the capture."
+)
 
 
 @click.command(short_help="Say why connections or Tor downloads are slow, and what would help.")
@@ -42,15 +45,19 @@ _NEEDS_CONSENSUS = "Beside a capture, only a consensus is of use. Explain Tor's 
     "--flow",
     "chosen",
     metavar="FLOW",
-    help="A port, ADDRESS:PORT, flow_id or download_id.  [default: the five connections that lost "
-    "most time; in JSON, the five largest bulk flows]",
+    help="Show only this port, ADDRESS:PORT, flow_id or Tor download_id."
+    "  [default: the five connections that took longest, not counting"
+    " idle clients; in JSON, the five largest bulk flows]",
 )
-@click.option("--fits", is_flag=True, help="Also print the fitted parameters and the models.")
+@click.option(
+    "--fits", is_flag=True, help="Also print the fitted parameters and each model's prediction."
+)
 @click.option(
     "--scenario",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Write the largest flow's fitted path to this new file, for `simulate` or `lab`.",
+    help="Write a scenario that imitates the largest flow's path to this new"
+    " file, to run with `simulate` or `lab`.",
 )
 @click.option(
     "--html",
@@ -78,10 +85,11 @@ def explain(
     """Say where the time of a capture's connections went, and what would make them faster.
 
     CAPTURE may be an archive, or a file in one, as in traces.zip/client.pcap. Given captures of one
-    transfer from several points, it also says between which two each fault lies.
+    transfer from several points, it also says between which two points each fault lies.
 
-    Given Tor's files or a folder of them, it says why their downloads were slow. Given a capture
-    and a consensus, it names the relays that the connections go to.
+    Given Tor download measurements (OnionPerf or Torperf) or a folder of them, it says why the
+    downloads were slow. Given a capture and a consensus (Tor's hourly list of relays), it names the
+    relays that the connections go to.
     """
     for path, purpose in ((scenario, "scenario"), (html, "page")):
         if path and path.exists():
@@ -148,8 +156,8 @@ def _sorted_out(paths: tuple[Path, ...]) -> tuple[tuple[Path, ...], list["Found"
             found = tor_answers.files_in([path])
             if not any(file.kind for file in found):
                 raise UsageError(
-                    f"{files.as_text(path)} is a folder with none of Tor's files; name a capture, "
-                    "or use `flowfit analyze`"
+                    f"{files.as_text(path)} is a folder with no Tor files; name the captures in it,"
+                    " or use `flowfit analyze` for a folder of captures"
                 )
             tors += found
         elif path.is_file() and (file := identify(path, True)).kind not in (None, *CAPTURE_KINDS):
@@ -228,7 +236,7 @@ def _choose(listing: "Listing", chosen: str | None, capture: str) -> "pl.DataFra
         found = listing.named(chosen.replace("[", "").replace("]", ""))
         if found.is_empty():
             raise UsageError(
-                f"{capture}: no flow with data has the port, end or flow_id `{chosen}`"
+                f"{capture}: no flow with data has the port, ADDRESS:PORT or flow_id `{chosen}`"
             )
         # Of the views of one transfer, the primary one is enough.
         found = found.filter(pl.col("is_primary") | ~pl.col("is_primary").any().over("transfer_id"))
@@ -365,4 +373,4 @@ def _write_scenario(flow: dict[str, Any], path: Path) -> None:
         files.write_text(path, fitted_scenario.of(flow))
     except profile.NotApplicableError as reason:
         raise UsageError(f"no scenario was written, since {reason}") from None
-    click.echo(f"\nThe fitted path is in {files.as_text(path)}.", err=True)
+    click.echo(f"\nThe scenario is in {files.as_text(path)}.", err=True)

@@ -41,7 +41,7 @@ def extract(
 ) -> None:
     """Turn captures into Parquet tables, with no workflow and no database.
 
-    A CAPTURE may be a ZIP or tar archive of captures. One of - is read from standard input.
+    A CAPTURE may be a ZIP or tar archive of captures. Use - to read standard input.
     """
     from flowfit.collectors import rotation
     from flowfit.collectors.files import identity

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 @click.command(short_help="Run a scenario on this Linux kernel.")
 @scenario_options
 def lab(scenario_file: Path, output: Path, seed: int | None, keep: "Keep") -> None:
-    """Run a scenario on this Linux kernel, and write its captures and the truth about them.
+    """Run a scenario on this Linux kernel, and write its captures and the kernel's own record.
 
-    It needs no root, takes the scenario's own time, and sends nothing outside its namespaces.
+    It needs no root, runs in real time, and sends nothing outside its own network namespaces.
     """
     from flowfit.collectors.lab import recording, settings
     from flowfit.collectors.scenario import Scenario
@@ -40,7 +40,9 @@ def lab(scenario_file: Path, output: Path, seed: int | None, keep: "Keep") -> No
     )
     click.echo(f"  lateness  median {median}, 99th percentile {p99}, worst {worst}")
     if keys := dict.fromkeys(each.key for each in settings.differences(scenario)):
-        click.echo(f"note: Linux has its own {', '.join(keys)}, not the profile's", err=True)
+        click.echo(
+            f"note: Linux used its own {', '.join(keys)} in place of the profile's", err=True
+        )
     if made.spoiled:
         advice = "run it again on a quieter machine, or at a lower rate"
         click.echo(f"spoiled: {made.spoiled}; {advice}", err=True)

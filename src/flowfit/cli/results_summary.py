@@ -41,7 +41,11 @@ def summarize(output: Path, changed: bool, report: bool) -> None:
         (downloads, "download", "downloads"),
     ]
     parts += [units.count(*counted) for counted in counts if counted[0]]
-    found = listed(parts) if parts else "no consensus, which descriptors need beside them"
+    found = (
+        listed(parts)
+        if parts
+        else "nothing, since relay descriptors cannot be used without a consensus"
+    )
     ignored = sum(status == "ignored" for _, status, _ in inputs)
     aside = f"; {units.count(ignored, 'other file')} ignored" if ignored else ""
     click.echo(f"{'Analysed' if changed else 'Up to date:'} {found}{aside}.")
@@ -56,5 +60,5 @@ def summarize(output: Path, changed: bool, report: bool) -> None:
     if json.loads(settings).get("anonymize"):
         shared = f"the database, the report and {layout.FIGURES}/" if report else "the database"
         click.echo(f"Share only {shared}. The rest of the folder has real addresses and names,")
-        click.echo(f"and {files.as_text(output / layout.PSEUDONYMS)} says which is which.")
+        click.echo(f"and {files.as_text(output / layout.PSEUDONYMS)} maps the pseudonyms to them.")
     exit_with_problems(inputs)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command(short_help="Run a scenario on the simulator.")
 @scenario_options
 def simulate(scenario_file: Path, output: Path, seed: int | None, keep: "Keep") -> None:
-    """Simulate a scenario, and write its captures and the truth about them."""
+    """Simulate a scenario, and write its captures and a record of what really happened."""
     from flowfit.collectors import simulator
     from flowfit.collectors.scenario import Scenario
     from flowfit.collectors.scenario.cost import Cost

@@ -48,14 +48,22 @@ tor.add_command(tor_answers.what_if)
     multiple=True,
     help="What to download. It can be repeated.  [default: consensuses]",
 )
-@_folder_option("data/tor", "The cache, which gets CollecTor's layout.")
+@_folder_option("data/tor", "The folder for the files, laid out as on CollecTor.")
 @click.option(
     "--url",
     metavar="URL",
     help="CollecTor or a mirror.  [default: https://collector.torproject.org]",
 )
-@click.option("--timeout-s", metavar="S", help="The silence that ends a try.  [default: 60]")
-@click.option("--retries", metavar="N", help="Tries in a row that may bring nothing.  [default: 5]")
+@click.option(
+    "--timeout-s",
+    metavar="S",
+    help="Abandon an attempt after this long with no data.  [default: 60]",
+)
+@click.option(
+    "--retries",
+    metavar="N",
+    help="How often to retry when attempts bring no new data.  [default: 5]",
+)
 def fetch(first_day: datetime, last_day: datetime | None, output: Path, **options: Any) -> None:
     """Download days, given as YYYY-MM-DD in UTC, from the Tor Project's CollecTor.
 
@@ -154,6 +162,7 @@ def _show_fit(folder: Path) -> None:
     for count, *shares in fits:
         factor, median, worst = map(units.percent, shares)
         click.echo(
-            f"{count} circuits ran at {factor} of their slowest relay's rate. Calibrated on the "
-            f"others, the model is off by {median} in the median and {worst} at most."
+            f"{count} circuits ran at {factor} of their slowest relay's rate. Predicting each from"
+            f" the other circuits, the slowest-relay model is off by {median} in the median and"
+            f" {worst} at most."
         )

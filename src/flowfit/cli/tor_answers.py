@@ -38,8 +38,9 @@ _SHARED_OPTIONS = [
         "--busy-circuits",
         multiple=True,
         metavar="N",
-        help="The demand, as downloads that are busy at once. It can be repeated.  [default: 0.1, "
-        "1 and 5 for each relay]",
+        help="The load: how many downloads are active at once in the whole"
+        " network. It can be repeated.  [default: 0.1, 1 and 5 for each"
+        " relay]",
     ),
     click.option(
         "--rtt-s",
@@ -55,7 +56,7 @@ _SHARED_OPTIONS = [
 within_option = click.option(
     "--consensus-within-h",
     metavar="H",
-    help="How far from a Tor download its consensus may be.  [default: 48]",
+    help="Match a Tor download only with a consensus from within this many hours.  [default: 48]",
 )
 
 
@@ -84,8 +85,8 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     with examined(files_in(inputs), options, "tor expect") as source:
         if not (blocks := list(tor_commands.expected(source))):
             raise UsageError(
-                "there is nothing to forecast from: give a whole consensus, or some 30 finished "
-                "downloads of one size by one client"
+                "there is nothing to forecast from: give a whole consensus, or about 30 finished"
+                " downloads of one size by one client"
                 + ", with 20 before `--test-from`"
                 * bool(options["test_from"])
             )
@@ -109,13 +110,14 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
     nargs=2,
     multiple=True,
     metavar="RELAYS FACTOR",
-    help="Pick these relays so many times as often. Their capacities stay.",
+    help="Pick these relays FACTOR times as often. Their capacities do not change.",
 )
 @click.option("--path-length", metavar="N", help="Relays in a path.  [default: 3]")
 @click.option(
     "--selection",
     type=click.Choice(["uniform", "weighted", "paper", "today"]),
-    help="Pick relays by this rule.",
+    help="How to pick relays: all equally often, by bandwidth, by Tor's 2007"
+    " rule as in Pries et al. (paper), or by Tor's current rule (today).",
 )
 @click.option(
     "--congestion-control/--fixed-windows",
@@ -125,7 +127,7 @@ def expect(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
 @click.option("--conflux", is_flag=True, help="Spread each download over two circuits.")
 @_shared_options
 def what_if(inputs: tuple[Path, ...], form: str, **options: Any) -> None:
-    """Say what a change would bring to the latest consensus, at the same demand.
+    """Say what a change would bring to the latest consensus, under the same load.
 
     FILE is a consensus with any descriptors, a list of relays, or a folder. RELAYS is
     `slowest:30%`, `fastest:10`, `flag:Exit`, `not:Stable`, a fingerprint or a nickname. The first
@@ -165,7 +167,7 @@ def explain(
         elif not (blocks := list(tor_downloads.single(source, download_id))):
             raise UsageError(f"no download has the download_id `{chosen}`")
         if not blocks:
-            raise UsageError("descriptors say nothing by themselves; give a consensus too")
+            raise UsageError("relay descriptors cannot be used without a consensus; give one too")
         if html:
             files.write_text(html, compose.as_html(source, []))
         downloads = "downloads join download_diagnoses using (download_id)"

@@ -32,7 +32,7 @@ _SET_BY_FLOWFIT = {
 
 slurm_option = click.option("--slurm", is_flag=True, help="Submit the jobs to a Slurm cluster.")
 job_cores_option = cores_option(
-    "How many cores to use; with --slurm, the most for a job.  [default: all, or 2]"
+    "How many cores to use; with --slurm, the most for one job.  [default: all; with --slurm, 2]"
 )
 
 anonymize_option = click.option(
@@ -123,7 +123,9 @@ def _with_config(config: Path | None, options: Sequence[str]) -> tuple[Path | No
     help="A column of the sheet to compare by. It can be repeated.  [default: all]",
 )
 @click.option(
-    "--crossed", is_flag=True, help="Also compare by each column within the others' values."
+    "--crossed",
+    is_flag=True,
+    help="Also compare by each column separately for each value of the other columns.",
 )
 @click.option(
     "--paired-by",

@@ -23,15 +23,22 @@ def whole(flag: str, about: str, default: int) -> Callable[[Function], Function]
 mss_bytes = number("--mss-bytes", "The payload of a segment.", 1448)
 packet_bytes = number("--packet-bytes", "The size of a packet, with its headers.", 1500)
 rtt_s = needed("--rtt-s", "The round-trip time.")
-loss_rate = needed("--loss-rate", "Reductions of the window for each segment, such as 0.01.")
+loss_rate = needed(
+    "--loss-rate", "Loss events per segment sent, such as 0.01. Losses in one window count once."
+)
 rto_s = number("--rto-s", "The first retransmission timeout.", 1)
 max_window = number("--max-window-segments", "The receiver's window, if it is a limit.")
 rounds_per_increment = number(
-    "--rounds-per-increment", "2 for a sender that counts delayed ACKs, and not bytes.", 1
+    "--rounds-per-increment",
+    "Round trips for cwnd to grow by one segment: 2 if ACKs are delayed and the sender counts ACKs,"
+    " not bytes.",
+    1,
 )
-dupthresh = whole("--dupthresh", "The duplicate ACKs that set off a fast retransmit.", 3)
-mean_delay_s = number("--mean-delay-s", "The mean delay in each stop-and-go mix.", 0.005)
-mixes = whole("--mixes", "The number of mixes.", 1)
+dupthresh = whole("--dupthresh", "How many duplicate ACKs trigger a fast retransmit.", 3)
+mean_delay_s = number(
+    "--mean-delay-s", "The mean of the random delay that each mix adds to a packet.", 0.005
+)
+mixes = whole("--mixes", "The number of mixes on the path.", 1)
 acks_mixed = click.option(
     "--acks-mixed/--no-acks-mixed", default=True, help="The ACKs go through the mixes too."
 )

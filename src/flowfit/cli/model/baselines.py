@@ -12,7 +12,7 @@ from flowfit.cli.model._command import Results, model_command
 @options.loss_rate
 @options.mss_bytes
 def floyd_fall_(loss_rate: float, **path: float) -> Results:
-    """Reno's sawtooth (Floyd and Fall)."""
+    """Reno's peak window and throughput under loss (Floyd and Fall)."""
     from flowfit.models import floyd_fall
 
     peak = floyd_fall.peak_window_segments(loss_rate)
@@ -26,7 +26,7 @@ def floyd_fall_(loss_rate: float, **path: float) -> Results:
 @options.mss_bytes
 @options.rounds_per_increment
 def mathis_(**path: float) -> Results:
-    """Reno's square-root law (Mathis et al.)."""
+    """Reno's throughput from its loss rate and RTT (Mathis et al.)."""
     from flowfit.models import mathis
 
     return {"throughput_bps": mathis.throughput_bps(**path)}
@@ -52,9 +52,11 @@ def pftk_(**path: Any) -> Results:
 @options.loss_rate
 @options.rto_s
 @options.rounds_per_increment
-@options.number("--initial-window-segments", "The first window.", 1)
+@options.number("--initial-window-segments", "The initial congestion window.", 1)
 @options.max_window
-@options.number("--delayed-ack-s", "The wait for the ACK of a first window of one segment.", 0)
+@options.number(
+    "--delayed-ack-s", "The delayed-ACK wait after an initial window of one segment.", 0
+)
 def cardwell_(**transfer: Any) -> Results:
     """A transfer's expected time (Cardwell et al.)."""
     from flowfit.models import cardwell
@@ -69,9 +71,9 @@ def cardwell_(**transfer: Any) -> Results:
 @options.loss_rate
 @options.mss_bytes
 @options.number("--c", "The cubic curve's scale.", 0.4)
-@options.number("--beta", "The share of the window that a loss leaves.", 0.7)
+@options.number("--beta", "The share of cwnd that is kept after a loss.", 0.7)
 def cubic_(mss_bytes: float, **path: float) -> Results:
-    """CUBIC's response function (RFC 9438)."""
+    """CUBIC's throughput from its loss rate and RTT (RFC 9438)."""
     from flowfit.models import cubic
 
     return {

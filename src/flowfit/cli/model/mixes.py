@@ -13,16 +13,20 @@ _LEAST_CHANCE_SHOWN = 1e-6
 
 @model_command("mix")
 @options.dupthresh
-@options.number("--path-rtt-s", "The round trip without the mixes. Gives the throughput.")
+@options.number("--path-rtt-s", "The RTT without the mixes. Needed for the throughput.")
 @options.mean_delay_s
 @options.mixes
 @options.acks_mixed
 @options.mss_bytes
 def mix_(dupthresh: int, mss_bytes: float, **path: Any) -> Results:
-    """Reno's window if a mix shuffles it (Fu et al.).
+    """Reno's peak window when its packets are shuffled (Fu et al.).
 
-    The values are those of the printed formulas, except for the one that counts duplicate ACKs as
-    a receiver sends them. `flowfit model reordering` is closer to a stop-and-go mix.
+    A mix is an anonymity relay that delays and reorders packets to hide their timing, which
+    triggers spurious fast retransmits. This model assumes that each whole window is shuffled. If
+    each packet has its own random delay, `flowfit model reordering` is more accurate.
+
+    The values follow the paper's formulas, except mean_max_cwnd_exact_counting, which counts
+    duplicate ACKs as a real receiver sends them.
     """
     from flowfit.models import mix
 
@@ -58,9 +62,13 @@ def mix_(dupthresh: int, mss_bytes: float, **path: Any) -> Results:
 @options.number("--loss-rate", "The chance that a packet is really lost.", 0)
 @options.rto_s
 @options.mss_bytes
-@click.option("--limited-transmit", is_flag=True, help="Each duplicate ACK releases a packet.")
+@click.option(
+    "--limited-transmit", is_flag=True, help="Each duplicate ACK lets the sender send a new packet."
+)
 @click.option("--sack", is_flag=True, help="The sender has SACK.")
-@click.option("--byte-counting", is_flag=True, help="The window grows by bytes, and not by ACKs.")
+@click.option(
+    "--byte-counting", is_flag=True, help="cwnd grows with the bytes acknowledged, not the ACKs."
+)
 def reordering_(
     path_rtt_s: float,
     dupthresh: int,
@@ -69,10 +77,13 @@ def reordering_(
     mss_bytes: float,
     **path: Any,
 ) -> Results:
-    """Reno behind stop-and-go mixes, and its best dupthresh.
+    """Reno's throughput when each packet is delayed at random.
 
-    The best is the least, up to 1,000, that comes within 1% of the highest throughput. Only real
-    loss or the link's rate (--spacing-s) keeps a higher one from being better.
+    A stop-and-go mix, a kind of anonymity relay, delays packets in this way, and so reorders them.
+
+    best_dupthresh is the lowest duplicate-ACK threshold, up to 1,000, that comes within 1% of the
+    highest throughput. A higher threshold is always better unless there is real loss (--loss-rate)
+    or a limit on the link's rate (--spacing-s).
     """
     from flowfit.models import mix, reordering
     from flowfit.models._checks import require_positive

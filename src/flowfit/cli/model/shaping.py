@@ -11,15 +11,27 @@ from flowfit.cli.model._command import Results, model_command
 
 @model_command("shaping")
 @options.needed("--rate-bps", "The rate to which the flow is held.")
-@options.needed("--wan-rtt-s", "The round trip beyond the gateway.")
+@options.needed("--wan-rtt-s", "The RTT of the WAN beyond the gateway.")
 @options.number("--loss-rate", "The share of packets that the WAN loses.", 0)
 @options.packet_bytes
 @options.max_window
-@click.option("--as-printed", is_flag=True, help="Keep the paper's two misprints.")
+@click.option(
+    "--as-printed",
+    is_flag=True,
+    help="Use the formulas as the paper prints them, with two misprints.",
+)
 def shaping_(
     loss_rate: float, max_window_segments: float | None, as_printed: bool, **path: Any
 ) -> Results:
-    """Goodput and buffer under PFQ, PostACK and TCR (Wei et al.)."""
+    """Goodput and buffer use at a rate-shaping gateway (Wei et al.).
+
+    It compares three ways to hold a Reno flow to a rate. Per-flow queueing (pfq) queues the data,
+    PostACK (postack) queues the ACKs instead, and TCP rate control (tcr) lowers the receive window
+    in the ACKs.
+
+    The pipe is the WAN's bandwidth-delay product. In case 1 the window never fills it, in case 2 it
+    does for a part of the time, and in case 3 it always does.
+    """
     from flowfit.models import shaping
     from flowfit.models._checks import require_between
 

@@ -11,9 +11,11 @@ from flowfit.cli.model._command import Results, model_command
 @options.whole("--path-length", "Relays in the path.", 3)
 @click.option("--top", type=int, help="Use only this many of the fastest relays.")
 def tor_bound_(bandwidths: tuple[float, ...], path_length: int, top: int | None) -> Results:
-    """The slowest relay of a uniform Tor path (Pries et al.).
+    """The slowest relay of a random Tor path (Pries et al.).
 
-    BANDWIDTHS are the relays', in any one unit. For a file of them, use `flowfit analyze`.
+    A path is no faster than its slowest relay, whose bandwidth is therefore called the bound. Every
+    relay is equally likely to be picked. BANDWIDTHS are the relays' bandwidths, all in the same
+    unit. For a file of them, use `flowfit analyze`.
     """
     from flowfit.models import tor_bound
 
