@@ -74,7 +74,7 @@ def extracted(
             for name, _, said in outcomes
         }
         damage = {name: said for name, said in damage.items() if said}
-        yield Extracted(folder, listed, damage, cores or machine.cores())
+        yield Extracted(folder, listed, damage, machine.cores(cores))
 
 
 def located(path: Path) -> Found:

@@ -47,15 +47,9 @@ class Captures:
             for series in self.series
         ]
         unused = [(f.name, f.status == "rejected", f.message, f.size_bytes) for f in self.unused]
+        threads = machine.cores(cores)
         return _engine.extract(
-            inputs,
-            folder,
-            packets,
-            even_if_unusable,
-            progress,
-            evidence,
-            unused,
-            cores or machine.cores(),
+            inputs, folder, packets, even_if_unusable, progress, evidence, unused, threads
         )
 
 

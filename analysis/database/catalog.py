@@ -52,7 +52,11 @@ def pour(connection: DuckDBPyConnection, tables: Mapping[str, pl.LazyFrame], scr
     """As `insert`, by way of files in a folder, for more rows than the memory should hold."""
     for name, rows in tables.items():
         store.write(rows, file := files.table_file(scratch, name))
-        connection.execute(f"insert into {name} by name from read_parquet(?)", [str(file)])
+        insert_parquet(connection, name, file)
+
+
+def insert_parquet(connection: DuckDBPyConnection, table: str, file: Path) -> None:
+    connection.execute(f"insert into {table} by name from read_parquet(?)", [str(file)])
 
 
 @contextmanager

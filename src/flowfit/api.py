@@ -247,6 +247,5 @@ def read_capture(path: str | os.PathLike[str], *, packets: bool = False) -> Resu
         connection = catalog.empty_database()
         catalog.insert(connection, fitted | {"meta": catalog.meta(Config().as_json())})
         for table in ENGINE_TABLES - set(fitted):
-            source = str(tables.file_of(table))
-            connection.execute(f"insert into {table} by name from read_parquet(?)", [source])
+            catalog.insert_parquet(connection, table, tables.file_of(table))
     return Results(connection)

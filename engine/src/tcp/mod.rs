@@ -34,7 +34,7 @@ pub struct Analyzer {
 }
 
 impl Analyzer {
-    /// The evidence, which only the diagnosis and the join read, is a sixth of the work.
+    /// The evidence, which only the diagnosis and the join read, is about a quarter of the work.
     pub fn new(capture: &str, keeps_evidence: bool) -> Self {
         let row = CaptureRow { capture: capture.to_owned(), ..CaptureRow::default() };
         Self { open: Vec::new(), keeps_evidence, row, votes: 0 }

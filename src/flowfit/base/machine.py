@@ -9,8 +9,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def cores() -> int:
-    """Those that it may run on, which a scheduler or `taskset` can make fewer than all."""
+def cores(asked: int | None = None) -> int:
+    """As many as were asked for, or all that it may run on, which `taskset` or Slurm can limit."""
+    if asked:
+        return asked
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
