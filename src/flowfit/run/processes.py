@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -35,7 +36,8 @@ def spawned(function: Callable[..., object], calls: Sequence[Sequence[Any]], cou
 def forked(tasks: Sequence[Callable[[], object]], count: int) -> None:
     """Do the tasks in so many copies of this process, which spares them its imports and lets them
     share its data. No library may have started threads of its own yet, as polars and Typst do."""
-    if count < 2:
+    # The system libraries of macOS start threads too, so a copy can crash there.
+    if count < 2 or sys.platform != "linux":
         for task in tasks:
             task()
         return
