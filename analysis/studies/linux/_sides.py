@@ -1,6 +1,7 @@
 """An experiment's recorded runs, and the simulator's runs of the same scenarios."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -40,7 +41,7 @@ class Sides:
         return rows.filter(**equal)[column].drop_nulls().cast(pl.Float64).to_numpy()
 
 
-def load(run: Run, experiment: str) -> Sides:
+def load(run: Run, experiment: str, simulates: bool = True) -> Sides:
     is_own = NAME in run.read("runs")["name"]
     runs, transfers, elements = (
         run.read(table)
@@ -53,28 +54,38 @@ def load(run: Run, experiment: str) -> Sides:
     )
     parameters = pl.DataFrame(list(map(json.loads, runs["parameters"])), infer_schema_length=None)
     parameters = parameters.with_columns(runs["run_id"])
-    scenarios = dict(
-        zip(runs["run_id"], map(Scenario.model_validate_json, runs["scenario"]), strict=True)
-    )
-    truth = simulate(scenarios.values())
+    sides = [(transfers, elements, "measured")]
+    if simulates:
+        truth, ids = simulate(map(Scenario.model_validate_json, runs["scenario"])), runs["run_id"]
+        flows, path = (
+            rows.drop("case", "seed").with_columns(ids[rows["case"]])
+            for rows in (truth.transfers, truth.elements)
+        )
+        sides.append((flows, path, "simulated"))
 
-    def both(recorded: pl.DataFrame, simulated: pl.DataFrame) -> pl.DataFrame:
-        ids = pl.Series("run_id", list(scenarios))[simulated["case"]]
-        sides = [
-            recorded.with_columns(origin=pl.lit("measured")),
-            simulated.drop("case", "seed").with_columns(ids, origin=pl.lit("simulated")),
-        ]
-        return pl.concat(sides, how="diagonal").join(parameters, "run_id", maintain_order="left")
+    def joined(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(frames, how="diagonal").join(parameters, "run_id", maintain_order="left")
 
     where = "on this machine" if is_own else "that come with flowfit"
     provenance = f"The kernel's values are from {units.count(len(runs), 'lab run')} {where}"
     provenance += f", on {runs['kernel'][0]}"
     if spoiled := runs["spoiled"].count():
-        provenance += f"; a busy machine spoiled {spoiled} of them"
-    gateways = both(elements, truth.elements).filter(kind="gateway")
-    return Sides(both(transfers, truth.transfers), gateways, provenance + ".")
+        provenance += f"; the lab fell behind the clock and so spoiled {spoiled} of them"
+    return Sides(
+        joined(rows.with_columns(origin=pl.lit(origin)) for rows, _, origin in sides),
+        joined(
+            rows.filter(kind="gateway").with_columns(origin=pl.lit(origin))
+            for _, rows, origin in sides
+        ),
+        provenance + ".",
+    )
 
 
-def beside(simulated: Estimate | None) -> str:
+def carries_over(authors: str, finding: str, stack: str) -> str:
+    """A claim's words. No paper tried these senders, so a failure is not the paper's."""
+    return f"{authors} found that {finding}. This carries over to {stack} on today's Linux."
+
+
+def beside(simulated: Estimate) -> str:
     """The end of a claim's quantity, since the table has no column for the simulator."""
-    return "" if simulated is None else f" (the simulator gives {units.rounded(simulated.value)})"
+    return f" (the simulator gives {units.rounded(simulated.value)})"

@@ -24,11 +24,18 @@ SHAPED_STACKS = (CLASSIC, "CUBIC", "BBR")
 SCHEMES = {"PFQ": "pfq", "TCR": "tcr", "PostACK": "postack", "scalable PostACK": "postack_drr"}
 CLASS_BPS, WAN_RTT_S, WINDOW_BYTES = 1.6e6, 0.05, 65_536
 WAN_LOSSES = (0.005, 0.01, 0.02, 0.04)
+#: The loss rate at which Wei et al. state PostACK's gain.
+STATED_LOSS = 0.01
+
+#: The last is the gigabit port of Wei et al.'s section 6.
+FAST_CLASSES_BPS = (2.5e8, 5e8, 7.5e8, 1e9)
+FAST_FLOWS, FAST_RTT_S = 20, 0.01
 
 LOSS_P, ROUND_S, TRANSFER_PACKETS, WINDOW_PACKETS = 0.02, 0.05, 1024, 24
 #: For each model, the chance of a loss after another in the same round.
 LOSS_MODELS = {"Bernoulli": LOSS_P, "correlated": 0.5, "Drop-Tail": 1.0}
 
+_SEEDS = 5
 #: The parameters, the scenario's keys and the number of seeds.
 _Planned = tuple[dict[str, Any], dict[str, Any], int]
 
@@ -36,7 +43,8 @@ _Planned = tuple[dict[str, Any], dict[str, Any], int]
 def planned(scale: str) -> list[tuple[Case, int]]:
     """Each case with its number of seeds."""
     factor = 3 if scale == "paper" else 1
-    every = (*_mixes(factor), *_buffers(factor), *_lossy_wans(factor), *_transfers(factor))
+    parts = (_mixes, _buffers, _lossy_wans, _transfers, _fast_classes)
+    every = (each for part in parts for each in part(factor))
     return [(Case(parameters, Scenario.of(keys)), seeds) for parameters, keys, seeds in every]
 
 
@@ -54,7 +62,7 @@ def _mixes(factor: int) -> Iterator[_Planned]:
         for threshold in THRESHOLDS if stack == CLASSIC else [None]:
             flow = keys | sizes | ({"dupthresh": threshold} if threshold else {})
             parameters = {"experiment": "mix", "stack": stack, "dupthresh": threshold}
-            yield parameters, path | {"flows": [flow]}, 3
+            yield parameters, path | {"flows": [flow]}, _SEEDS
 
 
 def _shaped(stack: str, schemes: list[str], loss: float, duration_s: float) -> dict[str, Any]:
@@ -80,7 +88,7 @@ def _buffers(factor: int) -> Iterator[_Planned]:
     for stack in SHAPED_STACKS:
         for scheme in SCHEMES:
             parameters = {"experiment": "buffer", "stack": stack, "scheme": scheme}
-            yield parameters, _shaped(stack, [scheme], 0, 7 * factor), 1
+            yield parameters, _shaped(stack, [scheme], 0, 7 * factor), _SEEDS
 
 
 def _lossy_wans(factor: int) -> Iterator[_Planned]:
@@ -88,7 +96,8 @@ def _lossy_wans(factor: int) -> Iterator[_Planned]:
     for stack in SHAPED_STACKS:
         for loss in WAN_LOSSES:
             parameters = {"experiment": "wan", "stack": stack, "loss": loss}
-            yield parameters, _shaped(stack, [*SCHEMES] * 6, loss, 30 * factor), 1
+            seeds = _SEEDS if loss == STATED_LOSS else 1
+            yield parameters, _shaped(stack, [*SCHEMES] * 6, loss, 30 * factor), seeds
 
 
 def _transfers(factor: int) -> Iterator[_Planned]:
@@ -107,3 +116,17 @@ def _transfers(factor: int) -> Iterator[_Planned]:
             keys = {"duration_s": 300, "forward": [{"link": {"delay_s": ROUND_S / 2}}, loss]}
             parameters = {"experiment": "transfer", "stack": stack, "model": model}
             yield parameters, keys | {"flows": [flow]}, 1
+
+
+def _fast_classes(factor: int) -> Iterator[_Planned]:
+    for rate_bps in FAST_CLASSES_BPS:
+        keys = {
+            "duration_s": 1 + 3 * factor,
+            "warmup_s": 1,
+            "forward": [
+                {"gateway": {"rate_bps": rate_bps, "scheme": SCHEMES["scalable PostACK"]}},
+                {"link": {"delay_s": FAST_RTT_S / 2}},
+            ],
+            "flows": [{"count": FAST_FLOWS, "receive_window_bytes": 262_144, "start_gap_s": 0.01}],
+        }
+        yield {"experiment": "speed", "rate_bps": rate_bps}, keys, _SEEDS

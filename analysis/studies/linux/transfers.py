@@ -3,13 +3,13 @@
 import numpy as np
 
 from flowfit.analysis.studies._simulated import Floats
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import Claim, Origin, between
+from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.claims import Claim, Origin
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
 from flowfit.analysis.studies.linux import _sides
-from flowfit.analysis.studies.linux._sides import GRID, beside
+from flowfit.analysis.studies.linux._sides import GRID, beside, carries_over
 from flowfit.analysis.studies.linux.scenarios import (
     CLASSIC,
     LOSS_MODELS,
@@ -18,6 +18,7 @@ from flowfit.analysis.studies.linux.scenarios import (
     SHAPED_STACKS,
     TRANSFER_PACKETS,
 )
+from flowfit.analysis.studies.shaping._judged import percent_more
 from flowfit.analysis.studies.transfer_time import STUDY as TRANSFER_STUDY
 from flowfit.models import transfer_time
 
@@ -38,23 +39,26 @@ def spread(run: Run) -> Findings:
             return np.asarray(trials[model].rounds if stack == CLASSIC else [], float)
         return sides.values("transfer_time_s", origin=origin, stack=stack, model=model) / ROUND_S
 
-    def factor(origin: Origin, stack: str) -> Estimate | None:
+    def longer(origin: Origin, stack: str) -> Estimate:
         bursts, plain = (rounds(origin, stack, model) for model in ("Drop-Tail", "Bernoulli"))
-        return estimates.ratio(bursts, plain) if plain.size else None
+        return percent_more(estimates.ratio(bursts, plain))
 
     for stack in SHAPED_STACKS:
-        modelled = factor("model", stack)
         yield Claim(
             source=TRANSFER_STUDY.paper,
             location="Mitzenmacher and Rajaraman, section 5",
-            claim=f"With {stack}, Drop-Tail loss makes a transfer 1.3 to 1.5 times as long.",
-            quantity="Mean time over that under Bernoulli loss"
-            + beside(factor("simulated", stack)),
-            paper=1.4,
-            model=modelled.value if modelled else None,
-            measured=factor("measured", stack),
+            claim=carries_over(
+                "Mitzenmacher and Rajaraman",
+                "a transfer takes roughly 30% to 50% longer if each loss takes the rest of its "
+                "round with it (Drop-Tail) than if losses are independent (Bernoulli)",
+                stack,
+            ),
+            quantity="Percent longer on average, at a loss parameter of 2%"
+            + beside(longer("simulated", stack)),
+            model=longer("model", stack) if stack == CLASSIC else None,
+            measured=longer("measured", stack),
             origin="measured",
-            tolerance=between(1.3, 1.5),
+            tolerance=rule.stated(30, 50),
         )
     panels = []
     for title, (origin, stack) in GRID.items():
@@ -63,8 +67,9 @@ def spread(run: Run) -> Findings:
         panels.append(Panel("Time (round trips)", "Share finished", curves, title))
     yield Plot(
         "transfer-times",
-        f"Transfers of {TRANSFER_PACKETS:,} packets with an RTT of 50 ms and a window of 24. A "
-        "packet is lost with a chance of 2%, and after a loss in its round with 2% (Bernoulli), "
-        f"50% (correlated) or 100% (Drop-Tail). Each time axis is its own. {sides.provenance}",
+        f"Transfers of {TRANSFER_PACKETS:,} packets with an RTT of 50 ms and a window of at most "
+        "24. A packet is lost with a chance of 2%. If the one before it in the same round trip was "
+        "lost, the chance is 2% (Bernoulli), 50% (correlated) or 100% (Drop-Tail). Each panel has "
+        f"its own time axis. {sides.provenance}",
         panels,
     )

@@ -1,14 +1,27 @@
 """Section 5's testbed, as a scenario and as the model sees it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from flowfit.analysis.studies._simulated import HEADER_BYTES, Keys, classic_flow, link
+from flowfit.analysis.studies._simulated import (
+    HEADER_BYTES,
+    Floats,
+    Key,
+    Keys,
+    Outcome,
+    classic_flow,
+    link,
+    sweep,
+)
+from flowfit.analysis.studies.framework.study import Run
 from flowfit.models import shaping
 
 PACKET_BYTES, WINDOW_BYTES = 1500, 32_768
 MSS = PACKET_BYTES - HEADER_BYTES
+#: The WAN round trips in the caption of Figure 10.
+RTTS_S = (0.01, 0.05, 0.15)
 #: The gateway's schemes, by their names in the figures.
 SCHEMES = {
     "CBQ": "cbq",
@@ -27,7 +40,15 @@ LINUX_2_2 = classic_flow(
     access_rate_bps=1e8,
     start_spread_s=1,
 )
-GOODPUT = "Goodput (KB/s)"
+#: ns-2's Reno, with a receiver's window that only the first slow start reaches.
+RENO: Keys = {"sack": False, "min_rto_s": 1, "receive_window_bytes": 200_000}
+#: The retransmission timers of Linux and of the older BSD systems (section 2.4.3).
+FINE_TIMER: Keys = {"timer_granularity_s": 0.01, "min_rto_s": 0.2}
+COARSE_TIMER: Keys = {"timer_granularity_s": 0.5, "min_rto_s": 1}
+#: The schemes that the paper's Figure 9 and its two tables compare.
+COMPARED = ("PFQ", "TCR", "PostACK")
+WARMUP_S = 10
+GOODPUT, LOSS = "Goodput (KB/s)", "Loss in the WAN (%)"
 KB_PER_S = pl.col("goodput_bps").fill_null(0).sum() / 8000
 
 
@@ -56,8 +77,8 @@ class Testbed:
             loss = {"kind": "periodic", "every": round(1 / self.loss_rate)}
         wan = link(None, self.wan_rtt_s / 2)
         return {
-            "duration_s": 10 + duration_s,
-            "warmup_s": 10,
+            "duration_s": WARMUP_S + duration_s,
+            "warmup_s": WARMUP_S,
             "forward": [{"gateway": gateway}, wan, {"loss": loss}],
             "reverse": [wan],
             "flows": [LINUX_2_2 | flow for flow in self.flows],
@@ -76,3 +97,24 @@ class Testbed:
             scheme=_MODELS.get(self.scheme, "pfq"), pipe_segments=pipe, loss_rate=self.loss_rate
         )
         return self.kb_per_s * state.packets_per_round / pipe * MSS / PACKET_BYTES
+
+
+def three_flows(
+    scheme: str, rtts_s: Sequence[float], flow: Keys | None = None, loss_rate: float = 0
+) -> Testbed:
+    """The class of Figure 10, with a flow for each WAN round trip. The shortest comes first."""
+    flows = [(flow or {}) | {"receiver_delay_s": (rtt_s - rtts_s[0]) / 2} for rtt_s in rtts_s]
+    return Testbed(scheme, 200, flows, rtts_s[0], loss_rate=loss_rate)
+
+
+def goodputs(beds: Mapping[Key, Testbed], run: Run, duration_s: float) -> dict[Key, Floats]:
+    """Each class's KB/s, for each seed."""
+    scenarios = {key: bed.scenario(duration_s) for key, bed in beds.items()}
+    outcomes = sweep(scenarios, run.seeds(8, 20))
+    return {key: outcome.of_flows(KB_PER_S) for key, outcome in outcomes.items()}
+
+
+def data_wait_ms(outcome: Outcome, duration_s: float) -> Floats:
+    """The mean time that a data packet spends in the gateway's queue, by Little's law."""
+    packets = outcome.of_gateway("packets") - outcome.of_gateway("dropped_packets")
+    return 1000 * outcome.of_gateway("mean_queue_packets") * duration_s / packets

@@ -1,55 +1,98 @@
-"""Sections 5.2.2 and 5.2.4 and Appendix C: a shaped flow on a lossy WAN."""
+"""Sections 5.2.2, 5.2.4 and 5.2.5: a shaped flow on a lossy WAN."""
+
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
-from flowfit.analysis.studies._captured import capture
-from flowfit.analysis.studies._simulated import Floats, Key, Keys, sweep
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import Claim, at_most, between, within
+from flowfit.analysis.studies._simulated import Floats
+from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.claims import Claim
+from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
-from flowfit.analysis.studies.shaping._setup import GOODPUT, KB_PER_S, MSS, SCHEMES, Testbed
-from flowfit.models import shaping
+from flowfit.analysis.studies.shaping._judged import greatest, greatest_error, least, percent_more
+from flowfit.analysis.studies.shaping._packets import Packets
+from flowfit.analysis.studies.shaping._setup import (
+    COARSE_TIMER,
+    COMPARED,
+    FINE_TIMER,
+    GOODPUT,
+    LOSS,
+    MSS,
+    PACKET_BYTES,
+    RENO,
+    SCHEMES,
+    WARMUP_S,
+    Testbed,
+    goodputs,
+)
 
-LOSS = "Loss in the WAN (%)"
-#: ns-2's Reno, with a receiver's window that only the first slow start reaches.
-RENO: Keys = {"sack": False, "min_rto_s": 1, "receive_window_bytes": 200_000}
-
-
-def goodputs(beds: dict[Key, Testbed], run: Run, duration_s: float) -> dict[Key, Floats]:
-    scenarios = {key: bed.scenario(duration_s) for key, bed in beds.items()}
-    outcomes = sweep(scenarios, run.seeds(8, 20))
-    return {key: outcome.of_flows(KB_PER_S) for key, outcome in outcomes.items()}
+WITH_RENO = "Reno without SACK, and a large receiver's window"
 
 
 def wan_loss(run: Run) -> Findings:
-    losses = [0.001, 0.002, 0.005, 0.01, 0.02, 0.04, 0.08]
+    losses, duration_s = [0.001, 0.002, 0.005, 0.01, 0.02, 0.04, 0.08], run.size(200, 2000)
     beds = {(name, p): Testbed(name, 200, loss_rate=p) for name in SCHEMES for p in losses}
-    rates = goodputs(beds, run, run.size(200, 2000))
+    rates = goodputs(beds, run, duration_s)
     reno = goodputs(
-        {
-            (name, p): Testbed(name, 200, [RENO], loss_rate=p)
-            for name, p in beds
-            if p in (0.01, 0.08)
-        },
+        {key: replace(bed, flows=[RENO]) for key, bed in beds.items() if key[0] in COMPARED},
         run,
-        run.size(200, 2000),
+        duration_s,
     )
-    for other, p, paper, tolerance, claim in [
-        ("TCR", 0.01, 1.1, between(1.05, 1.15), "At 1% loss, PostACK gains 10% over TCR."),
-        ("TCR", 0.08, 1, within(0.1), "Beyond 4% loss, the schemes do not differ."),
-        ("PFQ", 0.01, 1, within(0.03), "Under loss, PostACK does as well as PFQ."),
-    ]:
-        ours, theirs = ("PostACK", p), (other, p)
+
+    def judged(rates: dict[tuple[str, float], Floats]) -> list[Estimate]:
+        def ratio(ours: str, theirs: str, p: float) -> Estimate:
+            return estimates.ratio(rates[ours, p], rates[theirs, p], paired=True)
+
+        return [
+            percent_more(ratio("PostACK", "TCR", 0.01)),
+            least(ratio("PostACK", "TCR", p) for p in losses if p < 0.04),
+            greatest_error(ratio("PostACK", "PFQ", p) for p in losses),
+            greatest_error(ratio(*pair, 0.08) for pair in combinations(COMPARED, 2)),
+        ]
+
+    gain = beds["PostACK", 0.01].model_kb_per_s() / beds["TCR", 0.01].model_kb_per_s()
+    claims = [
+        (
+            "At 1% random loss in the WAN, a flow gets 10% more goodput under PostACK than under "
+            "TCR.",
+            "Percent more, for one flow in a class of 200 KB/s",
+            100 * (gain - 1),
+            rule.measured(10),
+        ),
+        (
+            "Below 4% random loss in the WAN, a flow gets more goodput under PostACK than under "
+            "TCR.",
+            "PostACK's goodput over TCR's, at the worst loss rate from 0.1% to 2%",
+            None,
+            rule.MORE,
+        ),
+        (
+            "Under loss, queuing a flow's ACKs (PostACK) gives the same goodput as queuing its "
+            "data (PFQ).",
+            "Their relative difference, at the worst loss rate from 0.1% to 8%",
+            None,
+            rule.SMALL_ERROR,
+        ),
+        (
+            "Beyond 4% random loss in the WAN, PFQ, TCR and PostACK give the same goodput.",
+            "The largest relative difference between two of them, at 8% loss",
+            None,
+            rule.SMALL_ERROR,
+        ),
+    ]
+    for (claim, quantity, model, tolerance), measured, other in zip(
+        claims, judged(rates), judged(reno), strict=True
+    ):
         yield Claim(
-            location="Section 4.2" if other == "PFQ" else "Section 5.2.2",
+            location="Section 5.2.2",
             claim=claim,
-            quantity=f"PostACK's goodput over {other}'s, at {p:.0%} loss",
-            paper=paper,
-            model=beds[ours].model_kb_per_s() / beds[theirs].model_kb_per_s(),
-            measured=estimates.ratio(rates[ours], rates[theirs], paired=True),
+            quantity=quantity,
+            model=model,
+            measured=measured,
             tolerance=tolerance,
-            other_settings={"Reno": estimates.ratio(reno[ours], reno[theirs], paired=True)},
+            other_settings={WITH_RENO: other},
         )
     percents = np.multiply(losses, 100)
     curves = [
@@ -60,29 +103,38 @@ def wan_loss(run: Run) -> Findings:
         Series(name, "model", percents, [beds[name, p].model_kb_per_s() for p in losses])
         for name in ("PFQ", "TCR")
     ]
-    edges_s, traces = np.arange(10, 30.1, 0.5), []
-    for name in ("PFQ", "TCR", "PostACK"):
-        flow = capture(beds[name, 0.005].scenario(25), run.seed)
-        traces.append(
-            Series(name, "simulated", edges_s[1:], flow.rates(edges_s) * MSS / 1000, "line")
-        )
+    gains = [
+        percent_more(estimates.ratio(rates["PostACK", p], rates["TCR", p], paired=True))
+        for p in losses
+    ]
+    gained = [
+        Series("PostACK", "simulated", percents, gains),
+        Series("PostACK", "paper", [1], [10]),
+    ]
+    edges_s = np.arange(10, 30.1, 0.5)
+    traces = [
+        _trace(name, Packets.of(beds[name, 0.005].scenario(20), run.seed), edges_s)
+        for name in COMPARED
+    ]
     yield Plot(
         "loss",
         "The paper's Figure 9: one flow in a class of 200 KB/s, where CBQ and PFQ are the same. "
         "After a loss, PostACK spends turns on ACKs that release no data, while PFQ's queue keeps "
-        "the link busy.",
+        "the link busy. The open marker is the gain that the paper states.",
         [
-            Panel(LOSS, GOODPUT, curves, x_is_log=True),
-            Panel("Time (s)", GOODPUT, traces, "At 0.5% loss"),
+            Panel(LOSS, GOODPUT, curves, "Mean goodput", x_is_log=True),
+            Panel(LOSS, "Gain (%)", gained, "PostACK's gain over TCR", x_is_log=True),
+            *(Panel("Time (s)", GOODPUT, [t], f"{t.label} at 0.5% loss") for t in traces),
         ],
     )
 
 
+def _trace(name: str, packets: Packets, edges_s: Floats) -> Series:
+    return Series(name, "simulated", edges_s[1:], packets.goodput(edges_s)[0], "line")
+
+
 def tiny_windows(run: Run) -> Findings:
-    timers = {
-        "10 ms": {"timer_granularity_s": 0.01, "min_rto_s": 0.2},
-        "500 ms": {"timer_granularity_s": 0.5, "min_rto_s": 1},
-    }
+    timers = {"10 ms": FINE_TIMER, "500 ms": COARSE_TIMER}
     fine, coarse = timers
     #: For each rate, the share of packets that is lost.
     classes = {10: 1 / 40, 100: 1 / 100}
@@ -93,149 +145,121 @@ def tiny_windows(run: Run) -> Findings:
         for timer, keys in timers.items()
     }
     rates = goodputs(beds, run, run.size(400, 2000))
-    for name, tolerance, claim in [
-        ("TCR", at_most(0.95), "With a window of one, TCR slows a sender that has a coarse timer."),
-        ("PostACK", within(0.05), "Under PostACK, the sender's timer does not matter."),
-    ]:
-        slow, fast = (name, 10, coarse), (name, 10, fine)
-        yield Claim(
-            location="Section 5.2.4",
-            claim=claim,
-            quantity="Goodput with a timer of 500 ms over that with 10 ms (the model has no timer)",
-            paper=1,
-            model=beds[slow].model_kb_per_s() / beds[fast].model_kb_per_s(),
-            measured=estimates.ratio(rates[slow], rates[fast]),
-            tolerance=tolerance,
-        )
+    yield Claim(
+        location="Sections 2.4.3 and 5.2.4",
+        claim="When TCR clamps the window to one packet, a sender with a coarse retransmission "
+        "timer gets less goodput than one with a fine timer.",
+        quantity="Goodput with a timer of 500 ms over that with 10 ms, in a class of 10 KB/s that "
+        "loses one packet in 40",
+        measured=estimates.ratio(rates["TCR", 10, coarse], rates["TCR", 10, fine]),
+        tolerance=rule.LESS,
+    )
     yield Claim(
         location="Section 5.2.4",
-        claim="PostACK keeps the target rate under periodic loss.",
-        quantity="KB/s of a 100 KB/s class at 1% loss; the paper's is the rate less the headers",
-        paper=97.3,
-        model=beds["PostACK", 100, fine].model_kb_per_s(),
-        measured=estimates.mean(rates["PostACK", 100, fine]),
-        tolerance=within(0.05),
+        claim="Under periodic loss, PostACK keeps a flow at its target rate, whether the sender's "
+        "retransmission timer is fine or coarse.",
+        quantity="Goodput over the class's rate less the headers, at the worst of two timers and "
+        "two classes",
+        measured=least(
+            estimates.mean(rates["PostACK", rate, timer] / (rate * MSS / PACKET_BYTES))
+            for rate in classes
+            for timer in timers
+        ),
+        tolerance=rule.SAME,
     )
-    panels = [
-        Panel(
-            "The sender's timer",
-            GOODPUT,
-            [
-                Series(
-                    name,
-                    "simulated",
-                    timers,
-                    [estimates.mean(rates[name, rate, t]) for t in timers],
-                    "bars",
-                )
-                for name in SCHEMES
-            ],
-            f"{rate} KB/s, losing one packet in {1 / p:.0f}",
-        )
-        for rate, p in classes.items()
-    ]
+    yield Claim(
+        location="Section 5.2.4",
+        claim="When TCR clamps the window to five packets, Windows 2000 and Solaris 8 get a little "
+        "less goodput than Linux 2.2 and FreeBSD 4.",
+        quantity="Their goodput over the others', in a class of 100 KB/s that loses one packet in "
+        "100",
+        tolerance=rule.LESS,
+        missing_data="Transfers from those four operating systems through a TCR gateway. The "
+        "simulated senders differ only in their timers.",
+    )
+
+    def bars(name: str, rate: int) -> Series:
+        means = [estimates.mean(rates[name, rate, timer]) for timer in timers]
+        return Series(name, "simulated", timers, means, "bars")
+
     yield Plot(
         "tiny-windows",
-        "The paper's Figure 11, with two timers in the place of its four operating systems. At "
-        "10 KB/s, TCR's window is one packet, so each loss is a timeout.",
-        panels,
+        "The paper's Figure 11, with two retransmission timers in the place of its four operating "
+        "systems. At 10 KB/s, TCR's window is one packet, so each loss is a timeout.",
+        [
+            Panel(
+                "The tick of the sender's timer",
+                GOODPUT,
+                [bars(name, rate) for name in SCHEMES],
+                f"{rate} KB/s, losing one packet in {1 / p:.0f}",
+            )
+            for rate, p in classes.items()
+        ],
     )
 
 
-def model_check(run: Run) -> Findings:
-    losses = [0.001, 0.002, 0.005, 0.01, 0.02, 0.04]
-    beds = {
-        (name, is_periodic, p): Testbed(
-            name, 100, [RENO], 0.1, loss_rate=p, is_periodic=is_periodic
-        )
-        for name in ("PFQ", "TCR")
-        for is_periodic in (False, True)
-        for p in losses
+def long_path(run: Run) -> Findings:
+    """The paper gives only the ranges of its seven trials, so ours are evenly spread over them."""
+    losses, rtts_s = np.linspace(0.002, 0.007, 7), np.linspace(0.102, 0.168, 7)
+    edges_s, seeds = np.arange(10, 50.1), run.seeds(5, 20)
+
+    def trial(name: str, number: int, seed: int) -> Floats:
+        bed = Testbed(name, 100, wan_rtt_s=rtts_s[number], loss_rate=losses[number])
+        packets = Packets.of(bed.scenario(60 - WARMUP_S), seed * len(losses) + number)
+        return np.asarray(packets.goodput(edges_s)[0])
+
+    #: By seed, trial and second.
+    rates = {
+        name: np.array([[trial(name, n, seed) for n in range(len(losses))] for seed in seeds])
+        for name in COMPARED
     }
-    rates = goodputs(beds, run, run.size(500, 2000))
-    most, least = ("PFQ", False, 0.04), ("PFQ", False, 0.001)
-    kept = beds[most].model_kb_per_s() / beds[least].model_kb_per_s()
-    periodic = beds["TCR", True, 0.01]
+    means = {name: each.mean(axis=(1, 2)) for name, each in rates.items()}
+    spreads = {name: each.std(axis=2).mean(axis=1) for name, each in rates.items()}
+    path = "On a simulated path with the delays and loss rates of the paper's live trials"
     yield Claim(
-        location="Appendix C",
-        claim="The throughput model is close to the simulation.",
-        quantity="TCR's KB/s at 1% random loss; the paper's is from its model",
-        paper=round(periodic.model_kb_per_s(), 1),
-        model=periodic.model_kb_per_s(),
-        measured=estimates.mean(rates["TCR", False, 0.01]),
-        tolerance=within(0.1),
-        other_settings={"periodic loss": estimates.mean(rates["TCR", True, 0.01])},
+        location="Section 5.2.5",
+        claim=f"{path}, TCR gives less goodput than PFQ and PostACK.",
+        quantity="TCR's goodput over the slower of the other two's, in seven trials of 100 KB/s",
+        measured=greatest(
+            estimates.ratio(means["TCR"], means[name], paired=True) for name in ("PFQ", "PostACK")
+        ),
+        tolerance=rule.LESS,
     )
     yield Claim(
-        location="Appendix C",
-        claim="The throughput model is too high by a constant factor.",
-        quantity="PFQ's goodput at 4% random loss over that at 0.1%, in which it would cancel",
-        paper=round(kept, 2),
-        model=kept,
-        measured=estimates.ratio(rates[most], rates[least]),
-        tolerance=within(0.1),
+        location="Section 5.2.5",
+        claim=f"{path}, the rate varies less under PostACK than under PFQ or TCR.",
+        quantity="The standard deviation of each second's goodput at the receiver, under PostACK "
+        "over the steadier of the other two's",
+        measured=greatest(
+            estimates.ratio(spreads["PostACK"], spreads[n], paired=True) for n in ("PFQ", "TCR")
+        ),
+        tolerance=rule.LESS,
     )
-    yield from _windows(run)
-    percents, panels = np.multiply(losses, 100), []
-    for is_periodic, title in ((False, "Random loss"), (True, "Periodic loss")):
-        series = []
-        for name in ("PFQ", "TCR"):
-            keys = [(name, is_periodic, p) for p in losses]
-            series += [
-                Series(name, "simulated", percents, [estimates.mean(rates[key]) for key in keys]),
-                Series(name, "model", percents, [beds[key].model_kb_per_s() for key in keys]),
-            ]
-        panels.append(Panel(LOSS, GOODPUT, series, title, x_is_log=True))
+    yield Claim(
+        location="Section 5.2.5",
+        claim="On a live Internet path across the Pacific, even slight loss lowers the goodput "
+        "under TCR.",
+        quantity="TCR's goodput over PostACK's",
+        tolerance=rule.LESS,
+        missing_data="Transfers through each gateway over a real long-distance path, whose losses "
+        "come in bursts and whose delay varies.",
+    )
+    middle = len(losses) // 2
+    by_trial = [
+        Series(name, "simulated", 100 * losses, map(estimates.mean, each.mean(axis=2).T))
+        for name, each in rates.items()
+    ]
+    traces = [
+        Series(name, "simulated", edges_s[1:], each[0, middle], "line")
+        for name, each in rates.items()
+    ]
     yield Plot(
-        "model",
-        "The paper's Figure 16: Reno at 100 KB/s over a WAN of 100 ms. The model has no timeouts, "
-        "which random loss brings.",
-        panels,
+        "long-path",
+        "A simulation in the place of the paper's Figure 12, which was measured on the Internet. "
+        "One flow runs in a class of 100 KB/s. Over the seven trials, random loss rises from 0.2% "
+        "to 0.7% and the WAN's round trip from 102 to 168 ms, which are the paper's ranges.",
+        [
+            Panel(LOSS, GOODPUT, by_trial, "The seven trials"),
+            Panel("Time (s)", GOODPUT, traces, "One run of the middle trial"),
+        ],
     )
-
-
-def _windows(run: Run) -> Findings:
-    """Appendix B, and the window's peaks under periodic loss."""
-    bed, rounds = Testbed("PFQ", 200, [RENO | {"initial_ssthresh_segments": 8}], 0.06), 500
-    flow = capture(bed.scenario(30), run.seed).rounds
-    first, last = np.interp([2, 2 + rounds * bed.wan_rtt_s], flow["s"], flow["cwnd_segments"])
-    grown = shaping.window_after(
-        window_segments=round(first), rounds=rounds, pipe_segments=bed.pipe_segments
-    )
-    yield Claim(
-        location="Appendix B",
-        claim="A window that fills the pipe grows along g(w, x).",
-        quantity=f"Segments, {rounds} WAN round trips after {first:.0f}, with a pipe of 8",
-        paper=grown,
-        model=grown,
-        measured=last,
-        tolerance=within(0.03),
-    )
-    fills, stays_full = shaping.case_boundaries(40, as_printed=True)
-    for location, p, paper, claim in [
-        ("Appendix C", 1 / 300, 40, "In case 1, the window peaks at √(16 / 3p)."),
-        (
-            "Appendix C",
-            1 / 1200,
-            56.4,
-            "In case 2, the window peaks at (√(4 + 24/p + 12V) - 2) / 3.",
-        ),
-        ("Claim 1", fills, 40, "At p = 8 / 3V², the window just fills the pipe V."),
-        (
-            "Claims 2 and 3",
-            stays_full,
-            80,
-            "At p = 2 / (3V² - V), the window peaks at twice the pipe.",
-        ),
-    ]:
-        bed = Testbed("PFQ", 1000, [RENO], 0.06, loss_rate=p, is_periodic=True)
-        state = shaping.steady_state(scheme="pfq", pipe_segments=bed.pipe_segments, loss_rate=p)
-        yield Claim(
-            location=location,
-            claim=claim,
-            quantity=f"Segments, with a pipe of 40 and one packet in {1 / p:,.0f} lost",
-            paper=paper,
-            model=state.peak_window_segments,
-            measured=estimates.mean(capture(bed.scenario(60), run.seed).max_cwnds[-5:]),
-            tolerance=within(0.1),
-        )
