@@ -87,10 +87,8 @@ def whole(source: Source, look: Look) -> Document:
         if sentences := list(section.findings(source)):
             findings.append(Finding(topic, " ".join(sentences), topic.lower()))
         body += blocks
-    body += [
-        *_anchored(inputs.blocks(source), "inputs"),
-        *_anchored(method.blocks(source), "method"),
-    ]
+    body += _anchored(inputs.blocks(source), "inputs")
+    body += _anchored(method.blocks(source, tuple(body)), "method")
     anchors = {block.anchor for block in body if isinstance(block, Heading)}
     for finding in findings:
         finding.anchor = finding.anchor if finding.anchor in anchors else ""

@@ -135,7 +135,7 @@ class Browsing:
     chart: str = ""
     moments: list[Moment] = field(default_factory=list)
     details: list[Details] = field(default_factory=list)
-    #: For each row of claims: `holds`, `depends` or `fails`.
+    #: For each row of claims: `holds`, `depends`, `fails` or `untested`.
     verdicts: list[str] = field(default_factory=list)
 
 

@@ -13,13 +13,14 @@ from scipy import stats
 
 from flowfit.analysis import studies
 from flowfit.analysis.studies._captured import capture
-from flowfit.analysis.studies.framework import estimates
+from flowfit.analysis.studies.framework import estimates, rule
 from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most, between, within
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.study import FINDING_TABLES, Run
 from flowfit.analysis.studies.mix._setup import Network
 from flowfit.collectors.simulator import simulate
-from flowfit.reports import drawing
+from flowfit.reports import drawing, references
+from flowfit.reports.content import Paragraph
 from flowfit.reports.look import Look
 from flowfit.reports.sections import studies as section
 from flowfit.reports.source import Source
@@ -40,6 +41,9 @@ PAPERS = ["mix", "shaping", "tampered", "transfer_time"]
         (at_least(5), {"measured": 6, "other_settings": {"a": 4}}, "depends"),
         (at_most(5), {"measured": 6, "other_settings": {"a": Estimate(7, 5.5, 9)}}, "fails"),
         (between(1, 2), {"measured": Estimate(1.5, 1, 2)}, "holds"),
+        (within(0.1), {"measured": 10, "missing_data": "a real network"}, "untested"),
+        (rule.MORE, {"measured": 1}, "fails"),
+        (rule.SAME, {"measured": 1.35}, "fails"),
     ],
 )
 def test_a_verdict_follows_from_the_values_and_the_tolerance(tolerance, values, verdict):
@@ -49,10 +53,39 @@ def test_a_verdict_follows_from_the_values_and_the_tolerance(tolerance, values, 
     assert claim.row()["verdict"] == verdict
 
 
-def test_the_bootstrap_agrees_with_scipy():
-    sample = np.random.default_rng(1).exponential(1, 200)
-    theirs = stats.bootstrap([sample], np.mean, method="percentile", rng=1).confidence_interval
-    assert estimates.mean(sample) == pytest.approx([sample.mean(), *theirs], abs=0.02)
+@pytest.mark.parametrize(
+    ("tolerance", "ends"),
+    [
+        (rule.calculated("13.30"), (13.295, 13.305)),
+        (rule.calculated(60), (59.5, 60.5)),
+        (rule.measured(500), (450, 550)),
+        (rule.measured(3), (2.5, 3.5)),
+        (rule.share(0.81), (0.76, 0.86)),
+        (rule.share(24.5, whole=100), (22.05, 26.95)),
+    ],
+)
+def test_the_rule_gives_the_ranges_that_the_manual_states(tolerance, ends):
+    assert (tolerance.low, tolerance.high) == ends
+
+
+def test_no_study_of_a_paper_sets_a_tolerance_of_its_own():
+    own = re.compile(r"\b(within|between|at_least|at_most|Tolerance)\(")
+    files = [p for p in (ROOT / "analysis/studies").rglob("*.py") if p.parent.name != "framework"]
+    assert files and [path.name for path in files if own.search(path.read_text())] == []
+
+
+@pytest.mark.parametrize("size", [3, 10, 200])
+def test_the_interval_of_a_mean_is_student_s(size):
+    sample = np.random.default_rng(1).normal(5, 1, size)
+    ends = stats.ttest_1samp(sample, 0).confidence_interval()
+    assert estimates.mean(sample) == pytest.approx([sample.mean(), *ends], abs=np.ptp(ends) / 10)
+
+
+def test_a_paper_that_the_text_names_is_cited_once():
+    cite = references.Citations()
+    text = [Paragraph("Weights by Ting, RR-TCP's dupthresh, and Pries et al.")]
+    assert cite(references.PAPERS["Pries"]) == "[1]"
+    assert cite.missing_from(text) == ["RR-TCP", "Ting"]
 
 
 @given(st.integers(1, 20), st.integers(0, 20))

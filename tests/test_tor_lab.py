@@ -48,8 +48,8 @@ def test_in_a_real_network_the_model_predicts_circuits_that_it_has_not_seen(tmp_
     assert [row["min_rate_limit_bps"] / 1e6 for row in downloads] == [3, 3, 5, 5, 8, 3]
     for row in downloads:
         assert row["predicted_bps"] == pytest.approx(row["steady_bps"], rel=0.15)
-    (claim,) = query(folder / "results", "from claims where location = 'Equation 2'")
-    assert ("in 6 downloads" in claim["quantity"], claim["verdict"]) == (True, "holds")
+    (claim,) = query(folder / "results", "from claims where claim like 'A path is no faster%'")
+    assert "of 6 downloads" in claim["quantity"] and claim["measured_value"] <= 1
     captured = Extracted(tmp_path, (folder / lab.CAPTURE).read_bytes())
     assert (captured.one("inputs")["origin"], captured.one("inputs")["status"]) == ("lab", "ok")
     served = sum(flow["payload_bytes"] for flow in captured.rows("flows", src_port=80))
@@ -111,11 +111,9 @@ def test_the_study_needs_no_inputs_and_counts_no_figure_that_was_built_in(monkey
     monkeypatch.setattr(Run, "read", lambda _, table: store.frame(table, []))
     findings = [study.STUDY.findings("tor", name, Run()) for name in study.STUDY.experiment_names]
     claims = [claim for tables in findings for claim in tables["claims"]]
-    verdicts = {claim["location"]: claim["verdict"] for claim in claims}
-    assert "Figs. 4 and 5" not in verdicts
-    assert {verdicts[place] for place in ("Lemma 1", "Theorem 1", "Theorem 2", "Fig. 6")} == {
-        "holds"
-    }
+    kinds = {(c["is_mathematical"], c["verdict"], bool(c["missing_data"])) for c in claims}
+    assert kinds == {(True, "holds", False), (False, "untested", True)}
+    assert {c["measured_value"] for c in claims if c["location"] == "Figs. 4 and 5"} == {None}
     figures = {panel["figure"] for tables in findings for panel in tables["study_panels"]}
     assert figures == {
         "bandwidths",

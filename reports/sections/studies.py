@@ -21,18 +21,20 @@ from flowfit.reports.content import (
 from flowfit.reports.phrases import listed
 from flowfit.reports.source import Row, Source
 
-_JUDGED = {"measured": "", "model": "model "}
+_JUDGED = {"measured": "", "model": "model: "}
 _VERDICTS = {
     "holds": ("holds", "hold"),
     "fails": ("fails", "fail"),
     "depends": ("depends on settings or chance", "depend on settings or chance"),
+    "untested": ("is untested", "are untested"),
 }
 
 
 def findings(source: Source) -> Iterator[str]:
     if claims := source.rows("from claims"):
         papers = units.count(len({claim["paper"] for claim in claims}), "paper")
-        yield f"Of {units.count(len(claims), 'claim')} in {papers}, {_tally(claims)}."
+        yield f"The studies list {units.count(len(claims), 'claim')} from {papers}."
+        yield _tallies(claims)
 
 
 def blocks(source: Source) -> Iterator[Block]:
@@ -41,12 +43,20 @@ def blocks(source: Source) -> Iterator[Block]:
     yield Heading("The papers' claims")
     sizes = "the papers' own" if studies[0]["scale"] == "paper" else "cut down for a quick run"
     yield Paragraph(
-        "Each study repeats one paper's evaluation. A claim holds if the value that is judged, "
-        "with its 95% interval, is within the tolerance under every setting tried. It fails if it "
-        "is outside under every setting, and otherwise it depends. The experiment's value is "
-        "judged, unless the claim is about the paper's own formula. Where a paper claims only a "
-        "direction, its value here is that of no effect. In the figures, models are "
-        f"dashed, and bars and bands are 95% intervals. Sample sizes are {sizes}."
+        "Each study repeats one paper's evaluation. A claim holds if our value and its 95% "
+        "interval are within the tolerance under every setting tried, and fails if they are "
+        "outside it under every setting. Otherwise it depends on the settings or on chance. It is "
+        "untested if the data at hand cannot test it. The experiment's value is judged, unless the "
+        "claim is about the paper's own model. Arithmetic and theorems are counted apart, since no "
+        "experiment could make them fail."
+    )
+    yield Paragraph(
+        "One rule sets every tolerance. A number that the paper calculates must be right to its "
+        "last digit. One that it measures must be met within 10%, and a share or correlation also "
+        "within 0.05. “The same” means within 10%, “more” means any increase, and “much more” "
+        "means twice as much. A verdict near such a limit says little, so read the values too. In "
+        "the figures, models are dashed, the papers' values are hollow or dotted, and bars and "
+        f"bands are 95% intervals. Sample sizes are {sizes}."
     )
     for study in studies:
         yield Heading(study["title"], level=2)
@@ -56,13 +66,18 @@ def blocks(source: Source) -> Iterator[Block]:
         yield from figures
 
 
-def _tally(claims: list[Row]) -> str:
-    counts = Counter(claim["verdict"] for claim in claims)
-    return listed(
-        f"{counts[verdict]} {forms[counts[verdict] != 1]}"
-        for verdict, forms in _VERDICTS.items()
-        if counts[verdict]
-    )
+def _tallies(claims: list[Row]) -> str:
+    sentences = []
+    for is_mathematical, kind in ((False, "empirical claim"), (True, "mathematical claim")):
+        counts = Counter(c["verdict"] for c in claims if c["is_mathematical"] == is_mathematical)
+        tally = [
+            f"{counts[verdict]} {forms[counts[verdict] != 1]}"
+            for verdict, forms in _VERDICTS.items()
+            if counts[verdict]
+        ]
+        if tally:
+            sentences.append(f"Of {units.count(counts.total(), kind)}, {listed(tally)}.")
+    return " ".join(sentences)
 
 
 def _claims(source: Source, study: Row, drawn: set[str]) -> Iterator[Block]:
@@ -72,19 +87,9 @@ def _claims(source: Source, study: Row, drawn: set[str]) -> Iterator[Block]:
     usual = max(origins, key=origins.__getitem__, default="measured")
     figures = [f"{claim['study']}-{claim['figure_name']}" for claim in claims]
     yield Table(
-        f"The claims of {study['paper']}: {_tally(claims)}. Each links to its figure.",
+        f"The claims of {study['paper']}. {_tallies(claims)} Each links to its figure.",
         [Column("Claim"), *numbers("Paper", "Model", usual.capitalize(), "Verdict")],
-        [
-            (
-                f"{claim['claim']} ({claim['location']})\n{claim['quantity']}."
-                + (f" With {claim['other_settings']}." if claim["other_settings"] else ""),
-                f"{claim['paper_value']:,.6g}",
-                _value(claim["model_value"]),
-                _measured(claim, usual),
-                f"{claim['verdict']}\n{_JUDGED[claim['judged']]}{claim['tolerance']}",
-            )
-            for claim in claims
-        ],
+        [_cells(claim, usual) for claim in claims],
         Browsing(
             "claims",
             len(claims),
@@ -96,16 +101,32 @@ def _claims(source: Source, study: Row, drawn: set[str]) -> Iterator[Block]:
     )
 
 
-def _value(value: float | None) -> str:
-    return "none" if value is None else units.rounded(value)
+def _cells(claim: Row, usual_origin: str) -> list[str]:
+    notes = [f"{claim['quantity']}."]
+    if claim["other_settings"]:
+        notes.append(f"With {claim['other_settings']}.")
+    if claim["is_mathematical"]:
+        notes.append("This claim is mathematical.")
+    if claim["missing_data"]:
+        notes.append(f"A test needs {claim['missing_data']}.")
+    origin = None if claim["origin"] == usual_origin else claim["origin"]
+    return [
+        f"{claim['claim']} ({claim['location']})\n{' '.join(notes)}",
+        "" if claim["paper_value"] is None else f"{claim['paper_value']:,.6g}",
+        _value(claim["model_value"], claim["model_ci_low"], claim["model_ci_high"]),
+        _value(claim["measured_value"], claim["ci_low"], claim["ci_high"], origin),
+        f"{claim['verdict']}\n{_JUDGED[claim['judged']]}{claim['tolerance']}",
+    ]
 
 
-def _measured(claim: Row, usual_origin: str) -> str:
-    low, high = _value(claim["ci_low"]), _value(claim["ci_high"])
-    asides = [f"{low} to {high}"] if low != high else []
-    if claim["origin"] not in (usual_origin, None):
-        asides.append(claim["origin"])
-    return "\n".join(filter(None, [_value(claim["measured_value"]), ", ".join(asides)]))
+def _value(
+    value: float | None, low: float | None, high: float | None, note: str | None = None
+) -> str:
+    if value is None:
+        return ""
+    ends = units.rounded(low), units.rounded(high)
+    aside = ", ".join(filter(None, [ends[0] != ends[1] and " to ".join(ends), note]))
+    return "\n".join(filter(None, [units.rounded(value), aside]))
 
 
 def _figures(source: Source, study: str) -> Iterator[Figure]:

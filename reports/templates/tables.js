@@ -96,7 +96,7 @@ function makeOpenable(rows, details) {
 
 // Each table of claims has the same buttons, and they filter all of the tables.
 function makeVerdictFilter(table, rows) {
-  const buttons = ["all", "holds", "depends", "fails"].map((value) => {
+  const buttons = ["all", "holds", "depends", "fails", "untested"].map((value) => {
     const count = rows.filter((row) => value === "all" || row.dataset.verdict === value).length;
     const onclick = ({ target }) => {
       const before = target.getBoundingClientRect().top;

@@ -158,7 +158,8 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
     if len(rtts) >= LEAST_SAMPLES:
         rtts_ms = np.sort(rtts["rtt_s"]) * 1000
         yield _half_below_100_ms(
-            quantity=f"Percent of {len(rtts):,} times {_when(rtts['measured_at'])}; the paper's are of 2007",
+            quantity=f"Percent of {len(rtts):,} times {_when(rtts['measured_at'])}; the paper's "
+            "are of 2007",
             measured=estimates.mean(100 * (rtts_ms < 100)),
         )
         limits = np.linspace(0, max(150, np.quantile(rtts_ms, 0.995)), 150)

@@ -126,7 +126,8 @@ def lengths(recording: Recording) -> Findings:
         location="Fig. 7",
         claim="Throughput falls as a randomly picked path gets longer.",
         quantity=f"Mean throughput with {hops[-1]} relays, divided by that with {hops[0]}",
-        missing_data="timed downloads on the real network, by one client over paths of several lengths",
+        missing_data="timed downloads on the real network, by one client over paths of several "
+        "lengths",
         model=lemma[-1] / lemma[0],
         measured=estimates.ratio(measured[-1], measured[0], paired=is_paired),
         tolerance=rule.LESS,

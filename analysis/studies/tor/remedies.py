@@ -48,7 +48,8 @@ def under_load(run: Run, network: Population) -> Findings:
         yield network.claim(
             location="Section III-C",
             claim=claim,
-            quantity=f"Mean throughput {words}, divided by that with no remedy, among {heavy:,} circuits",
+            quantity=f"Mean throughput {words}, divided by that with no remedy, among {heavy:,} "
+            "circuits",
             measured=gain(remedy, heavy),
             tolerance=tolerance,
             other_settings={f"{light:,} circuits": gain(remedy, light)},

@@ -117,7 +117,8 @@ def _claims(run: Run) -> Findings:
             partial(percent_beyond, deviations=deviations),
             drop_tail(packets, p),
             location="Table I",
-            claim=f"For {packets:,} packets at p = {p}, {paper}% of the transfers take at least one "
+            claim=f"For {packets:,} packets at p = {p}, {paper}% of the transfers take at least "
+            "one "
             f"standard deviation {'more' if deviations > 0 else 'less'} than the mean time.",
             quantity="Percent, under Drop-Tail loss; a normal distribution has 15.9",
             figure="tails",
@@ -129,7 +130,8 @@ def _claims(run: Run) -> Findings:
         drop_tail(16384),
         location="Section 7",
         claim="About 5% of long transfers are over two standard deviations from the mean time.",
-        quantity="Percent, for 16,384 packets at p = 0.05; the paper misprints “outside” as “within”",
+        quantity="Percent, for 16,384 packets at p = 0.05; the paper misprints “outside” as "
+        "“within”",
         figure="tails",
         tolerance=rule.share(5, whole=100),
     )
