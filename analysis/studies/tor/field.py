@@ -21,7 +21,9 @@ _claim = partial(Claim, origin="measured")
 _half_below_100_ms = partial(
     _claim,
     location="Fig. 8",
-    claim="About 50% of the round-trip times between relays are below 100 ms.",
+    claim="In 2007, about 50% of the round-trip times between relays were below 100 ms.",
+    # Later ones are shown beside it, and cannot make it fail.
+    missing_data="round-trip times between a uniform sample of the relays of 2007",
     tolerance=rule.share(50, whole=100),
 )
 _long_rtts_cost = partial(
@@ -158,8 +160,7 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
     if len(rtts) >= LEAST_SAMPLES:
         rtts_ms = np.sort(rtts["rtt_s"]) * 1000
         yield _half_below_100_ms(
-            quantity=f"Percent of {len(rtts):,} times {_when(rtts['measured_at'])}; the paper's "
-            "are of 2007",
+            quantity=f"Percent of {len(rtts):,} times {_when(rtts['measured_at'])}, by Ting",
             measured=estimates.mean(100 * (rtts_ms < 100)),
         )
         limits = np.linspace(0, max(150, np.quantile(rtts_ms, 0.995)), 150)
@@ -181,8 +182,7 @@ def round_trips(rtts: pl.DataFrame, downloads: pl.DataFrame) -> Findings:
             [Panel("RTT between two relays (ms)", "Share at or below", series)],
         )
     else:
-        needed = "round-trip times between real relays, as Ting measures them"
-        yield _half_below_100_ms(quantity="Percent", missing_data=needed)
+        yield _half_below_100_ms(quantity="Percent")
     # The rate over the second half does not have the first round trip in it.
     timed = _largest(downloads.drop_nulls(["rtt_s", "steady_bps"]))
     if len(timed) >= 2 * LEAST_SAMPLES:
