@@ -1,30 +1,40 @@
 """The study of TCP through mixes."""
 
 from flowfit.analysis.studies.framework.study import Study
-from flowfit.analysis.studies.mix import degradation, remedies
+from flowfit.analysis.studies.mix import degradation, paths, remedies, thresholds
 
 STUDY = Study(
     title="TCP through mixes",
     paper="Fu et al., “TCP Performance in Flow-Based Mix Networks: Modeling and Analysis”",
     introduction=(
-        "A mix reorders packets, Reno takes that for loss, and its window stays small on any link. "
-        "The paper derives the mean peak W of the window, and proposes a higher dupthresh."
+        "A mix is a relay that hides who talks to whom by delaying packets and sending them on in "
+        "another order. A stop-and-go mix holds each packet for a random time. A timed mix "
+        "collects packets and flushes them, shuffled, at fixed intervals. TCP Reno takes a packet "
+        "for lost after a number of duplicate ACKs, called dupthresh and normally 3, and then "
+        "halves its congestion window (cwnd). Behind a mix that happens all the time, so cwnd "
+        "stays small on any link. The paper derives the mean of cwnd's peaks, and proposes a "
+        "higher dupthresh as the cure."
         "\n\n"
-        "One Reno flow sends 512-byte packets over 10 Mbit/s links, through a stop-and-go mix that "
-        "holds data and ACKs for 5 ms on average. The paper gives no link delays. An RTT of 50 ms "
-        "gives its window, and its throughput implies 210 ms, so both are tried. Each simulated "
-        "value is read from the run's captures by the analyser, which sees whole segments, and so "
-        "half a segment less than the sender's own cwnd. The model column has the paper's "
-        "formulas, unless it says otherwise. flowfit's own model also takes the mix's delay and "
-        "the packets' spacing."
+        "One Reno flow sends 512-byte packets over 10 Mbit/s links whose queues never drop, "
+        "through a stop-and-go mix that holds data and ACKs for 5 ms on average. The paper gives "
+        "no link delays. A round-trip time (RTT) of 50 ms gives its cwnd, and its throughput "
+        "implies 210 ms, so both are tried. Nor does it give the number of its background "
+        "sessions or the timed mix's interval. Unless a claim says otherwise, its first value is "
+        "for an RTT of 50 ms, no background sessions and, for a timed mix, a flush every 50 ms."
+        "\n\n"
+        "Long-run means are the simulator's own counts, as the paper's are those of ns-2. Whatever "
+        "changes over time is read from the runs' captures by flowfit's analyser. The model "
+        "column has the paper's formulas, unless it says otherwise. The figures also show "
+        "flowfit's own model, which takes account of the mix's delay and the packets' spacing."
     ),
     experiments=[
         degradation.no_mix,
         degradation.one_mix,
-        degradation.bandwidth,
-        degradation.many_mixes,
-        remedies.dupthresh,
-        remedies.timed_mix,
+        paths.background_sessions,
+        paths.bandwidth,
+        paths.many_mixes,
+        thresholds.dupthresh,
+        remedies.order_within_flows,
         remedies.adaptive_dupthresh,
         remedies.real_loss,
     ],

@@ -4,9 +4,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from flowfit.analysis.studies._captured import Captured, capture
-from flowfit.analysis.studies._simulated import Floats, Keys, classic_flow, link
+from flowfit.analysis.studies._simulated import (
+    HEADER_BYTES,
+    Floats,
+    Keys,
+    classic_flow,
+    link,
+    sweep,
+)
 from flowfit.analysis.studies.framework import estimates
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.study import Run
@@ -17,32 +26,32 @@ MEAN_DELAY_S = 0.005
 #: The delay of each link, by the RTT that it gives with one mix.
 HOPS_S = {"RTT 50 ms": 0.01, "RTT 210 ms": 0.05}
 SHORT, LONG = HOPS_S
+#: What the paper measured with one mix and dupthresh 3, and with none (section 5.2).
+PAPER_WINDOW, PAPER_RATE, PAPER_FULL_RATE = 8.76, 31.23, 2441.4
+#: The link counts as full from this share of its rate.
+FULL = 0.9
+FILLING = f"Seconds until a round trip first delivers {FULL:.0%} of the link's rate"
 PROXY: Keys = {"kind": "simple_proxy"}
-OURS, PRINTED = "flowfit's model", "the paper's model"
-WINDOW, RATE = "Mean peak of cwnd (segments)", "Throughput (packets/s)"
+OURS, PRINTED, STATED = "flowfit's model", "the paper's model", "stated in the paper"
+TIME, WINDOW, RATE = "Time (s)", "Mean peak of cwnd (segments)", "Throughput (packets/s)"
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Independent runs of one network."""
+    """The simulator's counts for the measured flow, with a value for each seed."""
 
-    runs: list[Captured]
-
-    @property
-    def max_cwnds(self) -> Floats:
-        return np.concatenate([each.max_cwnds for each in self.runs])
-
-    @property
-    def rates(self) -> Floats:
-        return np.array([each.packets_per_s for each in self.runs])
+    #: The mean of cwnd's peaks. It is NaN for a run that had none.
+    windows: Floats
+    rates: Floats
+    rtts_ms: Floats
 
     @property
-    def rtts_ms(self) -> Floats:
-        return np.array([1000 * each.rtt_s for each in self.runs])
+    def has_peaks(self) -> bool:
+        return not np.isnan(self.windows).any()
 
     @property
     def window(self) -> Estimate | None:
-        return estimates.mean(self.max_cwnds) if self.max_cwnds.size else None
+        return estimates.mean(self.windows) if self.has_peaks else None
 
     @property
     def rate(self) -> Estimate:
@@ -59,6 +68,8 @@ class Network:
     #: Changes to the stop-and-go mix and to the flow, which the models do not follow.
     mix: Keys = field(default_factory=lambda: {"mean_delay_s": MEAN_DELAY_S})
     flow: Keys = field(default_factory=dict)
+    #: Flows like the measured one, which share its links and mixes.
+    background_sessions: int = 0
 
     @property
     def link_packets_per_s(self) -> float:
@@ -71,17 +82,27 @@ class Network:
     def scenario(self, duration_s: float, warmup_s: float = 0) -> Keys:
         hop = link(self.rate_bps, self.hop_s)
         path = [hop, *[{"mix": self.mix}, hop] * self.mixes]
+        flow = classic_flow(PACKET_BYTES, dupthresh=self.dupthresh) | self.flow
+        others = {"count": self.background_sessions, "captured": False, "start_spread_s": 1}
         return {
             "duration_s": warmup_s + duration_s,
             "warmup_s": warmup_s,
             "forward": [*path, {"loss": {"p": self.loss_rate}}],
             "reverse": path,
-            "flows": [classic_flow(PACKET_BYTES, dupthresh=self.dupthresh) | self.flow],
+            "flows": [flow, flow | others] if self.background_sessions else [flow],
         }
 
-    def sample(self, run: Run, duration_s: float = 100, **wanted: bool) -> Sample:
-        scenario = self.scenario(run.size(1, 3) * duration_s, warmup_s=10)
-        return Sample([capture(scenario, seed, **wanted) for seed in run.seeds(5, 20)])
+    def sample(self, run: Run, duration_s: float = 200, warmup_s: float = 20) -> Sample:
+        scenario = self.scenario(run.size(1, 2) * duration_s, warmup_s)
+        (outcome,) = sweep({None: scenario}, seeds(run)).values()
+        windows, goodputs_bps, rtts_s = (
+            outcome.of_flows(pl.col(column).filter(pl.col("flow") == 0).first())
+            for column in ("mean_max_cwnd_segments", "goodput_bps", "rtt_mean_s")
+        )
+        return Sample(windows, goodputs_bps / 8 / (PACKET_BYTES - HEADER_BYTES), 1000 * rtts_s)
+
+    def captures(self, run: Run, duration_s: float, warmup_s: float = 0) -> list[Captured]:
+        return [capture(self.scenario(duration_s, warmup_s), seed) for seed in seeds(run)]
 
     def round_trip(self) -> tuple[float, float]:
         return mix.round_trip(
@@ -116,8 +137,28 @@ class Network:
         rtt_s = self.path_rtt_s if self.mix == PROXY else self.round_trip()[0]
         return float(rtt_s * (2 + np.log2(self.link_packets_per_s * rtt_s)))
 
-    def filling_s(self, flow: Captured) -> float:
-        """When a round trip first delivered 90% of the link's rate, or else the end of the run."""
-        ends = flow.rounds["s"].to_numpy()
-        is_full = flow.rates(np.append(0, ends)) >= 0.9 * self.link_packets_per_s
-        return float(ends[is_full.argmax() if is_full.any() else -1])
+    def is_full(self, rates: Floats) -> NDArray[np.bool_]:
+        return rates >= FULL * self.link_packets_per_s
+
+    def filling_s(self, run: Run) -> Estimate:
+        """When a round trip first fills the link. A run in which none does counts as 1,250 s."""
+
+        def of_run(seed: int) -> float:
+            # A seed's longer run begins as its shorter one did.
+            for duration_s in (2, 10, 50, 250, 1250):
+                flow = capture(self.scenario(duration_s), seed)
+                ends_s = flow.rounds["s"].to_numpy()
+                if (is_full := self.is_full(flow.rates(np.append(0, ends_s)))).any():
+                    return float(ends_s[is_full.argmax()])
+            return duration_s
+
+        return estimates.mean([of_run(seed) for seed in seeds(run)])
+
+
+def seeds(run: Run) -> range:
+    """The paper gives no sample size."""
+    return run.seeds(5, 15)
+
+
+def at_each_rtt(**changes: Any) -> dict[str, Network]:
+    return {name: Network(hop_s=hop_s, **changes) for name, hop_s in HOPS_S.items()}

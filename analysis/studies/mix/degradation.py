@@ -1,4 +1,4 @@
-"""Sections 3 and 5.2: what a mix does to TCP."""
+"""Sections 3 and 5.2: TCP with no mix, and what one mix does to it."""
 
 import math
 
@@ -6,256 +6,183 @@ import numpy as np
 import polars as pl
 
 from flowfit.analysis.studies._captured import Captured, capture
-from flowfit.analysis.studies.framework import estimates
-from flowfit.analysis.studies.framework.claims import Claim, at_least, at_most, between, within
+from flowfit.analysis.studies._cases import under_settings
+from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
 from flowfit.analysis.studies.mix._setup import (
-    HOPS_S,
+    FILLING,
     LONG,
-    OURS,
+    PAPER_FULL_RATE,
+    PAPER_RATE,
+    PAPER_WINDOW,
     PRINTED,
     PROXY,
     RATE,
     SHORT,
+    STATED,
+    TIME,
     WINDOW,
     Network,
-    Sample,
+    at_each_rtt,
 )
 from flowfit.models import mix
 
-TIME = "Time (s)"
+CWND = "cwnd (segments)"
 
 
 def no_mix(run: Run) -> Findings:
-    short, long = (Network(hop_s=hop_s, mix=PROXY) for hop_s in HOPS_S.values())
-    flow = capture(short.scenario(1.5), run.seed, packets=True)
+    networks = at_each_rtt(mix=PROXY)
+    short = networks[SHORT]
     yield Claim(
         location="Section 5.2",
-        claim="With no mix, TCP gets the link's full rate.",
-        quantity="Packets a second",
-        paper=2441.4,
+        claim="With no mix, TCP gets the link's full rate of 2,441.4 packets a second.",
+        quantity="Packets a second, after slow start",
         model=short.link_packets_per_s,
-        measured=flow.rates([0.6, 1.2])[0],
-        tolerance=within(0.01),
+        tolerance=rule.measured(PAPER_FULL_RATE),
+        **under_settings({name: each.sample(run, 5, 5).rate for name, each in networks.items()}),
     )
     yield Claim(
         location="Section 5.2",
-        claim="With no mix, the link is full after 0.4 s.",
-        quantity="Seconds until a round trip delivers 90% of the link's rate",
-        paper=0.4,
+        claim="With no mix, TCP fills the link in 0.4 s.",
+        quantity=f"{FILLING}. The model is slow start alone",
         model=short.slow_start_s(),
-        measured=short.filling_s(flow),
-        tolerance=within(0.25),
-        other_settings={LONG: long.filling_s(capture(long.scenario(5), run.seed))},
+        tolerance=rule.measured(0.4),
+        **under_settings({name: each.filling_s(run) for name, each in networks.items()}),
     )
+    flow = capture(short.scenario(1.5), run.seed, packets=True)
     assert flow.packets is not None
     times = flow.packets.filter(pl.col("s") < 0.36)["s"]
-    sent = Series(None, "simulated", times, range(1, len(times) + 1), "points")
+    sent = Series(SHORT, "simulated", times, range(1, len(times) + 1), "points")
+    full = Series(STATED, "paper", [0.4], [PAPER_FULL_RATE])
     yield Plot(
         "no-mix",
-        "The paper's Figures 2, 4 and 5. With no mix, Reno sends in bursts until the link is full, "
-        "and nothing stops its window.",
+        "With no mix, Reno sends in bursts until the link is full, and nothing stops its "
+        "congestion window (cwnd) from growing. These are the paper's Figures 2, 4 and 5.",
         [
             Panel(TIME, "Packet number", [sent]),
-            Panel(TIME, "cwnd (segments)", [_cwnd(flow, None)]),
-            Panel(TIME, RATE, [_throughput(flow, np.arange(0, 1.21, 0.05))]),
+            Panel(TIME, CWND, [_cwnd(flow)]),
+            Panel(TIME, RATE, [_throughput(flow, np.arange(0, 1.21, 0.05), SHORT), full]),
         ],
     )
 
 
 def one_mix(run: Run) -> Findings:
-    networks = {name: Network(hop_s=hop_s) for name, hop_s in HOPS_S.items()}
-    samples = {name: network.sample(run, 300) for name, network in networks.items()}
-    short, long = samples[SHORT], samples[LONG]
-    yield from _theorems(run, short)
+    yield from _theorems(run)
+    networks = at_each_rtt()
+    short, long = networks.values()
+    settings = networks | {"10 background sessions": Network(background_sessions=10)}
+    samples = {name: network.sample(run, 300) for name, network in settings.items()}
     yield Claim(
         location="Section 5.2",
-        claim="The measured window peaks at 8.76 segments on average.",
+        claim="Behind one mix, the congestion window peaks at 8.76 segments on average.",
         quantity=WINDOW,
-        paper=8.76,
         model=mix.mean_max_cwnd(),
-        measured=short.window,
-        tolerance=within(0.15),
-        other_settings={LONG: estimates.mean(long.max_cwnds)},
+        tolerance=rule.measured(PAPER_WINDOW),
+        **under_settings({name: estimates.mean(each.windows) for name, each in samples.items()}),
+    )
+    full = short.link_packets_per_s
+    yield Claim(
+        location="Section 5.2",
+        claim="One mix cuts TCP's throughput dramatically, although no packet is lost.",
+        quantity="Throughput over the link's rate",
+        model=short.printed_rate() / full,
+        tolerance=rule.MUCH_LESS,
+        **under_settings({name: estimates.mean(s.rates / full) for name, s in samples.items()}),
     )
     yield Claim(
         location="Section 5.2",
-        claim="The mix cuts the throughput to 31.23 packets a second.",
+        claim="One mix cuts the throughput to 31.23 packets a second.",
         quantity="Packets a second",
-        paper=31.23,
-        model=networks[SHORT].printed_rate(),
-        measured=short.rate,
-        tolerance=within(0.2),
-        other_settings={LONG: long.rate},
+        model=short.printed_rate(),
+        tolerance=rule.measured(PAPER_RATE),
+        **under_settings({name: each.rate for name, each in samples.items()}),
     )
-    ours = [network.ours().mean_max_cwnd or math.nan for network in networks.values()]
     yield Claim(
         location="Section 3.2",
-        claim="The window does not depend on the RTT.",
-        quantity="W at 210 ms over W at 50 ms (flowfit's model)",
-        paper=1,
-        model=ours[1] / ours[0],
-        measured=estimates.ratio(long.max_cwnds, short.max_cwnds),
-        tolerance=within(0.1),
+        claim="Behind a mix, the congestion window's peaks do not depend on the RTT.",
+        quantity="Mean peak of cwnd at an RTT of 210 ms over that at 50 ms. The model is flowfit's",
+        model=(long.ours().mean_max_cwnd or math.nan) / (short.ours().mean_max_cwnd or math.nan),
+        measured=estimates.ratio(samples[LONG].windows, samples[SHORT].windows),
+        tolerance=rule.SAME,
     )
-    flow, sizes = short.runs[0], range(3, 21)
-    peaks = flow.reductions.filter(pl.col("s") < 12)
-    printed = mix.max_cwnd_distribution()
-    shares = [
-        Series(name, "simulated", sizes, [estimates.mean(each.max_cwnds == n) for n in sizes])
-        for name, each in samples.items()
+    yield _one_mix_plot({name: each.captures(run, 300, 20) for name, each in networks.items()})
+
+
+def _theorems(run: Run) -> Findings:
+    # The ACK advances only at an arrival that is later than those of all earlier packets.
+    arrivals = np.random.default_rng(run.seed).random((run.size(10_000, 100_000), 8)).argsort()
+    advances = np.maximum.accumulate(arrivals, axis=1)
+    survives = np.diff(advances, prepend=-1).max(axis=1) <= 3
+    yield Claim(
+        location="Lemma 2",
+        claim="If a mix shuffles n packets, the chance of no fast retransmit is 2 · 3ⁿ⁻² / n!.",
+        quantity="The chance for 8 packets, counting duplicate ACKs as a receiver sends them, over "
+        "the formula's. The model is an exact count",
+        model=mix.survival(8, counting="exact") / mix.survival(8),
+        measured=estimates.mean(survives / mix.survival(8)),
+        origin="synthetic",
+        tolerance=rule.SAME,
+        is_mathematical=True,
+    )
+    yield Claim(
+        location="Theorem 1",
+        claim="The paper's formula for the mean peak of the congestion window comes to 8.27.",
+        quantity="The sum in equation 12, in segments",
+        model=mix.mean_max_cwnd(),
+        judged="model",
+        tolerance=rule.calculated(mix.STATED_MEAN_MAX_CWND),
+        is_mathematical=True,
+    )
+    yield Claim(
+        location="Theorem 1",
+        claim="The paper's upper bound on the mean peak of the congestion window comes to 13.30.",
+        quantity="The sum in equation 13, in segments",
+        model=mix.mean_max_cwnd_bound(),
+        judged="model",
+        tolerance=rule.calculated("13.30"),
+        is_mathematical=True,
+    )
+
+
+def _one_mix_plot(captures: dict[str, list[Captured]]) -> Plot:
+    flow, sizes, shown_s = captures[SHORT][0], range(3, 21), 12
+    windows = [
+        _cwnd(flow, shown_s),
+        Series(STATED, "paper", [0, shown_s], [PAPER_WINDOW] * 2, "line"),
     ]
-    yield Plot(
+    rates = [_throughput(runs[0], np.arange(0, 61), name) for name, runs in captures.items()]
+    rates.append(Series(STATED, "paper", [0, 60], [PAPER_RATE] * 2, "line"))
+    shares = [
+        Series(
+            name,
+            "simulated",
+            sizes,
+            [estimates.mean([np.mean(each.max_cwnds == n) for each in runs]) for n in sizes],
+        )
+        for name, runs in captures.items()
+    ]
+    printed = mix.max_cwnd_distribution()
+    shares.append(Series(PRINTED, "model", sizes, [printed.get(n, 0) for n in sizes]))
+    return Plot(
         "one-mix",
-        "The paper's Figures 6 and 7, and the distribution of the window's peaks beside its "
-        "Lemma 3. The peaks are higher than it says, and grow with the RTT.",
+        "Behind one mix, Reno keeps halving its congestion window (cwnd), as in the paper's "
+        "Figures 6 and 7. The dotted lines are the mean peak and the throughput that it states. "
+        "The last panel shows that the peaks, read from captures in whole segments, are higher "
+        "than its Lemma 3 predicts, and grow with the RTT.",
         [
-            Panel(
-                TIME,
-                "cwnd (segments)",
-                [
-                    _cwnd(flow, SHORT, until_s=12),
-                    Series(
-                        "peaks", "simulated", peaks["s"], peaks["cwnd_before_segments"], "points"
-                    ),
-                ],
-            ),
-            Panel(TIME, RATE, [_throughput(flow, np.arange(0, 61), SHORT)]),
-            Panel(
-                "Peak of cwnd (segments)",
-                "Share of the peaks",
-                [*shares, Series(PRINTED, "model", sizes, [printed.get(n, 0) for n in sizes])],
-            ),
+            Panel(TIME, CWND, windows),
+            Panel(TIME, RATE, rates),
+            Panel("Peak of cwnd (segments)", "Share of the peaks", shares),
         ],
     )
 
 
-def _theorems(run: Run, sample: Sample) -> Findings:
-    # The ACK advances only at an arrival that is later than those of all earlier packets.
-    arrivals = np.random.default_rng(run.seed).random((run.size(10_000, 100_000), 8)).argsort()
-    advances = np.maximum.accumulate(arrivals, axis=1)
-    yield Claim(
-        location="Lemma 2",
-        claim="A shuffled window of n sets off no fast retransmit with the chance 2 · 3ⁿ⁻² / n!.",
-        quantity="Percent for n = 8, counting duplicate ACKs as a receiver sends them",
-        paper=round(100 * mix.survival(8), 2),
-        model=100 * mix.survival(8, counting="exact"),
-        measured=estimates.mean(100 * (np.diff(advances, prepend=-1).max(axis=1) <= 3)),
-        origin="synthetic",
-        tolerance=within(0.1),
-    )
-    yield Claim(
-        location="Theorem 1",
-        claim="The distribution of Lemma 3 has the mean 8.27.",
-        quantity=WINDOW,
-        paper=mix.STATED_MEAN_MAX_CWND,
-        model=mix.mean_max_cwnd(),
-        measured=sample.window,
-        judged="model",
-        tolerance=within(0.01),
-    )
-    yield Claim(
-        location="Theorem 1",
-        claim="The sum that bounds the mean window is 13.30.",
-        quantity=WINDOW,
-        paper=13.3,
-        model=mix.mean_max_cwnd_bound(),
-        measured=sample.window,
-        judged="model",
-        tolerance=within(0.01),
-    )
-
-
-def bandwidth(run: Run) -> Findings:
-    megabits = [2, 5, 10, 20, 50, 100, 1000]
-    networks = [Network(rate_bps=1e6 * rate) for rate in megabits]
-    samples = [network.sample(run) for network in networks]
-    usual = megabits.index(10)
-    yield Claim(
-        location="Section 3.4",
-        claim="A faster link does not raise the throughput.",
-        quantity="Throughput at 1 Gbit/s over that at 10 Mbit/s",
-        paper=1,
-        model=networks[-1].printed_rate() / networks[usual].printed_rate(),
-        measured=estimates.ratio(samples[-1].rates, samples[usual].rates),
-        tolerance=at_most(1.1),
-    )
-    series = [
-        Series(None, "simulated", megabits, [sample.rate for sample in samples]),
-        Series(OURS, "model", megabits, [network.ours().packets_per_s for network in networks]),
-        Series(PRINTED, "model", megabits, [network.printed_rate() for network in networks]),
-    ]
-    yield Plot(
-        "bandwidth",
-        "The paper's Figure 8. A faster link does not help. A slow one spaces the packets out, so "
-        "that fewer overtake each other.",
-        [Panel("Link rate (Mbit/s)", RATE, series, x_is_log=True)],
-    )
-
-
-def many_mixes(run: Run) -> Findings:
-    counts = range(1, 9)
-    networks = [Network(mixes=count) for count in counts]
-    samples = [network.sample(run, 150) for network in networks]
-    ours = [network.ours() for network in networks]
-    rtts_ms = [1000 * network.round_trip()[0] for network in networks]
-    stated = [network.printed_rate(mix.STATED_MEAN_MAX_CWND) for network in networks]
-    yield Claim(
-        location="Section 5.2",
-        claim="More mixes do not shrink the window, and enlarge it only a little.",
-        quantity="W with 8 mixes over W with one (flowfit's model)",
-        paper=1,
-        model=(ours[-1].mean_max_cwnd or math.nan) / (ours[0].mean_max_cwnd or math.nan),
-        measured=estimates.ratio(samples[-1].max_cwnds, samples[0].max_cwnds),
-        tolerance=between(1, 1.5),
-    )
-    first, middle, last = (samples[n].rtts_ms for n in (0, 3, 6))
-    yield Claim(
-        location="Section 5.2",
-        claim="The RTT grows linearly with the number of mixes.",
-        quantity="Its growth from 4 mixes to 7, over that from 1 to 4",
-        paper=1,
-        model=(rtts_ms[6] - rtts_ms[3]) / (rtts_ms[3] - rtts_ms[0]),
-        measured=estimates.ratio(last - middle, middle - first, paired=True),
-        tolerance=within(0.05),
-    )
-    yield Claim(
-        location="Section 5.2",
-        claim="Equation 14, with W = 8.27, bounds the throughput from above.",
-        quantity="The bound over the throughput, with 8 mixes (flowfit's model)",
-        paper=1,
-        model=stated[-1] / ours[-1].packets_per_s,
-        measured=estimates.mean(stated[-1] / samples[-1].rates),
-        tolerance=at_least(1),
-    )
-    label = "Mixes"
-    windows = [
-        Series(None, "simulated", counts, [sample.window for sample in samples]),
-        Series(OURS, "model", counts, [state.mean_max_cwnd for state in ours]),
-        Series(PRINTED, "model", counts, [mix.mean_max_cwnd() for _ in counts]),
-    ]
-    rtts = [
-        Series(None, "simulated", counts, [estimates.mean(sample.rtts_ms) for sample in samples]),
-        Series(PRINTED, "model", counts, rtts_ms),
-    ]
-    rates = [
-        Series(None, "simulated", counts, [sample.rate for sample in samples]),
-        Series(OURS, "model", counts, [state.packets_per_s for state in ours]),
-        Series(PRINTED, "model", counts, [network.printed_rate() for network in networks]),
-    ]
-    yield Plot(
-        "many-mixes",
-        "The paper's Figures 9 to 11. Each mix adds a link of 10 ms, so the throughput falls "
-        "although the window does not.",
-        [Panel(label, WINDOW, windows), Panel(label, "RTT (ms)", rtts), Panel(label, RATE, rates)],
-    )
-
-
-def _cwnd(flow: Captured, label: str | None, until_s: float = math.inf) -> Series:
+def _cwnd(flow: Captured, until_s: float = math.inf) -> Series:
     rounds = flow.rounds.filter(pl.col("s") < until_s, ~pl.col("cwnd_is_lower_bound"))
-    return Series(label, "simulated", rounds["s"], rounds["cwnd_segments"], "line")
+    return Series(SHORT, "simulated", rounds["s"], rounds["cwnd_segments"], "line")
 
 
-def _throughput(flow: Captured, edges_s: np.ndarray, label: str | None = None) -> Series:
+def _throughput(flow: Captured, edges_s: np.ndarray, label: str) -> Series:
     return Series(label, "simulated", edges_s[1:], flow.rates(edges_s), "line")
