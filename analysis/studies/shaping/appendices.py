@@ -81,9 +81,9 @@ def model_check(run: Run) -> Findings:
         panels.append(Panel(LOSS, GOODPUT, series, title, x_is_log=True))
     yield Plot(
         "model",
-        "The paper's Figure 16: one Reno flow in a class of 100 KB/s. The paper gives no round "
-        "trip, and ours is 100 ms. The model assumes periodic loss and has no timeouts, which "
-        "random loss brings.",
+        "The paper's Figure 16: one Reno flow in a class of 100 KB/s. The paper's text gives "
+        "neither the round trip, which is 100 ms here, nor the range of loss rates. The model "
+        "assumes periodic loss and has no timeouts, which random loss brings.",
         panels,
     )
 
@@ -163,7 +163,7 @@ def _peaks(run: Run) -> Generator[Claim, None, Panel]:
             "At the loss rate 2 / (3V² - V), the window peaks at twice the pipe's V packets.",
         ),
     }
-    losses = sorted([1 / 100, *printed, 1 / 4000])
+    losses = sorted([1 / 100, *printed, 1 / 4000], reverse=True)
     scenarios = {
         p: Testbed("PFQ", 1000, [RENO], 0.06, loss_rate=p, is_periodic=True).scenario(90)
         | {"warmup_s": 60}
@@ -192,11 +192,12 @@ def _peaks(run: Run) -> Generator[Claim, None, Panel]:
             for p in rates
         ]
 
-    every, case_1 = np.geomspace(losses[0], losses[-1], 30), np.geomspace(fills, losses[-1], 15)
+    every, case_1 = np.geomspace(losses[0], losses[-1], 30), np.geomspace(losses[0], fills, 15)
     means = [estimates.mean(peaks[p]) for p in losses]
     series = [
-        Series("PFQ", "simulated", np.multiply(losses, 100), means, "points"),
-        Series("PFQ", "model", 100 * every, model(every, as_printed=False)),
-        Series("PFQ", "paper", 100 * case_1, model(case_1, as_printed=True), "line"),
+        Series("PFQ", "simulated", np.reciprocal(losses), means, "points"),
+        Series("PFQ", "model", 1 / every, model(every, as_printed=False)),
+        Series("PFQ", "paper", 1 / case_1, model(case_1, as_printed=True), "line"),
     ]
-    return Panel(LOSS, "Peak cwnd (segments)", series, "Periodic loss, a pipe of 40", x_is_log=True)
+    title = f"Periodic loss, a pipe of {pipe}"
+    return Panel("Packets for each loss (1/p)", "Peak cwnd (segments)", series, title)

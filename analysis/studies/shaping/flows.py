@@ -134,7 +134,7 @@ def _over_time(run: Run) -> Findings:
     yield Plot(
         "fairness-over-time",
         "The paper's Figure 10: what each of the three flows sends in each half second of one "
-        "run, measured at the senders. The flows start within the first second. With no shaping "
-        "the scale is another, since only the receiver's window holds them back.",
+        "run, measured at the senders. The flows start within the first second. Each panel has "
+        "its own scale. With no shaping, only the receiver's window holds a flow back.",
         panels,
     )

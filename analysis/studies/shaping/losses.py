@@ -111,26 +111,27 @@ def wan_loss(run: Run) -> Findings:
         Series("PostACK", "simulated", percents, gains),
         Series("PostACK", "paper", [1], [10]),
     ]
-    edges_s = np.arange(10, 30.1, 0.5)
-    traces = [
-        _trace(name, Packets.of(beds[name, 0.005].scenario(20), run.seed), edges_s)
-        for name in COMPARED
-    ]
     yield Plot(
         "loss",
-        "The paper's Figure 9: one flow in a class of 200 KB/s, where CBQ and PFQ are the same. "
+        "The paper's Figure 9d: one flow in a class of 200 KB/s, where CBQ and PFQ are the same. "
         "After a loss, PostACK spends turns on ACKs that release no data, while PFQ's queue keeps "
         "the link busy. The open marker is the gain that the paper states.",
         [
             Panel(LOSS, GOODPUT, curves, "Mean goodput", x_is_log=True),
             Panel(LOSS, "Gain (%)", gained, "PostACK's gain over TCR", x_is_log=True),
-            *(Panel("Time (s)", GOODPUT, [t], f"{t.label} at 0.5% loss") for t in traces),
         ],
     )
-
-
-def _trace(name: str, packets: Packets, edges_s: Floats) -> Series:
-    return Series(name, "simulated", edges_s[1:], packets.goodput(edges_s)[0], "line")
+    edges_s, panels = np.arange(10, 30.1, 0.5), []
+    for name in COMPARED:
+        packets = Packets.of(beds[name, 0.005].scenario(20), run.seed)
+        trace = Series(name, "simulated", edges_s[1:], packets.goodput(edges_s)[0], "line")
+        panels.append(Panel("Time (s)", GOODPUT, [trace], name))
+    yield Plot(
+        "loss-over-time",
+        "The paper's Figures 9a to 9c: that flow's goodput in each half second of one run, at 0.5% "
+        "random loss.",
+        panels,
+    )
 
 
 def tiny_windows(run: Run) -> Findings:

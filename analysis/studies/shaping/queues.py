@@ -200,7 +200,7 @@ def latency(run: Run) -> Findings:
             )
             for name in SCHEMES
         ]
-        return Panel("", "Time (ms)", series, title, y_is_log=True)
+        return Panel("", "Time (ms)", series, title)
 
     yield Plot(
         "latency",

@@ -132,7 +132,7 @@ def _other_metrics(run: Run, duration_s: float) -> list[Panel]:
     ]
     kept = [Series(n, "simulated", beds, [shares[n, c] for c in beds], "bars") for n in SCHEMES]
     return [
-        Panel("", "Mean buffer (KB)", buffers, "Buffer", y_is_log=True),
+        Panel("", "Mean buffer (KB)", buffers, "Buffer"),
         Panel("", "Share of the class's rate (%)", kept, "Goodput under loss"),
     ]
 
