@@ -12,6 +12,7 @@ import nbformat
 import pytest
 from product import EXAMPLES, ROOT
 
+from flowfit.analysis.diagnosis.causes import CAUSES
 from flowfit.base import yaml_files
 from flowfit.workflow.schema import Config
 
@@ -23,6 +24,7 @@ ELSEWHERE = {
     "flowfit tor fetch": "test_tor_fetch.py",
     "flowfit capture": "test_live_capture.py",
 }
+RUNNABLE = ("flowfit ", "grep ", "echo '", "for n in ")
 CAPTURE = "cubic-random-loss-ipv6.pcapng.xz"
 #: The examples that stand in for the reader's own files, by the names that the pages use.
 READER_S_FILES = {
@@ -33,6 +35,8 @@ READER_S_FILES = {
     "my-captures/a.pcap": CAPTURE,
     "captures/before/a.pcap": CAPTURE,
     "before/a.pcap": CAPTURE,
+    "before/b.pcap": "reno-loss-and-reordering.pcapng.xz",
+    "after/a.pcap": "cubic-small-receive-window.pcapng.xz",
     "after/b.pcap": "cubic-full-queue.pcapng.xz",
     "data/tor/consensus.xz": "synthetic-consensus.xz",
 }
@@ -43,10 +47,24 @@ def blocks(page, language):
 
 
 def commands(page):
-    """Without those that install, benchmark or record with other programs."""
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
-    ours = (line for line in lines if line.startswith(("flowfit ", "grep ")))
-    return [line for line in ours if not any(part in line for part in ELSEWHERE)]
+    """In order, each with the output that the page shows for it, or None.
+
+    Those that install, benchmark or record with other programs are left out.
+    """
+    found = []
+    for language, block in re.findall(r"(?s)```(sh|console)\n(.*?)```", PAGES[page]):
+        if language == "sh":
+            found += [(line, None) for line in block.splitlines()]
+        else:
+            found += [each.split("\n", 1) for each in re.split(r"(?m)^\$ ", block)[1:]]
+    ours = (each for each in found if each[0].startswith(RUNNABLE))
+    return [each for each in ours if not any(part in each[0] for part in ELSEWHERE)]
+
+
+def is_shown_as(printed, shown):
+    """Spacing does not matter, and a line of three dots stands for any text."""
+    parts = (re.escape(" ".join(part.split())) for part in re.split(r"(?m)^\.\.\.$", shown))
+    return re.fullmatch(".*".join(parts), " ".join(printed.split())) is not None
 
 
 @pytest.fixture
@@ -57,7 +75,8 @@ def folder(tmp_path):
     for name in ("data/examples", "data/scenarios"):
         (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "mix.yaml").write_text(blocks("scenarios", "yaml")[0])
-    (tmp_path / "sheet.csv").write_text("capture,phase,client\nbefore,before,a\nafter,after,a\n")
+    for name, sheet in zip(("phases.csv", "sheet.csv"), blocks("compare", "csv"), strict=True):
+        (tmp_path / name).write_text(sheet)
     (tmp_path / "my_model.py").write_text(blocks("study", "python")[0])
     return tmp_path
 
@@ -73,16 +92,29 @@ def shell(line, folder):
 
 
 @pytest.mark.parametrize("page", sorted(filter(commands, PAGES)))
-def test_a_page_s_commands_succeed(page, folder, request):
+def test_a_page_s_commands_succeed_and_print_what_it_shows(page, folder, request):
     if page == "lab":
         request.getfixturevalue("user_namespaces")
-    for line in commands(page):
-        shell(line, folder)
+    for line, shown in commands(page):
+        printed = shell(line, folder)
+        assert shown is None or is_shown_as(printed, shown), f"{line}\n{printed}"
 
 
-def test_the_walkthrough_shows_what_the_command_prints(folder):
-    line, shown = blocks("walkthrough", "console")[0].split("\n", 1)
-    assert shell(line.removeprefix("$ "), folder).startswith(shown)
+def test_the_readme_shows_a_whole_answer_of_explain():
+    line, shown = commands("README")[0]
+    assert line.startswith("flowfit explain data/examples/")
+    assert "Root cause" in shown and "..." not in shown
+    assert not is_shown_as(shown.replace("5", "6"), shown)
+
+
+def test_the_readme_links_to_every_page():
+    assert set(re.findall(r"\(docs/([\w-]+)\.md", PAGES["README"])) == PAGES.keys() - {"README"}
+
+
+def test_every_cause_that_packets_show_has_its_picture():
+    shown = set(re.findall(r"\(pictures/(\w+)\.png\)", PAGES["causes"]))
+    assert shown == {cause.name for cause in CAUSES} - {"unknown"}
+    assert shown == {path.stem for path in ROOT.glob("docs/pictures/*")}
 
 
 @pytest.mark.parametrize("page", ["models", "queries", "study", "tor-paths"])
