@@ -202,7 +202,7 @@ def _route(route: legs.Route) -> Iterator[str]:
 
 
 def _summary(connection: Row) -> str:
-    main, time_s = connection["flows"][0], connection["duration_s"]
+    (main, *others), time_s = connection["flows"], connection["duration_s"]
     roles = {connection[f"{role}_flow_id"]: role for role in ("client", "server")}
     sizes = [
         f"{units.size(flow['unique_bytes'])} from the {roles[flow['flow_id']]}"
@@ -213,6 +213,9 @@ def _summary(connection: Row) -> str:
         said += f" in {units.duration(time_s)}"
         if main["sent_segments"] > ONE_FLIGHT:
             said += f", which is {units.rate(8 * main['unique_bytes'] / time_s)}"
+            # The rate is of the main direction alone.
+            if any(f["unique_bytes"] >= LEAST_SHARE * main["unique_bytes"] for f in others):
+                said += f" from the {roles[main['flow_id']]}"
     facts = [units.count(connection["exchanges"], "exchange")] * (connection["exchanges"] > 1)
     facts += [f"a minimum RTT of {units.duration(main['rtt_min_s'])}"] * bool(main["rtt_min_s"])
     if sender := ALGORITHMS.get(main["congestion_control"]):
@@ -235,6 +238,7 @@ def _fits(flow: Row) -> Iterator[str]:
             "  Goodput by each model, and its error in predicting one half of the flow from the"
             " other",
         )
+    width = max((len(MODELS[row["model"]]) for row in ranked), default=0)
     for row in ranked:
         rate, error = units.rate(row["predicted_bps"]), units.percent(row["held_out_error"])
-        yield f"    {MODELS[row['model']]:<19}  {rate}, error {error}"
+        yield f"    {MODELS[row['model']]:<{width}}  {rate}, error {error}"

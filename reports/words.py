@@ -67,7 +67,7 @@ MODELS = {
     "shaping": "Wei",
     "transfer_time": "Mitzenmacher",
     "mix": "Fu",
-    "reordering": "flowfit's mix model",
+    "reordering": "flowfit's reordering model",
 }
 FITS = {
     "loss": "Loss",

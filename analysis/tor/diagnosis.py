@@ -197,7 +197,10 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
                 f"{ran}, and a round trip of {units.duration(window_rtt_s)} is mostly queueing"
                 " delay."
             )
-        words = f"{against} So the limit was a relay, the client's link or the server."
+        words = (
+            f"{against} The limit was a relay, the client's link or the server, rather than Tor's"
+            " window."
+        )
         return use, Cause(
             "slow_path", time_s, "inferred", words + _suspect(download), "new_circuit", most_s
         )

@@ -35,8 +35,8 @@ def blocks(source: Source, name: str) -> Iterator[Block]:
     first, timed = rows[0], [row for row in rows if row["size_bytes"]]
     sizes = dict.fromkeys(tor_words.size(row["size_bytes"]) for row in timed)
     yield Table(
-        "Seconds to the last byte: the median, and the 10th to 90th percentile. The first byte "
-        f"comes after {_spread(first)}.",
+        "Seconds to the last byte: the median, and the 10th to 90th percentile. The first byte"
+        f" comes after {_spread(first)} seconds.",
         [*numbers("Active"), Column("Flow control"), *numbers(*sizes)],
         [
             (

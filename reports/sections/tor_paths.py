@@ -297,7 +297,7 @@ def _over_time(source: Source, featured: Row) -> Iterator[Block]:
         + left_out(len(rows), total, "consensuses"),
         [
             Column("Valid after (UTC)"),
-            *numbers("Relays", "Guards", "Exits", "Uniform", "Paper", "Today"),
+            *numbers("Relays", "Guards", "Exits", "Uniform", "2007 rule", "Current rule"),
         ],
         [
             (

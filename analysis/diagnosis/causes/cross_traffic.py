@@ -75,27 +75,27 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     frames = wording.first_drops(side) or side.frames_of(taken_s)
     if sign == "clumps":
         said = (
-            "Its data came in clumps with long gaps between them, as when others' packets share a"
-            f" queue, and {got}."
+            "The data arrived in clumps with long gaps between them, which suggests a queue shared"
+            f" with other traffic, and {got}."
         )
-        doubt = f"Random loss could do the same. {wording.AT_THE_SENDER}"
+        doubt = f"Random loss would look the same. {wording.AT_THE_SENDER}"
         return Explanation(said, frames, "uncertain", doubt)
     if sign == "drops":
         wait = units.duration(statistics.median(path.at_episodes(path.delay.at_drops_s)))
         said = (
-            f"The {side.role} {wording.loss(side)} when a queue was at its longest, adding {wait}"
-            " or more"
+            f"The {side.role} {wording.loss(side)} at moments when a queue was at its longest and"
+            f" added {wait} or more to the RTT"
         )
     else:
         wait = units.duration(statistics.median(path.delay.standing_s, taken_s))
         said = f"A queue added {wait} to the RTT"
     if rate:
         return Explanation(
-            f"{said}, while {got}. Other traffic must have filled it.", frames, "inferred"
+            f"{said}, while {got}. Other traffic must have filled that queue.", frames, "inferred"
         )
     doubt = f"A wireless link that stalls or changes its rate looks the same. {wording.ALL_TRAFFIC}"
     return Explanation(
-        f"{said}, although its own data did not flow steadily, and {got}.",
+        f"{said}, although this flow was not sending steadily, and {got}.",
         frames,
         "uncertain",
         doubt,

@@ -44,7 +44,7 @@ def summarize(output: Path, changed: bool, report: bool) -> None:
     found = (
         listed(parts)
         if parts
-        else "nothing, since relay descriptors cannot be used without a consensus"
+        else "no capture, consensus or download (relay descriptors need a consensus beside them)"
     )
     ignored = sum(status == "ignored" for _, status, _ in inputs)
     aside = f"; {units.count(ignored, 'other file')} ignored" if ignored else ""

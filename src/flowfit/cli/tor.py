@@ -37,7 +37,7 @@ tor.add_command(tor_answers.expect)
 tor.add_command(tor_answers.what_if)
 
 
-@tor.command(short_help="Download days from CollecTor.")
+@tor.command(short_help="Download days of data from CollecTor, Tor's archive.")
 @click.argument("first_day", type=_DAY, metavar="FIRST_DAY")
 @click.argument("last_day", type=_DAY, metavar="[LAST_DAY]", required=False)
 @click.option(

@@ -12,7 +12,7 @@ from flowfit.cli.model._command import Results, model_command
 @options.loss_rate
 @options.mss_bytes
 def floyd_fall_(loss_rate: float, **path: float) -> Results:
-    """Reno's peak window and throughput under loss (Floyd and Fall)."""
+    """Reno's peak window and throughput (Floyd and Fall)."""
     from flowfit.models import floyd_fall
 
     peak = floyd_fall.peak_window_segments(loss_rate)
@@ -26,7 +26,7 @@ def floyd_fall_(loss_rate: float, **path: float) -> Results:
 @options.mss_bytes
 @options.rounds_per_increment
 def mathis_(**path: float) -> Results:
-    """Reno's throughput from its loss rate and RTT (Mathis et al.)."""
+    """Reno's throughput from loss and RTT (Mathis et al.)."""
     from flowfit.models import mathis
 
     return {"throughput_bps": mathis.throughput_bps(**path)}
@@ -73,7 +73,7 @@ def cardwell_(**transfer: Any) -> Results:
 @options.number("--c", "The cubic curve's scale.", 0.4)
 @options.number("--beta", "The share of cwnd that is kept after a loss.", 0.7)
 def cubic_(mss_bytes: float, **path: float) -> Results:
-    """CUBIC's throughput from its loss rate and RTT (RFC 9438)."""
+    """CUBIC's throughput from loss and RTT (RFC 9438)."""
     from flowfit.models import cubic
 
     return {

@@ -19,7 +19,7 @@ _LEAST_CHANCE_SHOWN = 1e-6
 @options.acks_mixed
 @options.mss_bytes
 def mix_(dupthresh: int, mss_bytes: float, **path: Any) -> Results:
-    """Reno's peak window when its packets are shuffled (Fu et al.).
+    """Reno's peak window if packets are shuffled (Fu et al.).
 
     A mix is an anonymity relay that delays and reorders packets to hide their timing, which
     triggers spurious fast retransmits. This model assumes that each whole window is shuffled. If

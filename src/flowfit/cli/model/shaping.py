@@ -23,7 +23,7 @@ from flowfit.cli.model._command import Results, model_command
 def shaping_(
     loss_rate: float, max_window_segments: float | None, as_printed: bool, **path: Any
 ) -> Results:
-    """Goodput and buffer use at a rate-shaping gateway (Wei et al.).
+    """Goodput and buffer at a shaping gateway (Wei et al.).
 
     It compares three ways to hold a Reno flow to a rate. Per-flow queueing (pfq) queues the data,
     PostACK (postack) queues the ACKs instead, and TCP rate control (tcr) lowers the receive window

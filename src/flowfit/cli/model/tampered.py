@@ -23,10 +23,11 @@ from flowfit.cli.model._command import Results, model_command
 @options.number("--rto-s", "The wait for a timeout, which the paper leaves out.", 1)
 @click.option("--sack", is_flag=True, help="The tampered flows have SACK.")
 def tampered_(rto_s: float, **path: Any) -> Results:
-    """How aggressive senders share a link with Reno (Maruyama et al.).
+    """An aggressive sender's gain over Reno (Maruyama et al.).
 
     A tampered flow is Reno changed to grow its congestion window faster (--alpha above 1), or to
-    keep more of it after a loss (--beta above 0.5).
+    keep more of it after a loss (--beta above 0.5). The ratio is a tampered flow's throughput over
+    a standard flow's, so tampering pays if it is above 1.
     """
     from flowfit.models import tampered
 

@@ -37,7 +37,7 @@ _SHARES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 def transfer_time_(
     segments: int, p: float, q: float | None, trials: int, seed: int, no_sampling: bool, **rest: Any
 ) -> Results:
-    """Round trips for a Reno transfer (Mitzenmacher and Rajaraman)."""
+    """A transfer's round trips (Mitzenmacher and Rajaraman)."""
     from flowfit.models import transfer_time as model
 
     loss = model.Loss(p, p if q is None else q, rest.pop("ack_loss"), rest.pop("pseudo_ack_loss"))
