@@ -41,12 +41,15 @@ class Captured:
     def packets_per_s(self) -> float:
         return float(self.rates([self.warmup_s, self.rounds["s"][-1]])[0])
 
+    def delivered(self, times_s: Floats) -> Floats:
+        """The packets delivered until each time."""
+        totals = self.rounds["delivered_bytes"].cum_sum() / self.mss
+        return np.asarray(np.interp(times_s, [0, *self.rounds["s"]], [0, *totals]))
+
     def rates(self, edges_s: ArrayLike) -> Floats:
         """The packets delivered a second, between each time and the next."""
-        delivered = self.rounds["delivered_bytes"].cum_sum() / self.mss
         edges = np.asarray(edges_s, dtype=float)
-        totals = np.interp(edges, [0, *self.rounds["s"]], [0, *delivered])
-        return np.asarray(np.diff(totals) / np.diff(edges))
+        return np.asarray(np.diff(self.delivered(edges)) / np.diff(edges))
 
     def _settled(self, table: pl.DataFrame, column: str) -> Floats:
         return table.filter(pl.col("s") >= self.warmup_s)[column].drop_nulls().to_numpy()

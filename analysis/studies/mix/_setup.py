@@ -1,5 +1,6 @@
 """Section 5.1's network, as a scenario and as the two models see it."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,7 +31,9 @@ SHORT, LONG = HOPS_S
 PAPER_WINDOW, PAPER_RATE, PAPER_FULL_RATE = 8.76, 31.23, 2441.4
 #: The link counts as full from this share of its rate.
 FULL = 0.9
-FILLING = f"Seconds until a round trip first delivers {FULL:.0%} of the link's rate"
+FILLING = f"Seconds until the throughput over one RTT reaches {FULL:.0%} of the link's rate"
+#: How long a flow is given to fill the link, which is more than any time that the paper states.
+MOST_FILLING_S = 600
 PROXY: Keys = {"kind": "simple_proxy"}
 OURS, PRINTED, STATED = "flowfit's model", "the paper's model", "stated in the paper"
 TIME, WINDOW, RATE = "Time (s)", "Mean peak of cwnd (segments)", "Throughput (packets/s)"
@@ -40,18 +43,25 @@ TIME, WINDOW, RATE = "Time (s)", "Mean peak of cwnd (segments)", "Throughput (pa
 class Sample:
     """The simulator's counts for the measured flow, with a value for each seed."""
 
-    #: The mean of cwnd's peaks. It is NaN for a run that had none.
+    #: The mean of cwnd's peaks. A run that had none has its mean cwnd, which any peak will exceed.
     windows: Floats
+    peaks: Floats
     rates: Floats
     rtts_ms: Floats
 
     @property
     def has_peaks(self) -> bool:
-        return not np.isnan(self.windows).any()
+        return bool(self.peaks.all())
 
     @property
-    def window(self) -> Estimate | None:
-        return estimates.mean(self.windows) if self.has_peaks else None
+    def window(self) -> Estimate:
+        return self.window_over(1)
+
+    def window_over(self, segments: float) -> Estimate:
+        """A run whose cwnd escapes has many times that of the others, so the interval is found
+        for the mean's logarithm."""
+        logs = estimates.bootstrap(lambda windows: np.log(windows.mean(-1)), self.windows)
+        return Estimate(*(math.exp(end) / segments for end in logs if end is not None))
 
     @property
     def rate(self) -> Estimate:
@@ -79,6 +89,10 @@ class Network:
     def path_rtt_s(self) -> float:
         return (self.mixes + 1) * (2 * self.hop_s + 1 / self.link_packets_per_s)
 
+    @property
+    def rtt_s(self) -> float:
+        return self.path_rtt_s if self.mix == PROXY else self.round_trip()[0]
+
     def scenario(self, duration_s: float, warmup_s: float = 0) -> Keys:
         hop = link(self.rate_bps, self.hop_s)
         path = [hop, *[{"mix": self.mix}, hop] * self.mixes]
@@ -95,11 +109,13 @@ class Network:
     def sample(self, run: Run, duration_s: float = 200, warmup_s: float = 20) -> Sample:
         scenario = self.scenario(run.size(1, 2) * duration_s, warmup_s)
         (outcome,) = sweep({None: scenario}, seeds(run)).values()
-        windows, goodputs_bps, rtts_s = (
-            outcome.of_flows(pl.col(column).filter(pl.col("flow") == 0).first())
-            for column in ("mean_max_cwnd_segments", "goodput_bps", "rtt_mean_s")
+        columns = (
+            pl.coalesce("mean_max_cwnd_segments", "mean_cwnd_segments"),
+            pl.col("cwnd_maxima"),
+            pl.col("goodput_bps") / 8 / (PACKET_BYTES - HEADER_BYTES),
+            1000 * pl.col("rtt_mean_s"),
         )
-        return Sample(windows, goodputs_bps / 8 / (PACKET_BYTES - HEADER_BYTES), 1000 * rtts_s)
+        return Sample(*(outcome.of_flows(c.filter(pl.col("flow") == 0).first()) for c in columns))
 
     def captures(self, run: Run, duration_s: float, warmup_s: float = 0) -> list[Captured]:
         return [capture(self.scenario(duration_s, warmup_s), seed) for seed in seeds(run)]
@@ -134,23 +150,24 @@ class Network:
 
     def slow_start_s(self) -> float:
         """Until a window that doubles from one packet has filled the link for a round trip."""
-        rtt_s = self.path_rtt_s if self.mix == PROXY else self.round_trip()[0]
-        return float(rtt_s * (2 + np.log2(self.link_packets_per_s * rtt_s)))
+        return self.rtt_s * (2 + math.log2(self.link_packets_per_s * self.rtt_s))
 
     def is_full(self, rates: Floats) -> NDArray[np.bool_]:
         return rates >= FULL * self.link_packets_per_s
 
     def filling_s(self, run: Run) -> Estimate:
-        """When a round trip first fills the link. A run in which none does counts as 1,250 s."""
+        """When the link is first full. A run in which it never is counts as MOST_FILLING_S."""
 
         def of_run(seed: int) -> float:
             # A seed's longer run begins as its shorter one did.
-            for duration_s in (2, 10, 50, 250, 1250):
+            for duration_s in (3, 15, MOST_FILLING_S):
                 flow = capture(self.scenario(duration_s), seed)
+                # One of the analyser's rounds may be too short to give a rate, in a recovery.
                 ends_s = flow.rounds["s"].to_numpy()
-                if (is_full := self.is_full(flow.rates(np.append(0, ends_s)))).any():
+                packets = flow.delivered(ends_s) - flow.delivered(ends_s - self.rtt_s)
+                if (is_full := self.is_full(packets / self.rtt_s)).any():
                     return float(ends_s[is_full.argmax()])
-            return duration_s
+            return MOST_FILLING_S
 
         return estimates.mean([of_run(seed) for seed in seeds(run)])
 

@@ -54,7 +54,7 @@ def no_mix(run: Run) -> Findings:
     flow = capture(short.scenario(1.5), run.seed, packets=True)
     assert flow.packets is not None
     times = flow.packets.filter(pl.col("s") < 0.36)["s"]
-    sent = Series(SHORT, "simulated", times, range(1, len(times) + 1), "points")
+    sent = Series(None, "simulated", times, range(1, len(times) + 1), "points")
     full = Series(STATED, "paper", [0.4], [PAPER_FULL_RATE])
     yield Plot(
         "no-mix",
@@ -62,8 +62,8 @@ def no_mix(run: Run) -> Findings:
         "congestion window (cwnd) from growing. These are the paper's Figures 2, 4 and 5.",
         [
             Panel(TIME, "Packet number", [sent]),
-            Panel(TIME, CWND, [_cwnd(flow)]),
-            Panel(TIME, RATE, [_throughput(flow, np.arange(0, 1.21, 0.05), SHORT), full]),
+            Panel(TIME, CWND, [_cwnd(flow, None)]),
+            Panel(TIME, RATE, [_throughput(flow, np.arange(0, 1.21, 0.05), None), full]),
         ],
     )
 
@@ -149,7 +149,7 @@ def _theorems(run: Run) -> Findings:
 def _one_mix_plot(captures: dict[str, list[Captured]]) -> Plot:
     flow, sizes, shown_s = captures[SHORT][0], range(3, 21), 12
     windows = [
-        _cwnd(flow, shown_s),
+        _cwnd(flow, SHORT, shown_s),
         Series(STATED, "paper", [0, shown_s], [PAPER_WINDOW] * 2, "line"),
     ]
     rates = [_throughput(runs[0], np.arange(0, 61), name) for name, runs in captures.items()]
@@ -179,10 +179,10 @@ def _one_mix_plot(captures: dict[str, list[Captured]]) -> Plot:
     )
 
 
-def _cwnd(flow: Captured, until_s: float = math.inf) -> Series:
+def _cwnd(flow: Captured, label: str | None, until_s: float = math.inf) -> Series:
     rounds = flow.rounds.filter(pl.col("s") < until_s, ~pl.col("cwnd_is_lower_bound"))
-    return Series(SHORT, "simulated", rounds["s"], rounds["cwnd_segments"], "line")
+    return Series(label, "simulated", rounds["s"], rounds["cwnd_segments"], "line")
 
 
-def _throughput(flow: Captured, edges_s: np.ndarray, label: str) -> Series:
+def _throughput(flow: Captured, edges_s: np.ndarray, label: str | None) -> Series:
     return Series(label, "simulated", edges_s[1:], flow.rates(edges_s), "line")

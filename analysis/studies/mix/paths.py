@@ -43,7 +43,7 @@ class _Sweep:
     def judged(self, value: Callable[[dict[int, Sample]], Estimate]) -> dict[str, Any]:
         return under_settings({name: value(row) for name, row in self.samples.items()})
 
-    def simulated(self, value: Callable[[Sample], Estimate | None]) -> list[Series]:
+    def simulated(self, value: Callable[[Sample], Estimate]) -> list[Series]:
         return [
             Series(name, "simulated", row, map(value, row.values()))
             for name, row in self.samples.items()
@@ -86,7 +86,9 @@ def background_sessions(run: Run) -> Findings:
         "background-sessions",
         "The network of the paper's Figure 3, with other Reno sessions on the same links and "
         "through the same mix. The paper does not say how many it had. They change little until "
-        "together they fill the link. A queue then builds up, and each gets its share of the rate.",
+        "together they fill the link. A queue then builds up, and each gets its share of the rate. "
+        "About 80 would explain the throughput that the paper states, but it reports no congestion "
+        "and the same throughput on faster links.",
         [
             Panel(label, WINDOW, windows),
             Panel(label, RTT, found.simulated(lambda sample: estimates.mean(sample.rtts_ms))),
@@ -128,7 +130,7 @@ def bandwidth(run: Run) -> Findings:
         "Behind a mix a faster link does not help, as in the paper's Figure 8. A slow one spaces "
         "the packets out, so that fewer overtake each other. The dashed lines are flowfit's model.",
         [
-            Panel(label, y_label, [*series, Series(STATED, "paper", [usual], [y])], x_is_log=True)
+            Panel(label, y_label, [*series, Series(None, "paper", [usual], [y])], x_is_log=True)
             for y_label, series, y in [(RATE, rates, PAPER_RATE), (WINDOW, windows, PAPER_WINDOW)]
         ],
     )
@@ -195,12 +197,12 @@ def many_mixes(run: Run) -> Findings:
     )
     windows = found.simulated(lambda sample: sample.window)
     windows.append(Series(PRINTED, "model", counts, [mix.STATED_MEAN_MAX_CWND for _ in counts]))
-    windows.append(Series(STATED, "paper", [1], [PAPER_WINDOW]))
+    windows.append(Series(None, "paper", [1], [PAPER_WINDOW]))
     rtts = found.simulated(lambda sample: estimates.mean(sample.rtts_ms))
     rtts += found.modelled(lambda network: 1000 * network.round_trip()[0])
     rates = found.simulated(lambda sample: sample.rate)
     rates += found.modelled(lambda network: network.printed_rate(mix.STATED_MEAN_MAX_CWND))
-    rates.append(Series(STATED, "paper", [1], [PAPER_RATE]))
+    rates.append(Series(None, "paper", [1], [PAPER_RATE]))
     label = "Mixes"
     yield Plot(
         "many-mixes",

@@ -11,6 +11,7 @@ from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
 from flowfit.analysis.studies.mix._setup import (
     FILLING,
+    MOST_FILLING_S,
     PAPER_FULL_RATE,
     PROXY,
     RATE,
@@ -69,7 +70,10 @@ def adaptive_dupthresh(run: Run) -> Findings:
         tolerance=rule.measured(PAPER_FILLING_S["dupthresh 192"]),
         **under_settings({name: network.filling_s(run) for name, network in fixed.items()}),
     )
-    sender = "for our sender in the manner of RR-TCP, which undoes spurious window reductions"
+    sender = (
+        "for flowfit's imitation of RR-TCP. With undo, as in the first value, it takes back "
+        "spurious window reductions"
+    )
     paper_s = PAPER_FILLING_S["adaptive, with undo"]
     late = {name: each.sample(run, 50, warmup_s=paper_s) for name, each in adaptive.items()}
     shares = [estimates.mean(each.rates / Network().link_packets_per_s) for each in late.values()]
@@ -86,7 +90,7 @@ def adaptive_dupthresh(run: Run) -> Findings:
         location="Section 5.4",
         claim="RR-TCP, which adapts its duplicate-ACK threshold, takes about 500 s to fill the "
         "link behind a mix.",
-        quantity=f"{FILLING}, {sender}",
+        quantity=f"{FILLING}, {sender}. A run that never gets there counts as {MOST_FILLING_S} s",
         tolerance=rule.measured(paper_s),
         **under_settings(
             {

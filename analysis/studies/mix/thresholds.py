@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
 
-import numpy as np
-
 from flowfit.analysis.studies._captured import capture
 from flowfit.analysis.studies._cases import furthest_from_1, highest, lowest, under_settings
 from flowfit.analysis.studies.framework import estimates, rule
@@ -21,7 +19,6 @@ from flowfit.analysis.studies.mix._setup import (
     PRINTED,
     RATE,
     SHORT,
-    STATED,
     WINDOW,
     Network,
     Sample,
@@ -36,6 +33,7 @@ THRESHOLDS = [3, 6, 12, 24, 48, 96, 192]
 PAPER_RATE_AT_192 = 2440.9
 FLUSHES_S = {"a flush every 50 ms": 0.05, "a flush every 20 ms": 0.02}
 WITH_PEAKS = "from 3 to 192 at which cwnd has peaks"
+LONE_MARKS = "Marks off a curve are lower bounds, since some runs ended before cwnd peaked."
 
 #: The samples of one path, by dupthresh.
 Row = dict[int, Sample]
@@ -57,24 +55,26 @@ def dupthresh(run: Run) -> Findings:
 
 def _row(run: Run, network: Network, thresholds: Iterable[int] = THRESHOLDS) -> Row:
     def sample(each: Network) -> Sample:
-        # If the link is full and cwnd has stopped peaking, a longer run would show nothing more.
+        # A cwnd that no longer peaks on a full link only grows, which a minute is enough to show.
         first = each.sample(run, 10, warmup_s=10)
-        if np.isnan(first.windows).all() and each.is_full(first.rates).all():
-            return first
+        if not first.peaks.any() and each.is_full(first.rates).all():
+            return each.sample(run, 10, warmup_s=50)
         duration_s = 400 if each.hop_s == HOPS_S[LONG] else 150
         return each.sample(run, duration_s, warmup_s=duration_s / 3)
 
     return {d: sample(replace(network, dupthresh=d)) for d in thresholds}
 
 
-def _windows_over(formula: Callable[[int], float], *rows: Row) -> list[Estimate]:
-    """Where nothing stops cwnd's growth it has no peaks, as section 5.3 says itself."""
-    return [
-        estimates.mean(sample.windows / formula(d))
-        for row in rows
-        for d, sample in row.items()
-        if sample.has_peaks
-    ]
+def _worst_over_model(row: Row) -> Estimate:
+    return furthest_from_1(
+        sample.window_over(mix.mean_max_cwnd(d)) for d, sample in row.items() if sample.has_peaks
+    )
+
+
+def _highest_over_bound(*rows: Row) -> Estimate:
+    return highest(
+        sample.window_over(mix.mean_max_cwnd_bound(d)) for row in rows for d, sample in row.items()
+    )
 
 
 def _theorems() -> Findings:
@@ -125,9 +125,7 @@ def _stop_and_go_claims(rows: dict[str, Row]) -> Findings:
         "reasonably well as the duplicate-ACK threshold (dupthresh) grows.",
         quantity=f"Mean peak of cwnd over the model's, at the worst dupthresh {WITH_PEAKS}",
         tolerance=rule.SAME,
-        **under_settings(
-            {k: furthest_from_1(_windows_over(mix.mean_max_cwnd, row)) for k, row in rows.items()}
-        ),
+        **under_settings({name: _worst_over_model(row) for name, row in rows.items()}),
     )
     yield Claim(
         location="Section 5.3",
@@ -148,18 +146,18 @@ def _timed_claims(timed: dict[tuple[str, str], Row], stop_and_go: dict[str, Row]
         }
 
     def steeper(*rows: Row) -> Estimate:
-        return estimates.ratio(*(row[24].windows - row[3].windows for row in rows), paired=False)
+        above, below = (row[24].windows - row[3].windows for row in rows)
+        return estimates.ratio(above, below)
 
     yield Claim(
         location="Theorem 2 and section 5.4",
         claim="Behind any mix that reorders at random, the mean peak of the congestion window "
         "stays below the paper's bound at any duplicate-ACK threshold (dupthresh).",
         quantity="Mean peak of cwnd over the bound, at its highest for a stop-and-go or a timed "
-        f"mix and any dupthresh {WITH_PEAKS}",
+        "mix and dupthresh 3 to 192. On a full link cwnd may never stop growing, as section "
+        "5.3 itself notes. Such a run counts with its mean cwnd, so a longer one would give more",
         tolerance=rule.NO_MORE,
-        **under_settings(
-            each_setting(lambda *rows: highest(_windows_over(mix.mean_max_cwnd_bound, *rows)))
-        ),
+        **under_settings(each_setting(_highest_over_bound)),
     )
     yield Claim(
         location="Section 5.4",
@@ -167,9 +165,7 @@ def _timed_claims(timed: dict[tuple[str, str], Row], stop_and_go: dict[str, Row]
         "well as the duplicate-ACK threshold (dupthresh) grows.",
         quantity=f"Mean peak of cwnd over the model's, at the worst dupthresh {WITH_PEAKS}",
         tolerance=rule.SAME,
-        **under_settings(
-            each_setting(lambda row, _: furthest_from_1(_windows_over(mix.mean_max_cwnd, row)))
-        ),
+        **under_settings(each_setting(lambda row, _: _worst_over_model(row))),
     )
     yield Claim(
         location="Section 5.4",
@@ -186,17 +182,17 @@ def _stop_and_go_plot(run: Run, rows: dict[str, Row]) -> Plot:
     for name, network in at_each_rtt().items():
         ours = [replace(network, dupthresh=d).ours() for d in THRESHOLDS]
         windows += [
-            _windows(name, rows[name]),
+            *_windows(name, rows[name]),
             Series(name, "model", THRESHOLDS, [state.mean_max_cwnd for state in ours]),
         ]
         rates += [
             Series(name, "simulated", THRESHOLDS, [sample.rate for sample in rows[name].values()]),
             Series(name, "model", THRESHOLDS, [state.packets_per_s for state in ours]),
         ]
-    fast = _row(run, Network(rate_bps=1e8), THRESHOLDS[-3:])
-    windows += [_windows(f"{SHORT}, 100 Mbit/s", fast), *_theory()]
-    windows.append(Series(STATED, "paper", [3], [PAPER_WINDOW]))
-    rates.append(Series(STATED, "paper", [3, 192], [PAPER_RATE, PAPER_RATE_AT_192]))
+    fast = _row(run, Network(rate_bps=1e8), THRESHOLDS[-2:])
+    windows += [*_windows(f"{SHORT}, 100 Mbit/s", fast), *_theory()]
+    windows.append(Series(None, "paper", [3], [PAPER_WINDOW]))
+    rates.append(Series(None, "paper", [3, 192], [PAPER_RATE, PAPER_RATE_AT_192]))
 
     def reordered_percent(threshold: int) -> Estimate:
         scenario = Network(threshold).scenario(10)
@@ -208,7 +204,7 @@ def _stop_and_go_plot(run: Run, rows: dict[str, Row]) -> Plot:
         "dupthresh",
         "A higher duplicate-ACK threshold (dupthresh) lets the congestion window and the "
         "throughput grow behind a stop-and-go mix, as in the paper's Figures 12 and 13. At 192 the "
-        "10 Mbit/s link is full and cwnd has no peaks, so a faster link carries the curve on. The "
+        f"10 Mbit/s link is full, so a faster one carries the curve on. {LONE_MARKS} The "
         "paper's model has one curve for every RTT, and flowfit's is dashed in each RTT's colour. "
         "The last panel shows the reordering in the receiver's capture.",
         [
@@ -221,21 +217,27 @@ def _stop_and_go_plot(run: Run, rows: dict[str, Row]) -> Plot:
 
 def _timed_plot(timed: dict[tuple[str, str], Row], stop_and_go: dict[str, Row]) -> Plot:
     def panel(name: str) -> Panel:
-        series = [_windows(flush, timed[name, flush]) for flush in FLUSHES_S]
-        series += [_windows("stop-and-go", stop_and_go[name]), *_theory()]
+        series = [each for flush in FLUSHES_S for each in _windows(flush, timed[name, flush])]
+        series += [*_windows("stop-and-go", stop_and_go[name]), *_theory()]
         return Panel(DUPTHRESH, WINDOW, series, name, x_is_log=True, y_is_log=True)
 
     return Plot(
         "timed-mix",
         "The congestion window behind a timed mix, as in the paper's Figure 14, for two intervals "
-        "since it gives none. A curve ends where the duplicate-ACK threshold (dupthresh) is so "
-        "high that cwnd has no peaks. The titles give the RTT with a stop-and-go mix.",
+        f"since it gives none. {LONE_MARKS} Once the duplicate-ACK threshold (dupthresh) is too "
+        "high for any batch to reach, nothing stops cwnd. The titles give the RTT with a "
+        "stop-and-go mix.",
         [panel(name) for name in HOPS_S],
     )
 
 
-def _windows(label: str, row: Row) -> Series:
-    return Series(label, "simulated", row, [sample.window for sample in row.values()])
+def _windows(label: str, row: Row) -> list[Series]:
+    peaks = {d: sample.window for d, sample in row.items() if sample.has_peaks}
+    rest = {d: sample.window for d, sample in row.items() if not sample.has_peaks}
+    return [
+        Series(label, "simulated", peaks, peaks.values()),
+        Series(label, "simulated", rest, rest.values(), "points"),
+    ]
 
 
 def _theory() -> list[Series]:

@@ -9,14 +9,15 @@ from flowfit.analysis.studies._cases import furthest_from_1
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Series
 from flowfit.analysis.studies.framework.study import Run
-from flowfit.analysis.studies.tampered._setup import ALPHA, RATIO, Dumbbell, Results, grid, ratio
+from flowfit.analysis.studies.tampered._setup import ALPHA, RATIO, Dumbbell, Results, grid
 
-EVERY_ALPHA = range(1, 21)
+EVERY_ALPHA, EVERY_BETA = range(1, 21), [0.5, 0.6, 0.7, 0.8, 0.9, 1]
+NO_MODEL = "With beta 1 the model has no steady state unless the flow times out."
 
 
-def region(run: Run, base: Dumbbell, quick_alphas: list[int]) -> list[Dumbbell]:
-    betas = run.size([0.5, 0.7, 0.9, 1], [0.5, 0.6, 0.7, 0.8, 0.9, 1])
-    return grid(base, run.size(quick_alphas, list(EVERY_ALPHA)), betas)
+def region(run: Run, base: Dumbbell, alphas: list[int], betas: list[float]) -> list[Dumbbell]:
+    """`alphas` and `betas` are those of the quick scale."""
+    return grid(base, run.size(alphas, list(EVERY_ALPHA)), run.size(betas, EVERY_BETA))
 
 
 def paying_share(ratios: dict[Dumbbell, Estimate], alphas: range = EVERY_ALPHA) -> Estimate:
@@ -38,8 +39,9 @@ def ratios_of(results: Results) -> dict[Dumbbell, Estimate]:
 def worst_over_printed(results: Results) -> Estimate:
     """The simulated throughput ratio over that of the paper's equations."""
     return furthest_from_1(
-        ratio(rates.tampered, rates.reno * case.model(rto_s=0).ratio)
+        Estimate(*np.array(rates.ratio) / case.model(rto_s=0).ratio)
         for case, rates in results.items()
+        if case.has_steady_state
     )
 
 
@@ -48,9 +50,10 @@ def ratio_panel(results: Results, title: str | None, rto_s: float) -> Panel:
     for beta, group in groupby(results, key=lambda case: case.beta):
         row = list(group)
         label, alphas = f"beta {beta:g}", [case.alpha for case in row]
+        models = [case.model(rto_s).ratio if case.has_steady_state else None for case in row]
         series += [
             Series(label, "simulated", alphas, [results[case].ratio for case in row]),
-            Series(label, "model", alphas, [case.model(rto_s).ratio for case in row]),
+            Series(label, "model", alphas, models),
         ]
     return Panel(ALPHA, RATIO, series, title, x_is_log=True, y_is_log=True)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -62,9 +63,19 @@ class Dumbbell:
             "flows": [flow | SETTINGS[setting] for flow in flows],
         }
 
+    @property
+    def has_steady_state(self) -> bool:
+        """In the model, a window that neither a loss nor a timeout reduces grows without end."""
+        return self.beta < 1 or (self.alpha >= 3 and not self.sack)
+
     def model(self, rto_s: float = 1) -> tampered.Shares:
-        shares: tampered.Shares = tampered.shares(**vars(self), rtt_s=RTT_S, rto_s=rto_s)
-        return shares
+        return _shares(self, rto_s)
+
+
+@cache
+def _shares(case: Dumbbell, rto_s: float) -> tampered.Shares:
+    shares: tampered.Shares = tampered.shares(**vars(case), rtt_s=RTT_S, rto_s=rto_s)
+    return shares
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,7 @@ class Rates:
     tampered: Floats
     reno: Floats
 
-    @property
+    @cached_property
     def ratio(self) -> Estimate:
         return ratio(self.tampered, self.reno)
 

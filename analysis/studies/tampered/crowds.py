@@ -20,11 +20,11 @@ from flowfit.analysis.studies.tampered._setup import (
 )
 
 TEN_RIVALS = Dumbbell(reno_flows=10, rate_bps=5e7)
-ALPHAS = [1, 2, 3, 8, 20]
+ALPHAS, BETAS = [1, 2, 3, 8, 20], [0.5, 0.7, 0.9, 1]
 
 
 def ten_rivals(run: Run) -> Findings:
-    trials = Trials(_region.region(run, TEN_RIVALS, ALPHAS), run.seeds(5, 8))
+    trials = Trials(_region.region(run, TEN_RIVALS, ALPHAS, BETAS), run.seeds(5, 8))
     yield Claim(
         location="Section 3.1",
         claim="Against ten Reno flows, a sender that grows its window faster (alpha) or keeps more "
@@ -47,7 +47,7 @@ def ten_rivals(run: Run) -> Findings:
         "ten-rivals",
         "A tampered flow's throughput over the mean of ten Reno flows at 50 Mbit/s, as in the "
         "paper's Figure 4. It adds alpha segments to its window each round trip, and keeps the "
-        "share beta at a loss.",
+        f"share beta at a loss. {_region.NO_MODEL}",
         _region.ratio_panels(trials.as_analysed),
     )
 
@@ -123,11 +123,11 @@ def with_sack(run: Run) -> Findings:
             lambda found: ratio(found[sack].tampered, found[plain].tampered)
         ),
     )
-    cases = grid(sack, run.size(ALPHAS, list(_region.EVERY_ALPHA)), [0.5, 0.9, 1])
+    cases = grid(sack, run.size([1, 3, 8, 20], list(_region.EVERY_ALPHA)), [0.5, 0.9, 1])
     yield Plot(
         "sack",
         "The case that the paper leaves to later work: a tampered flow with selective "
         "acknowledgments (SACK) against ten Reno flows. It repairs a window's losses with one "
-        "reduction, so timeouts do not hold a high alpha back.",
+        f"reduction, so timeouts do not hold a high alpha back. {_region.NO_MODEL}",
         [_region.ratio_panel(simulated(cases, seeds), None, rto_s=1)],
     )

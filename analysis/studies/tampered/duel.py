@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from flowfit.analysis.studies._cases import furthest_from_1, highest, lowest, under_settings
-from flowfit.analysis.studies._simulated import Floats, sweep
+from flowfit.analysis.studies._simulated import Floats, Keys, sweep
 from flowfit.analysis.studies.framework import estimates, rule
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
@@ -18,6 +18,7 @@ from flowfit.analysis.studies.tampered import _region
 from flowfit.analysis.studies.tampered._setup import (
     ALPHA,
     AS_ANALYSED,
+    DURATION_S,
     RTT_S,
     SETTINGS,
     Dumbbell,
@@ -30,7 +31,7 @@ from flowfit.base import files
 from flowfit.collectors import simulator
 from flowfit.collectors.scenario import Scenario
 
-ALPHAS = [1, 2, 3, 4, 5, 10, 20]
+ALPHAS, BETAS = [1, 2, 3, 4, 5, 10, 20], [0.5, 0.7, 0.9, 1]
 #: The alphas at which the paper expects no timeouts.
 MILD = (1, 2)
 #: The first slow start, which the analysis leaves out, is over by then.
@@ -40,7 +41,7 @@ FULL_RTT_S = 3 * RTT_S
 
 
 def one_rival(run: Run) -> Findings:
-    trials = Trials(_region.region(run, Dumbbell(), ALPHAS), run.seeds(6, 20))
+    trials = Trials(_region.region(run, Dumbbell(), ALPHAS, BETAS), run.seeds(6, 20))
     yield Claim(
         location="Section 3.1",
         claim="Against one Reno flow, a sender that adds 3 or more segments to its window each "
@@ -83,7 +84,8 @@ def one_rival(run: Run) -> Findings:
         "one-rival",
         "A tampered flow's throughput over that of one Reno flow at 10 Mbit/s, as in the paper's "
         "Figure 3. It adds alpha segments to its window each round trip, and keeps the share beta "
-        "at a loss. The paper's model shows a collapse only once a timeout takes time.",
+        "at a loss. The paper's model shows a collapse only once a timeout takes time. "
+        + _region.NO_MODEL,
         _region.ratio_panels(trials.as_analysed),
     )
     yield from _own_throughput(trials)
@@ -150,7 +152,11 @@ def losses(run: Run) -> Findings:
     seeds, cases = run.seeds(5, 20), grid(Dumbbell(), [1, 2, 3, 5, 10, 20], [0.5])
     # With this beta, halving at timeouts changes nothing.
     settings = [name for name, changes in SETTINGS.items() if "timeout_beta" not in changes]
-    drops = {name: {c: _drops_per_overflow(c, name, seeds) for c in cases} for name in settings}
+    shorter = {"duration_s": run.size(25, DURATION_S)}
+    drops = {
+        name: {case: _drops_per_overflow(case.scenario(name) | shorter, seeds) for case in cases}
+        for name in settings
+    }
     timeouts = {name: _timeout_shares(cases, name, seeds) for name in settings}
     yield Claim(
         location="Section 2.3",
@@ -208,8 +214,8 @@ def _timeout_shares(cases: list[Dumbbell], setting: str, seeds: range) -> dict[D
     }
 
 
-def _drops_per_overflow(case: Dumbbell, setting: str, seeds: range) -> Floats:
-    scenario = Scenario.of(case.scenario(setting))
+def _drops_per_overflow(keys: Keys, seeds: range) -> Floats:
+    scenario = Scenario.of(keys)
 
     def of_run(seed: int) -> float:
         with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
@@ -223,5 +229,5 @@ def _drops_per_overflow(case: Dumbbell, setting: str, seeds: range) -> Floats:
 
 def own_drops_per_overflow(drops: pl.DataFrame) -> float:
     """Flow 0's, from a row for each drop with its `flow` and its time `s`."""
-    overflows = 1 + (drops["s"].sort().diff() > FULL_RTT_S).sum()
+    overflows = 1 + int((drops["s"].sort().diff() > FULL_RTT_S).sum())
     return drops.filter(flow=0).height / overflows
