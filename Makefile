@@ -1,6 +1,7 @@
-# `make` analyses the examples and `make test` runs the tests. Both first set up what they need.
+# `make` analyses the examples, `make test` runs the tests, and `make wheel` builds a wheel into
+# dist/. Each first sets up what it needs.
 
-.PHONY: run test lint docs benchmarks setup
+.PHONY: run test lint docs benchmarks wheel setup tools
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH):$(HOME)/.cargo/bin:$(HOME)/.local/bin
@@ -50,8 +51,19 @@ benchmarks: setup
 	.venv/bin/python benchmarks/tor_speed.py
 	.venv/bin/python benchmarks/tor_lab.py
 
-setup:
+# For glibc 2.17 or later, whatever this machine has. Its user needs no Rust and no compiler.
+# The build has its own tools and its own target folder, so that cargo can reuse it the next time.
+wheel: export UV_PROJECT_ENVIRONMENT := $(TOOLS)/wheel
+wheel: export CARGO_TARGET_DIR := $(CURDIR)/engine/target/wheel
+wheel: export MATURIN_PEP517_ARGS := --zig --compatibility manylinux2014
+wheel: tools
+	rm -f dist/flowfit-*.whl
+	$(UV) run --locked --only-group wheel uv build --wheel --no-build-isolation --out-dir dist
+
+tools:
 	@sh tools/install-tools.sh "$(TOOLS)"
+
+setup: tools
 	$(UV) sync --locked
 	@# Where Python is told to keep no bytecode, every job would compile flowfit again.
 	@.venv/bin/python -m compileall -q src analysis collectors models reports workflow

@@ -3,7 +3,6 @@
 import base64
 import json
 from collections.abc import Callable
-from importlib.metadata import distribution
 from pathlib import Path
 
 import jinja2
@@ -12,6 +11,7 @@ from markupsafe import Markup
 
 from flowfit.base import files
 
+_TEMPLATES = Path(__file__).with_name("templates")
 _EQUATION = """#set page(width: auto, height: auto, margin: 3pt, fill: none)
 #set text(size: 12pt, fill: rgb("#1f2937"))
 #math.equation(block: true, eval(sys.inputs.formula, mode: "math"))"""
@@ -26,7 +26,7 @@ def write(content: Path, figures: Path, path: Path) -> None:
 def page(content: str | bytes, svg_of: Callable[[str], bytes]) -> str:
     """`content` is a `Document` as JSON, and `svg_of` gives a figure by its name."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -53,6 +53,5 @@ def _equation(formula: str) -> str:
 
 
 def _plotly() -> Markup:
-    """plotly.js, with its licence at its head, from the Python package that ships it."""
-    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return Markup(Path(str(script)).read_text(encoding="utf-8"))
+    """plotly.js, with its licence at its head, which `tools/build_backend.py` put there."""
+    return Markup((_TEMPLATES / "plotly/plotly.min.js").read_text(encoding="utf-8"))
