@@ -67,7 +67,7 @@ MODELS = {
     "shaping": "Wei",
     "transfer_time": "Mitzenmacher",
     "mix": "Fu",
-    "reordering": "flowfit's reordering model",
+    "reordering": "flowfit-reordering",
 }
 FITS = {
     "loss": "Loss",
