@@ -1,9 +1,9 @@
 """Records the lab runs of the study `linux` that come with flowfit.
 
-    uv run python tools/save_linux_study.py          # only the runs that are missing
+    uv run python tools/save_linux_study.py          # only the runs that are missing or spoiled
     uv run python tools/save_linux_study.py speed    # and all of this experiment, afresh
 
-Run it on a quiet machine, or under `nice -n -20`. It prints how late each new run's middlebox was.
+Run it on a quiet machine, or under `chrt -f 1`. It prints how late each new run's middlebox was.
 """
 
 import argparse
@@ -24,13 +24,16 @@ from flowfit.collectors.simulator import Run
 from flowfit.run.steps._truth import row_of
 
 ATTEMPTS = 3
+#: Its runs are meant to overload the middlebox, so they run alone, and a late one is kept.
+OVERLOADING = "speed"
 
 
 def record(parameters: list[str], runs: list[Run], at_once: int) -> list[dict[str, pl.DataFrame]]:
     """Each run's tables."""
-    # The speed runs are meant to overload the middlebox, so they run alone, and a late one is kept.
-    is_speed = json.loads(parameters[0])["experiment"] == "speed"
-    attempts, at_once = (1, 1) if is_speed else (ATTEMPTS, at_once)
+    if json.loads(parameters[0])["experiment"] == OVERLOADING:
+        attempts = at_once = 1
+    else:
+        attempts = ATTEMPTS
     made = []
     with tempfile.TemporaryDirectory() as scratch:
         folders = archive.obtain_all(runs, Path(scratch), "summaries", attempts, at_once)
@@ -54,15 +57,17 @@ def main(afresh: list[str], at_once: int) -> None:
         for case, seeds in scenarios.planned("quick")
         for seed in range(1, 1 + seeds)
     ]
-    found, missing = {}, {}
+    found: dict[int, dict[str, pl.DataFrame]] = {}
+    missing: dict[str, list[int]] = {}
     for place, (experiment, text, run) in enumerate(planned):
         row = recorded.get((text, forms.identity(Scenario.of(run.keys()))))
-        if row and experiment not in afresh:
+        if row and experiment not in afresh and (experiment == OVERLOADING or not row["spoiled"]):
             found[place] = {name: old[name].filter(run_id=row["run_id"]) for name in TABLES}
         else:
             missing.setdefault(experiment, []).append(place)
     for places in missing.values():
-        texts, runs = ([planned[place][column] for place in places] for column in (1, 2))
+        texts = [planned[place][1] for place in places]
+        runs = [planned[place][2] for place in places]
         found |= zip(places, record(texts, runs, at_once), strict=True)
         # Saved after each experiment, so that an interruption keeps what is done.
         for name in TABLES:

@@ -184,8 +184,10 @@ def speed(run: Run) -> Findings:
     yield Plot(
         "speed",
         f"What {FAST_FLOWS} CUBIC flows with an RTT of {1000 * FAST_RTT_S:g} ms get through the "
-        "scalable PostACK in the lab. Below the dashed line the processor is the limit, not the "
-        "class. The hardware is not the paper's, so this says nothing of the speed of the paper's "
-        f"program. {sides.provenance}",
+        "scalable PostACK in the lab, by the real clock. Data counts once its ACK has reached the "
+        "sender, so the ACKs that the gateway still holds lower each rate a little. The hardware "
+        "is not the paper's, and this says nothing of the speed of the paper's program. At high "
+        "rates the lab's one core delivers some packets late, which marks a run as spoiled. "
+        + sides.provenance,
         [Panel("The class's rate (Mbit/s)", "Carried (Mbit/s)", series)],
     )

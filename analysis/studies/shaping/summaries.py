@@ -166,8 +166,8 @@ def packet_cost(run: Run) -> Findings:
         yield Claim(
             location=f"{location}, and Table 2",
             claim=f"{subject} takes the same time for a packet, however many flows there are.",
-            quantity="The largest relative change, between 1 and 1,000 flows, in the simulator's "
-            "CPU time for a packet over that with one shared queue",
+            quantity="The largest relative change, between 1 and 1,000 flows, in the CPU time "
+            "that flowfit's simulator takes for a packet, over that with one shared queue",
             measured=greatest_error(estimates.mean(more / fewer) for fewer, more in pairs),
             origin="measured",
             tolerance=rule.SMALL_ERROR,
@@ -188,7 +188,8 @@ def packet_cost(run: Run) -> Findings:
         "packet-cost",
         "The paper's Table 2, as the CPU time that flowfit's simulator takes for a packet on the "
         "machine that made this report. It includes the simulated senders and receivers, so each "
-        "scheme is judged relative to one shared queue (CBQ). These are not the paper's programs.",
+        "scheme is judged relative to one shared queue (CBQ). These are not the paper's programs, "
+        "and a time can rise with cache misses even if the number of steps is constant.",
         [
             Panel("Flows", "CPU time (µs a packet)", curves(times), x_is_log=True),
             Panel("Flows", "Relative to CBQ", curves(relative), x_is_log=True),
