@@ -111,8 +111,10 @@ def test_what_the_analyser_reads_from_the_captures_is_the_simulator_s_truth():
         simulate(scenario).transfers.row(0, named=True),
     )
     assert flow.max_cwnds.mean() == pytest.approx(truth["mean_max_cwnd_segments"] - 0.5, abs=0.3)
-    assert flow.packets_per_s == pytest.approx(truth["goodput_bps"] / 8 / 472, rel=0.01)
-    assert flow.rtt_s == pytest.approx(truth["rtt_mean_s"], rel=0.05)
+    (packets_per_s,) = flow.rates([10, flow.rounds["s"][-1]])
+    assert packets_per_s == pytest.approx(truth["goodput_bps"] / 8 / 472, rel=0.01)
+    rtt_s = flow.rounds.filter(pl.col("s") >= 10)["rtt_s"].mean()
+    assert rtt_s == pytest.approx(truth["rtt_mean_s"], rel=0.05)
     assert flow.reorder_ratio == pytest.approx(
         truth["reordered_segments"] / truth["sent_packets"], rel=0.05
     )
@@ -135,30 +137,45 @@ def source(tmp_path_factory):
 @pytest.mark.parametrize(
     ("words", "measured", "verdict"),
     [
-        ("has the mean 8.27", 8.54 - 0.5, "fails"),
-        ("peaks at 8.76", 8.54 - 0.5, "depends"),
+        ("comes to 8.27", 5.171, "fails"),
+        ("peaks at 8.76", 8.54, "depends"),
         ("31.23 packets", 124, "fails"),
-        ("does not depend on the RTT", 12.9 / 8.54, "fails"),
-        ("sets off no fast retransmit", 100 * 5916 / 40320, "fails"),
+        ("do not depend on the RTT", 12.9 / 8.54, "fails"),
+        ("chance of no fast retransmit", 5916 / 1458, "fails"),
         ("TCP gets the link's full rate", 2441.4, "holds"),
-        ("inversely proportional", 15, "holds"),
-        ("four FTP flows", 65 / 4, "holds"),
+        ("inversely proportional", 1, "holds"),
+        ("four FTP flows", 65, "holds"),
     ],
 )
 def test_claims_come_out_as_in_ns_2_or_by_arithmetic(source, words, measured, verdict):
     row = source.row("from claims where contains(claim, ?)", words)
-    assert (row["measured_value"], row["verdict"]) == (pytest.approx(measured, rel=0.05), verdict)
+    judged = row[f"{row['judged']}_value"]
+    assert (judged, row["verdict"]) == (pytest.approx(measured, rel=0.05), verdict)
 
 
 def test_the_report_has_each_claim_and_labels_simulated_figures(source):
     blocks = list(section.blocks(source))
     tables, figures = ([b for b in blocks if b.kind == kind] for kind in ("table", "figure"))
     assert sum(len(table.rows) for table in tables) == source.count("claims")
-    assert len(figures) == 4
+    assert len(figures) == 5
     links = {anchor for table in tables for anchor in table.browsing.anchors}
     assert links == {f"figure-{figure.name}" for figure in figures}
     for figure in figures:
         assert "simulated" in drawing.as_svg(figure.plot, Look())[0].lower()
+
+
+def test_an_empirical_claim_s_value_has_an_interval(source):
+    empirical = source.rows("from claims where not is_mathematical")
+    assert empirical and all(row["ci_low"] <= row["ci_high"] for row in empirical)
+
+
+def test_mathematical_claims_are_tallied_apart(source):
+    counts = source.rows(
+        "select count(*) as n from claims group by is_mathematical order by is_mathematical"
+    )
+    tally = r"Of (\d+) empirical claims, .* Of (\d+) mathematical claims"
+    said = re.search(tally, " ".join(section.findings(source))).groups()
+    assert list(map(int, said)) == [row["n"] for row in counts]
 
 
 def test_the_same_seed_gives_the_same_findings():

@@ -33,14 +33,6 @@ class Captured:
     def max_cwnds(self) -> Floats:
         return self._settled(self.reductions, "cwnd_before_segments")
 
-    @property
-    def rtt_s(self) -> float:
-        return float(self._settled(self.rounds, "rtt_s").mean())
-
-    @property
-    def packets_per_s(self) -> float:
-        return float(self.rates([self.warmup_s, self.rounds["s"][-1]])[0])
-
     def delivered(self, times_s: Floats) -> Floats:
         """The packets delivered until each time."""
         totals = self.rounds["delivered_bytes"].cum_sum() / self.mss

@@ -125,7 +125,7 @@ def _value(
     if value is None:
         return ""
     ends = units.rounded(low), units.rounded(high)
-    aside = ", ".join(filter(None, [ends[0] != ends[1] and " to ".join(ends), note]))
+    aside = ", ".join(filter(None, [" to ".join(ends) if ends[0] != ends[1] else None, note]))
     return "\n".join(filter(None, [units.rounded(value), aside]))
 
 

@@ -47,10 +47,15 @@ def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, paired: bool =
     value, least = float(statistic(*arrays)), min(array.shape[-1] for array in arrays)
     if least < 2:
         return Estimate(value)
+
+    def resampled(*picks: Any, axis: int) -> Any:
+        taken = (array[..., at] for array, at in zip(arrays, picks, strict=True))
+        return np.asarray(statistic(*taken), dtype=float)
+
     # Places are resampled, since SciPy would broadcast the samples' other axes against each other.
     found = stats.bootstrap(
         [np.arange(array.shape[-1]) for array in arrays],
-        lambda *picks, axis: statistic(*(a[..., at] for a, at in zip(arrays, picks, strict=True))),
+        resampled,
         n_resamples=RESAMPLES,
         batch=max(1, _BATCH_VALUES // sum(array.size for array in arrays)),
         vectorized=True,

@@ -19,6 +19,7 @@ _MUCH = 2
 # For claims in words. The quantity is a ratio, which is 1 if there is no effect.
 #: "Constant", "independent of", "matches", "close to", "little change", "no harm".
 SAME = Tolerance(f"within {_CLOSE:.0%} of 1", 1 - _CLOSE, 1 + _CLOSE)
+#: "More", "significantly more", "noticeably more".
 MORE = Tolerance("above 1", low=math.nextafter(1, 2))
 LESS = Tolerance("below 1", high=math.nextafter(1, 0))
 #: "Much", "sharply", "markedly", "substantially", "collapses", "only a small part".

@@ -118,7 +118,7 @@ def lengths(run: Run, network: Population) -> Findings:
     lemma = {m: tor_bound.mean_bound(values, m) for m in range(1, 21)}
     rules = {
         "uniform": tor_selection.uniform(len(values)),
-        "the paper's rule": tor_selection.paper(values),
+        "Tor's 2007 rule": tor_selection.paper(values),
         # tor 0.1.1 made guards of the faster half, which the paper does not say.
         "faster entries": tor_selection.paper(values, is_entry=values >= np.median(values)),
     }
@@ -169,13 +169,13 @@ def lengths(run: Run, network: Population) -> Findings:
             model=lemma[m] / lemma[m - 1],
             measured=step("uniform", m),
             tolerance=tolerance,
-            other_settings={"the paper's rule for picking": step("the paper's rule", m)},
+            other_settings={"Tor's 2007 rule": step("Tor's 2007 rule", m)},
         )
     _, papers, faster = (estimates.mean(means[:, 2] / lemma[3]) for means in bounds.values())
     yield network.claim(
         location="Section III-C",
         claim="Picking relays by their bandwidth improves a path only a little.",
-        quantity="Mean bandwidth of the slowest of three relays picked by the paper's rule, "
+        quantity="Mean bandwidth of the slowest of three relays picked by Tor's 2007 rule, "
         "divided by that of three picked uniformly",
         measured=papers,
         tolerance=rule.LITTLE_MORE,
@@ -195,7 +195,7 @@ def lengths(run: Run, network: Population) -> Findings:
     yield Plot(
         "mean-bound",
         f"The model's side of the paper's Fig. 7, on {network.counted}: the mean bandwidth of a "
-        "path's slowest relay. The dashed line is Lemma 1. The paper's rule picks the exit by "
+        "path's slowest relay. The dashed line is Lemma 1. Tor's 2007 rule picks the exit by "
         "bandwidth, then the entry uniformly, then the rest by bandwidth. With faster entries, the "
         "entry is from the faster half of the relays.",
         [Panel("Relays in the path", "Slowest relay (KB/s)", [exact, *drawn], y_is_log=True)],

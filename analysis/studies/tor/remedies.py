@@ -76,7 +76,7 @@ def under_load(run: Run, network: Population) -> Findings:
     }
     yield Plot(
         "remedies",
-        f"Throughput against anonymity for the paper's remedies on top of its rule, on "
+        f"Throughput against anonymity for the paper's remedies on top of Tor's 2007 rule, on "
         f"{network.counted}. Circuits share each relay fairly (max-min). Higher entropy "
         "means that a path is harder to guess. The chance of both ends is that of an adversary "
         "with a tenth of all bandwidth running both the entry and the exit. The four points of "

@@ -119,14 +119,18 @@ def _factor_claims(run: Run) -> Findings:
             quantity=f"The {word} that it adds to the mean time, in percent",
             tolerance=rule.measured(paper),
         )
-    for changes, claim, tolerance in [
-        ({"packets": 64}, "larger for a transfer of 64 packets", rule.MORE),
-        ({"delayed_acks": False}, "substantially larger without delayed ACKs", rule.MUCH_MORE),
+    for changed, claim, tolerance in [
+        (pair(0.05, packets=64), "larger for a transfer of 64 packets", rule.MORE),
+        (
+            pair(0.05, delayed_acks=False),
+            "substantially larger without delayed ACKs",
+            rule.MUCH_MORE,
+        ),
     ]:
         yield model_claim(
             run,
             lambda a, b, c, d: added_percent(a, b) / added_percent(c, d),
-            *pair(0.05, **changes),
+            *changed,
             *pair(0.05),
             location="Section 5",
             claim=f"The correction from Bernoulli to Drop-Tail loss is {claim}.",
