@@ -13,7 +13,10 @@ Z = 1.96
 
 
 def student(clusters: pl.Expr) -> pl.Expr:
-    """The 97.5% point of Student's t for a mean of so many, to within 1%. NULL for one."""
+    """The 97.5% point of Student's t for a mean of so many, to within 1%. NULL for one.
+
+    A test compares it with SciPy's, whose import would slow a small `explain` by over a third.
+    """
     freedom = clusters.cast(pl.Float64) - 1
     # Fisher's expansion in 1 / freedom, which is poor for the first two.
     series = Z + 2.3723 / freedom + 2.8227 / freedom**2 + 2.556 / freedom**3 + 1.59 / freedom**4
