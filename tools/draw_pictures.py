@@ -137,7 +137,7 @@ def cwnd(transfer: Transfer) -> Panel:
 def rtt(transfer: Transfer) -> Panel:
     panel = transfer.panel_of_report(2, [BLUE], 0.7)
     empty = transfer.level("RTT of the empty path", 2000 * float(transfer.link["delay_s"]))
-    return replace(panel, label="RTT", series=[*panel.series, empty])
+    return replace(panel, series=[*panel.series, empty])
 
 
 def goodput(transfer: Transfer) -> Panel:
