@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from flowfit.analysis.studies._simulated import sweep
+from flowfit.analysis.studies.framework import cases
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.study import Run
-from flowfit.analysis.studies.shaping import _judged, _setup, queues
+from flowfit.analysis.studies.shaping import _setup, queues
 from flowfit.analysis.studies.shaping._packets import Packets
 
 #: 32 KB hold 22 full segments.
@@ -15,10 +16,10 @@ WINDOW_SEGMENTS = 22
 
 def test_the_worst_of_a_range_keeps_a_wide_interval_whose_value_is_not_the_worst():
     ratios = [Estimate(0.95, 0.94, 0.96), Estimate(1.01, 0.8, 1.22), Estimate(1.02)]
-    assert _judged.least(ratios) == (0.95, 0.8, 0.96)
-    assert _judged.greatest(ratios) == (1.02, 1.02, 1.22)
-    assert _judged.greatest_error(ratios) == pytest.approx((0.05, 0.04, 0.22))
-    assert _judged.percent_more(ratios[0]) == pytest.approx((-5, -6, -4))
+    assert cases.lowest(ratios) == (0.95, 0.8, 0.96)
+    assert cases.highest(ratios) == (1.02, 1.02, 1.22)
+    assert cases.largest_error(ratios) == pytest.approx((0.05, 0.04, 0.22))
+    assert cases.percent_more(ratios[0]) == pytest.approx((-5, -6, -4))
 
 
 def test_unshaped_flows_send_a_window_in_each_round_trip():

@@ -204,16 +204,14 @@ def test_a_run_gives_every_answer_and_tests_the_paper_on_its_inputs(relayed, tmp
     assert query(results, "select fingerprint from tor_connections") == [{"fingerprint": None}]
     assert not query(results, "from remedies where remedy = 'write_faster'")
     claims = {row["claim"]: row for row in query(results, "from claims")}
-    assert (
-        claims["About half of the round trips between relays are below 100 ms."]["measured_value"]
-        == 19 / 40
-    )
+    below = claims["In 2007, about 50% of the round-trip times between relays were below 100 ms."]
+    assert below["measured_value"] == 100 * 19 / 40
     longer = claims["Throughput falls as a real path gets longer."]
     assert (longer["verdict"], longer["measured_value"]) == (
         "holds",
         pytest.approx(10.2 / 20.2, rel=0.05),
     )
-    assert claims["Long round trips lower the throughput."]["verdict"] == "holds"
+    assert claims["Long round-trip times lower a path's throughput."]["verdict"] == "holds"
 
 
 def test_every_cause_of_a_download_has_its_words_and_its_place_in_the_manual():

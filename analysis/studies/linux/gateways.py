@@ -6,6 +6,7 @@ import polars as pl
 
 from flowfit.analysis.studies._simulated import HEADER_BYTES, Floats
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import percent_more
 from flowfit.analysis.studies.framework.claims import Claim, Origin
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
@@ -26,7 +27,6 @@ from flowfit.analysis.studies.linux.scenarios import (
     WINDOW_BYTES,
 )
 from flowfit.analysis.studies.shaping import STUDY as SHAPING_STUDY
-from flowfit.analysis.studies.shaping._judged import percent_more
 from flowfit.models import shaping
 
 PACKET_BYTES = 1500

@@ -4,6 +4,7 @@ import numpy as np
 
 from flowfit.analysis.studies._simulated import Floats
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import percent_more
 from flowfit.analysis.studies.framework.claims import Claim, Origin
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
@@ -18,7 +19,6 @@ from flowfit.analysis.studies.linux.scenarios import (
     SHAPED_STACKS,
     TRANSFER_PACKETS,
 )
-from flowfit.analysis.studies.shaping._judged import percent_more
 from flowfit.analysis.studies.transfer_time import STUDY as TRANSFER_STUDY
 from flowfit.models import transfer_time
 

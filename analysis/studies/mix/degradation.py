@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from flowfit.analysis.studies._captured import Captured, capture
-from flowfit.analysis.studies._cases import under_settings
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import under_settings
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run

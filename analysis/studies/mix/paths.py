@@ -4,8 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from flowfit.analysis.studies._cases import furthest_from_1, highest, lowest, under_settings
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import (
+    furthest_from_1,
+    highest,
+    lowest,
+    under_settings,
+)
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series

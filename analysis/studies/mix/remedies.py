@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from flowfit.analysis.studies._cases import under_settings
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import under_settings
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run

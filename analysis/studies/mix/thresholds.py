@@ -5,8 +5,13 @@ from dataclasses import replace
 from itertools import pairwise
 
 from flowfit.analysis.studies._captured import capture
-from flowfit.analysis.studies._cases import furthest_from_1, highest, lowest, under_settings
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import (
+    furthest_from_1,
+    highest,
+    lowest,
+    under_settings,
+)
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series

@@ -9,10 +9,10 @@ import polars as pl
 
 from flowfit.analysis.studies._simulated import Floats, sweep
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import largest_error, lowest
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
-from flowfit.analysis.studies.shaping._judged import greatest_error, least
 from flowfit.analysis.studies.shaping._setup import (
     GOODPUT,
     LOSS,
@@ -46,14 +46,14 @@ def model_check(run: Run) -> Findings:
         location="Section 4.2 and Appendix C",
         claim="The paper's formulas for a shaped flow's throughput are close to simulation.",
         quantity=f"The formulas' relative error, {worst}",
-        measured=greatest_error(map(estimates.mean, factors.values())),
+        measured=largest_error(map(estimates.mean, factors.values())),
         tolerance=rule.SMALL_ERROR,
     )
     yield Claim(
         location="Appendix C",
         claim="The paper's formulas for a shaped flow's throughput give more than simulation does.",
         quantity=f"The formulas' goodput over the simulated one, {worst}",
-        measured=least(map(estimates.mean, factors.values())),
+        measured=lowest(map(estimates.mean, factors.values())),
         tolerance=rule.MORE,
     )
     yield Claim(
@@ -62,7 +62,7 @@ def model_check(run: Run) -> Findings:
         "loss rate.",
         quantity="The factor's largest relative change between two loss rates from 0.1% to 4%, for "
         "the worse of PFQ and TCR",
-        measured=greatest_error(
+        measured=largest_error(
             estimates.ratio(factors[name, high], factors[name, low], paired=True)
             for name in names
             for low, high in combinations(losses, 2)
@@ -125,7 +125,7 @@ def _growth(run: Run) -> Generator[Claim, None, Panel]:
         "by the paper's formula g(w, x).",
         quantity=f"The formula's largest relative error over {rounds[-1]} WAN round trips, with a "
         "pipe of 8 packets",
-        measured=greatest_error(map(estimates.mean, (modelled / simulated).T)),
+        measured=largest_error(map(estimates.mean, (modelled / simulated).T)),
         tolerance=rule.SMALL_ERROR,
         is_mathematical=True,
     )

@@ -4,10 +4,10 @@ import numpy as np
 
 from flowfit.analysis.studies._simulated import HEADER_BYTES, Floats, Keys, link
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import highest
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
-from flowfit.analysis.studies.shaping._judged import greatest
 from flowfit.analysis.studies.shaping._setup import LINUX_2_2, SCHEMES
 from flowfit.base import units
 from flowfit.collectors.simulator import simulate
@@ -94,7 +94,7 @@ def borrowing(run: Run) -> Findings:
         quantity="The FTP class's rate over the link's while the voice class is idle, for the "
         "faster of the two schemes",
         model=FTP_BPS / LINK_BPS,
-        measured=greatest(
+        measured=highest(
             estimates.mean(rates[name][..., 0].sum(axis=1) / left[0]) for name in ("TCR", "PostACK")
         ),
         tolerance=rule.LESS,

@@ -7,11 +7,11 @@ import numpy as np
 
 from flowfit.analysis.studies._simulated import Floats
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import highest, largest_error, lowest, percent_more
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
-from flowfit.analysis.studies.shaping._judged import greatest, greatest_error, least, percent_more
 from flowfit.analysis.studies.shaping._packets import Packets
 from flowfit.analysis.studies.shaping._setup import (
     COARSE_TIMER,
@@ -47,9 +47,9 @@ def wan_loss(run: Run) -> Findings:
 
         return [
             percent_more(ratio("PostACK", "TCR", 0.01)),
-            least(ratio("PostACK", "TCR", p) for p in losses if p < 0.04),
-            greatest_error(ratio("PostACK", "PFQ", p) for p in losses),
-            greatest_error(ratio(*pair, 0.08) for pair in combinations(COMPARED, 2)),
+            lowest(ratio("PostACK", "TCR", p) for p in losses if p < 0.04),
+            largest_error(ratio("PostACK", "PFQ", p) for p in losses),
+            largest_error(ratio(*pair, 0.08) for pair in combinations(COMPARED, 2)),
         ]
 
     gain = beds["PostACK", 0.01].model_kb_per_s() / beds["TCR", 0.01].model_kb_per_s()
@@ -161,7 +161,7 @@ def tiny_windows(run: Run) -> Findings:
         "retransmission timer is fine or coarse.",
         quantity="Goodput over the class's rate less the headers, at the worst of two timers and "
         "two classes",
-        measured=least(
+        measured=lowest(
             estimates.mean(rates["PostACK", rate, timer] / (rate * MSS / PACKET_BYTES))
             for rate in classes
             for timer in timers
@@ -175,8 +175,8 @@ def tiny_windows(run: Run) -> Findings:
         quantity="Their goodput over the others', in a class of 100 KB/s that loses one packet in "
         "100",
         tolerance=rule.LESS,
-        missing_data="Transfers from those four operating systems through a TCR gateway. The "
-        "simulated senders differ only in their timers.",
+        missing_data="transfers from those four operating systems through a TCR gateway, since the "
+        "simulated senders differ only in their timers",
     )
 
     def bars(name: str, rate: int) -> Series:
@@ -221,7 +221,7 @@ def long_path(run: Run) -> Findings:
         location="Section 5.2.5",
         claim=f"{path}, TCR gives less goodput than PFQ and PostACK.",
         quantity="TCR's goodput over the slower of the other two's, in seven trials of 100 KB/s",
-        measured=greatest(
+        measured=highest(
             estimates.ratio(means["TCR"], means[name], paired=True) for name in ("PFQ", "PostACK")
         ),
         tolerance=rule.LESS,
@@ -231,7 +231,7 @@ def long_path(run: Run) -> Findings:
         claim=f"{path}, the rate varies less under PostACK than under PFQ or TCR.",
         quantity="The standard deviation of each second's goodput at the receiver, under PostACK "
         "over the steadier of the other two's",
-        measured=greatest(
+        measured=highest(
             estimates.ratio(spreads["PostACK"], spreads[n], paired=True) for n in ("PFQ", "TCR")
         ),
         tolerance=rule.LESS,
@@ -242,8 +242,8 @@ def long_path(run: Run) -> Findings:
         "under TCR.",
         quantity="TCR's goodput over PostACK's",
         tolerance=rule.LESS,
-        missing_data="Transfers through each gateway over a real long-distance path, whose losses "
-        "come in bursts and whose delay varies.",
+        missing_data="transfers through each gateway over a real long-distance path, whose losses "
+        "come in bursts and whose delay varies",
     )
     middle = len(losses) // 2
     by_trial = [

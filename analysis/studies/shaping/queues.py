@@ -5,11 +5,11 @@ import polars as pl
 
 from flowfit.analysis.studies._simulated import Floats, Outcome, sweep
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import highest
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
-from flowfit.analysis.studies.shaping._judged import greatest
 from flowfit.analysis.studies.shaping._setup import (
     GOODPUT,
     KB_PER_S,
@@ -76,7 +76,7 @@ def buffer(run: Run) -> Findings:
             claim=f"{subject} needs a buffer of under 10 packets to get the full goodput of a "
             "500 KB/s class.",
             quantity=f"{smallest}, for the worse of 5 and 25 flows",
-            measured=greatest(needed(name, count) for count in COUNTS),
+            measured=highest(needed(name, count) for count in COUNTS),
             tolerance=rule.stated(high=10),
         )
     yield Claim(
@@ -188,7 +188,7 @@ def latency(run: Run) -> Findings:
             claim=claim,
             quantity=f"{quantity} under PostACK over that under CBQ, for the worse of 5 and 25 "
             "bulk flows",
-            measured=greatest(ratios),
+            measured=highest(ratios),
             tolerance=tolerance,
         )
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from flowfit.analysis.studies._simulated import Floats, Keys, sweep
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import highest, largest_error, lowest
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings, Run
-from flowfit.analysis.studies.shaping._judged import greatest, greatest_error, least
 from flowfit.analysis.studies.shaping._packets import Packets
 from flowfit.analysis.studies.shaping._setup import (
     COARSE_TIMER,
@@ -55,14 +55,14 @@ def comparison(run: Run) -> Findings:
         location="Section 7, on Table 1",
         claim="Without loss, PFQ, TCR and PostACK all give flows equal rates over several RTTs.",
         quantity=f"{measure} {several_rtts}, under the worst of the three",
-        measured=least(estimates.mean(lossless[name][:, -1]) for name in COMPARED),
+        measured=lowest(estimates.mean(lossless[name][:, -1]) for name in COMPARED),
         tolerance=rule.SAME,
-        other_settings={still_growing: least(estimates.mean(e[:, -1]) for e in growing.values())},
+        other_settings={still_growing: lowest(estimates.mean(e[:, -1]) for e in growing.values())},
     )
 
     def against_the_others(values: dict[str, Floats]) -> Estimate:
         ours = values["PostACK"][:, 0]
-        return greatest(estimates.ratio(ours, values[name][:, 0]) for name in ("PFQ", "TCR"))
+        return highest(estimates.ratio(ours, values[name][:, 0]) for name in ("PFQ", "TCR"))
 
     yield Claim(
         location="Section 7, on Table 1",
@@ -168,7 +168,7 @@ def packet_cost(run: Run) -> Findings:
             claim=f"{subject} takes the same time for a packet, however many flows there are.",
             quantity="The largest relative change, between 1 and 1,000 flows, in the CPU time "
             "that flowfit's simulator takes for a packet, over that with one shared queue",
-            measured=greatest_error(estimates.mean(more / fewer) for fewer, more in pairs),
+            measured=largest_error(estimates.mean(more / fewer) for fewer, more in pairs),
             origin="measured",
             tolerance=rule.SMALL_ERROR,
         )
@@ -177,8 +177,8 @@ def packet_cost(run: Run) -> Findings:
         claim="PFQ, TCR and PostACK need memory in proportion to the number of flows.",
         quantity="The gateway's memory for each flow, with many flows over that with few",
         tolerance=rule.SAME,
-        missing_data="The memory of a gateway's own state, at several numbers of flows. The "
-        "simulator reports only the packets that it holds.",
+        missing_data="the memory of a gateway's own state at several numbers of flows, since the "
+        "simulator reports only the packets that it holds",
     )
 
     def curves(values: dict[str, Floats]) -> list[Series]:

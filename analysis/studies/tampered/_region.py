@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from flowfit.analysis.studies._cases import furthest_from_1
+from flowfit.analysis.studies.framework.cases import furthest_from_1
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Series
 from flowfit.analysis.studies.framework.study import Run

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.studies._cases import under_settings
 from flowfit.analysis.studies._simulated import (
     HEADER_BYTES,
     MODERN,
@@ -19,6 +18,7 @@ from flowfit.analysis.studies._simulated import (
     sweep,
 )
 from flowfit.analysis.studies.framework import estimates
+from flowfit.analysis.studies.framework.cases import under_settings
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.models import tampered
 

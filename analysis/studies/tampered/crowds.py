@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from flowfit.analysis.studies._cases import highest
 from flowfit.analysis.studies.framework import rule
+from flowfit.analysis.studies.framework.cases import highest
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series

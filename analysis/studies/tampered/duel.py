@@ -7,9 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.studies._cases import furthest_from_1, highest, lowest, under_settings
 from flowfit.analysis.studies._simulated import Floats, Keys, sweep
 from flowfit.analysis.studies.framework import estimates, rule
+from flowfit.analysis.studies.framework.cases import (
+    furthest_from_1,
+    highest,
+    lowest,
+    under_settings,
+)
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series

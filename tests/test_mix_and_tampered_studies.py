@@ -3,8 +3,7 @@
 import polars as pl
 import pytest
 
-from flowfit.analysis.studies import _cases
-from flowfit.analysis.studies.framework import rule
+from flowfit.analysis.studies.framework import cases, rule
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.estimates import Estimate
 from flowfit.analysis.studies.framework.study import Run
@@ -16,14 +15,14 @@ LINK_PACKETS_PER_S = 1e7 / 8 / 512
 
 
 def test_one_case_that_surely_breaks_a_bound_fails_the_claim_beside_a_noisier_one():
-    worst = _cases.highest([Estimate(0.5, 0.4, 0.6), Estimate(2, 1.5, 2.5), Estimate(3, 0.1, 9)])
+    worst = cases.highest([Estimate(0.5, 0.4, 0.6), Estimate(2, 1.5, 2.5), Estimate(3, 0.1, 9)])
     claim = Claim(location="", claim="", quantity="", measured=worst, tolerance=rule.NO_MORE)
     assert (worst, claim.verdict()) == ((3, 1.5, 9), "fails")
 
 
 @pytest.mark.parametrize(("other", "furthest"), [(0.95, 1.2), (0.7, 0.7)])
 def test_the_ratio_furthest_from_1_may_lie_on_either_side(other, furthest):
-    assert _cases.furthest_from_1([Estimate(1.2), Estimate(other)]).value == furthest
+    assert cases.furthest_from_1([Estimate(1.2), Estimate(other)]).value == furthest
 
 
 def test_background_sessions_that_fill_the_link_share_it_equally():

@@ -24,12 +24,29 @@ def furthest_from_1(ratios: Iterable[Estimate]) -> Estimate:
     return max(highest(listed), lowest(listed), key=lambda ratio: abs(ratio.value - 1))
 
 
+def largest_error(ratios: Iterable[Estimate]) -> Estimate:
+    """How far from 1 the furthest ratio is."""
+    return highest(
+        Estimate(abs(value - 1), max(0, low - 1, 1 - high), max(1 - low, high - 1))
+        for value, low, high in map(_ends, ratios)
+    )
+
+
 def under_settings(values: Mapping[str, Estimate]) -> dict[str, Any]:
     """A claim's `measured`, which is the first setting's value, and its `other_settings`."""
     (_, first), *others = values.items()
     return {"measured": first, "other_settings": dict(others)}
 
 
+def percent_more(ratio: Estimate) -> Estimate:
+    """A ratio in the form in which a paper states a gain: 1.1 is 10."""
+    return Estimate(*(100 * (end - 1) for end in _ends(ratio)))
+
+
 def _extreme(pick: Callable[[Iterable[float]], float], cases: Iterable[Estimate]) -> Estimate:
-    ends = ([case.value if end is None else end for end in case] for case in cases)
-    return Estimate(*map(pick, zip(*ends, strict=True)))
+    return Estimate(*map(pick, zip(*map(_ends, cases), strict=True)))
+
+
+def _ends(estimate: Estimate) -> tuple[float, float, float]:
+    value, low, high = estimate
+    return value, value if low is None else low, value if high is None else high
