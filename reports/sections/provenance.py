@@ -13,7 +13,7 @@ from flowfit.reports.phrases import listed
 from flowfit.reports.source import Source
 
 MOST_SEEDS, MOST_ITEMS, MOST_CONFIG_LINES = 20, 20, 150
-_LIBRARIES = ("duckdb", "polars", "numpy", "scipy", "snakemake", "matplotlib", "plotly", "typst")
+_LIBRARIES = ("duckdb", "polars", "numpy", "scipy", "snakemake", "matplotlib", "typst")
 _CRYPTO_PAN = "Xu, Fan, Ammar and Moon, “Prefix-Preserving IP Address Anonymization”"
 
 
