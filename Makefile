@@ -32,6 +32,7 @@ lint: setup
 
 docs: setup
 	.venv/bin/python -m flowfit.analysis.database.reference > docs/tables.md
+	.venv/bin/python tools/draw_pictures.py
 
 benchmarks: setup
 	.venv/bin/python benchmarks/accuracy.py

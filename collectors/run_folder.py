@@ -74,7 +74,7 @@ def fault(folder: Path, truth: Mapping[str, Any]) -> str | None:
         return f"its `{'.'.join(map(str, error.errors()[0]['loc']))}` is missing or wrong"
     for path in (files.table_file(folder, table) for table in TABLES):
         if path.exists() and path.stat().st_size != sizes.get(path.name):
-            return f"{path.name} is not as the run wrote it"
+            return f"{path.name} was changed after the run"
     return None
 
 

@@ -234,7 +234,7 @@ def test_analysing_a_folder_brings_its_truth(runs, tmp_path):
     found = Plan.of(Config(inputs=folders), results).inventory
     assert [run["input"]["origin"] for run in found.runs] == ["lab"]
     assert [(row["status"], row["message"]) for row in found.unused if "kind" not in row] == [
-        ("rejected", "cwnd.parquet is not as the run wrote it")
+        ("rejected", "cwnd.parquet was changed after the run")
     ]
 
 

@@ -229,3 +229,8 @@ def test_a_what_if_with_no_relays_among_the_inputs_is_refused(tmp_path):
     config = {"inputs": [capture], "tor": {"what_if": [{"conflux": True}]}}
     (tmp_path / "config.yaml").write_text(json.dumps(config))
     assert "needs a consensus" in call("run", "config.yaml", cwd=tmp_path, status=2).stderr
+
+
+def test_a_capture_is_not_taken_for_a_missing_file():
+    capture = EXAMPLES / "cubic-full-queue.pcapng.xz"
+    assert "no Tor data" in call("tor", "what-if", capture, "--conflux", status=2).stderr

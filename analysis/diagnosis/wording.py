@@ -27,9 +27,11 @@ def waits(count: int, time_s: float, longest_s: float) -> str:
     return f"{units.count(count, 'time')}, for {units.duration(time_s)} in all (the longest {most})"
 
 
-def flight(side: Side, taken_s: Floats) -> str:
-    """As in "at 64.0 kB, which allowed 5.00 Mbit/s at a minimum RTT of 100 ms"."""
+def flight(side: Side, taken_s: Floats, window_bytes: int | None = None) -> str:
+    """As in "at 64.0 kB, which gave 5.00 Mbit/s at a minimum RTT of 100 ms". The flight is an
+    estimate, and is never said to exceed the window that held it."""
     size, rate_bps, rtt_s = side.flight_in(taken_s), side.rate_in(taken_s), side.flow.rtt_min_s
+    size = min(size, window_bytes or size)
     if not rtt_s or 8 * size / rtt_s < rate_bps:
         return f" low, and the rate at {units.rate(rate_bps)}"
     return (

@@ -53,7 +53,7 @@ def ours(flow: Profile, **changes: Any) -> tuple[float | None, float]:
     """The mean maximum of cwnd and the goodput, with any of `dupthresh`, `mean_delay_s` and `rtt_s`
     changed."""
     if not flow["mean_delay_s"]:
-        raise NotApplicableError("the packets come in batches, not with delays of their own")
+        raise NotApplicableError("the packets come in batches, not each with a random delay")
     effective = max(2, min(flow["dupthresh"] or USUAL_DUPTHRESH, dupthresh_of(flow)))
     path: Mapping[str, Any] = {**flow, "dupthresh": effective, **changes}
     rtt_s, loss_rate = path["rtt_s"], flow["real_cuts"] / flow["sent_segments"]

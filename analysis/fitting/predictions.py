@@ -108,7 +108,7 @@ def _require_loss(flow: Profile) -> None:
         (not flow["loss_episodes"], "no loss was seen"),
         (not flow["rtt_s"], "the RTT is unknown"),
         (not flow["mss"], "the segment size is unknown"),
-        (flow["congestion_control"] == "bbr", "BBR does not follow loss"),
+        (flow["congestion_control"] == "bbr", "BBR's rate does not depend on loss"),
     ):
         if is_wrong:
             raise NotApplicableError(reason)

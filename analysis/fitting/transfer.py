@@ -44,7 +44,7 @@ def progress(flows: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
 
 def modelled(flow: Profile, p: float | None = None) -> Modelled:
     if flow["congestion_control"] != "reno":
-        raise NotApplicableError("the model is of Reno, and the sender is not known to be")
+        raise NotApplicableError("the model is for Reno, and the sender may not be Reno")
     if flow["limited_by"] != "loss":
         raise NotApplicableError("loss is not what limits the flow")
     if flow["p"] is None:

@@ -9,6 +9,8 @@ from flowfit.analysis.diagnosis.tables import Floats, Wait
 
 #: Stacks round the largest window down to whole segments. A smaller one is the buffer's doing.
 NEAR_THE_MOST = 60_000
+#: The window field has 16 bits.
+LARGEST_UNSCALED = 65_535
 
 
 def claim(side: Side) -> Floats | None:
@@ -22,7 +24,8 @@ def claim(side: Side) -> Floats | None:
 def explain(side: Side, taken_s: Floats) -> Explanation:
     said = (
         f"The {side.peer_role}'s window is not scaled, so it cannot exceed 65,535 bytes. That kept"
-        f" the data in flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+        f" the data in flight{wording.flight(side, taken_s, LARGEST_UNSCALED)}."
+        + wording.room(side, taken_s)
     )
     if side.flow.legs.rewriting("window_scale"):
         said += " A device on the path changed the window scale option in the handshake."

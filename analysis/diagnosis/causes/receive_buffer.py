@@ -16,7 +16,7 @@ def explain(side: Side, taken_s: Floats) -> Explanation:
     window = f"receive window of up to {units.size(largest)}" if largest else "receive window"
     said = (
         f"The {side.peer_role}'s {window} kept the data in"
-        f" flight{wording.flight(side, taken_s)}.{wording.room(side, taken_s)}"
+        f" flight{wording.flight(side, taken_s, largest)}.{wording.room(side, taken_s)}"
     )
     frames, windows = side.flow.frames([Wait.WINDOW]), side.flow.intervals.window_max
     if side.has_handshake:

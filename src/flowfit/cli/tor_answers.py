@@ -192,6 +192,8 @@ def examined(
     from flowfit.workflow.settings.tor import Tor
 
     settings = validated(options, Tor, command, _FLAGS)
+    if not found:
+        raise UsageError(f"{command}: found no Tor data, such as a consensus or timed downloads")
     config = Config(tor=settings).as_json()
     with examined.database(found, settings, config, is_modelled) as database:
         database.execute("set TimeZone = 'UTC'")

@@ -80,7 +80,7 @@ pub fn repeat(
             _ => {}
         }
     }
-    Verdict::Retransmission("its bytes had passed before")
+    Verdict::Retransmission("these bytes were already seen")
 }
 
 fn sent_earlier(field: OrderedBy) -> &'static str {

@@ -216,7 +216,7 @@ impl Spurious {
             Self::DiscardedByHost => {
                 "its bytes had reached the receiving host, which did not take them"
             }
-            Self::Premature => "resent before any report on the original could have come back",
+            Self::Premature => "resent before an ACK for the original could arrive",
             Self::ReachedReceiver => "its bytes had reached the receiver",
             Self::OriginalArrived => "the original arrived as well",
             Self::Eifel => "its ACK echoes the original's timestamp",
