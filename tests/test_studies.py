@@ -178,6 +178,23 @@ def test_mathematical_claims_are_tallied_apart(source):
     assert list(map(int, said)) == [row["n"] for row in counts]
 
 
+def test_a_finding_that_fails_on_today_s_linux_is_not_counted_against_its_paper():
+    with duckdb.connect() as connection:
+        connection.execute(
+            """create table studies as from (values ('a', 'A', 'Old'), ('b', 'Several', 'New'))
+                t(study, paper, title);
+            create table claims as
+            from (values ('a', 'A', 'holds', false), ('b', 'A', 'fails', false))
+                t(study, paper, verdict, is_mathematical)"""
+        )
+        assert list(section.findings(Source(connection))) == [
+            "The studies list 1 claim from 1 paper.",
+            "Of 1 empirical claim, 1 holds.",
+            "“New” tries the findings anew, in 1 claim.",
+            "Of 1 empirical claim, 1 fails.",
+        ]
+
+
 def test_the_same_seed_gives_the_same_findings():
     def findings(seed):
         return studies.load("shaping").findings("shaping", "fairness", Run(seed=seed))

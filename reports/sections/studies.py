@@ -31,10 +31,20 @@ _VERDICTS = {
 
 
 def findings(source: Source) -> Iterator[str]:
-    if claims := source.rows("from claims"):
-        papers = units.count(len({claim["paper"] for claim in claims}), "paper")
-        yield f"The studies list {units.count(len(claims), 'claim')} from {papers}."
-        yield _tallies(claims)
+    """A study that tries other papers' findings in a new setting is counted apart from them."""
+    claims = source.rows(
+        """select claims.*, if(claims.paper = studies.paper, null, title) as retried_in
+        from claims join studies using (study) order by retried_in nulls first"""
+    )
+    for title, group in groupby(claims, key=lambda claim: claim["retried_in"]):
+        some = list(group)
+        count = units.count(len(some), "claim")
+        if title:
+            yield f"“{title}” tries the findings anew, in {count}."
+        else:
+            papers = units.count(len({claim["paper"] for claim in some}), "paper")
+            yield f"The studies list {count} from {papers}."
+        yield _tallies(some)
 
 
 def blocks(source: Source) -> Iterator[Block]:
