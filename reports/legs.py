@@ -8,6 +8,8 @@ from flowfit.reports import words
 from flowfit.reports.phrases import listed, sentence
 from flowfit.reports.words import Row
 
+#: A loss of more than this share of the ACKs would alarm a reader.
+_MANY_ACKS = 0.2
 ASSUMPTION = "One-way delays assume that the minimum delay is the same in both directions."
 #: Clocks that are closer than this, and drift less than that, are not worth a sentence.
 SAME_CLOCK_S, LEAST_DRIFT_PPM = 0.001, 30
@@ -174,6 +176,11 @@ def findings(leg: Leg) -> Iterator[str]:
             fields["mss"] = f"the MSS (from {way['upstream_mss']} to {way['downstream_mss']})"
     if said := [text for name, text in fields.items() if name in changed]:
         yield f"A device rewrites {listed(said)}."
+    if leg.back and (leg.back["lost_acks"] or 0) > _MANY_ACKS * leg.back["sent_acks"]:
+        yield (
+            "Each ACK also covers the data before it, so losing some need not slow the flow. Wi-Fi"
+            " and cable equipment often drops them on purpose."
+        )
     for name, end in ((leg.start, "upstream"), (leg.end, "downstream")):
         if missed := leg.out[f"{end}_missed_segments"]:
             yield (
@@ -215,8 +222,6 @@ def element(row: Row) -> str:
         word = "and" if row["kind"] == "shaper" else "with"
         said += f" {word} a buffer of {row['buffer_segments']:,.0f} segments"
     if share := row["loss_share"]:
-        said += (
-            f", which dropped {'all' if share == 1 else f'{min(share, 0.99):.0%}'} of what was lost"
-            " here"
-        )
+        part = "all" if share == 1 else f"{min(share, 0.99):.0%}"
+        said += f", which explains {part} of the loss between these points"
     return said

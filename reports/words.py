@@ -250,7 +250,7 @@ def gain(remedy: Row) -> str:
 
     speedup, low, high = (remedy[f"speedup{end}"] for end in ("", "_low", "_high"))
     if speedup is None:
-        return "the connection would then not hang"
+        return "the connection hung, so no speedup can be given"
     match remedy["bound"]:
         case "at_least" if speedup < 1.05:
             return "the capture does not show how much faster it would be"

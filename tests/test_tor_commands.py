@@ -206,7 +206,7 @@ def test_a_run_gives_every_answer_and_tests_the_paper_on_its_inputs(relayed, tmp
     claims = {row["claim"]: row for row in query(results, "from claims")}
     below = claims["In 2007, about 50% of the round-trip times between relays were below 100 ms."]
     assert below["measured_value"] == 100 * 19 / 40
-    longer = claims["Throughput falls as a real path gets longer."]
+    (longer,) = query(results, "from claims where claim like 'Throughput falls as%'")
     assert (longer["verdict"], longer["measured_value"]) == (
         "holds",
         pytest.approx(10.2 / 20.2, rel=0.05),

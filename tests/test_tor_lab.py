@@ -124,3 +124,11 @@ def test_the_study_needs_no_inputs_and_counts_no_figure_that_was_built_in(monkey
         "sharing",
         "windows",
     }
+
+
+def test_no_other_circuit_is_promised_more_than_the_fastest_relay_passes():
+    tables = tables_of((EXAMPLES / "tor-lab.tar.xz").read_bytes())
+    rows = tables["downloads"].join(tables["download_diagnoses"], on="download_id")
+    promised_bps = 8 * rows["size_bytes"] / rows["duration_s"] * rows["speedup"]
+    # The recording's relays are limited to 3 to 48 Mbit/s.
+    assert promised_bps.count() == 72 and promised_bps.max() <= 48e6

@@ -183,8 +183,12 @@ def _steady(download: Row, spent: Phases, rtt_s: float) -> tuple[float | None, C
     ran = f"It ran at {units.rate(8 * size_bytes / time_s)}"
     allowed = f"what {window} allows at a round trip of {units.duration(window_rtt_s)}"
     against = f"{ran}, which is {use:.0%} of {allowed}." if use else f"{ran}."
+    least_s = max(
+        grown_s if is_adaptive else fixed_s,
+        8 * size_bytes / (download["best_limit_bps"] or math.inf),
+    )
     # Another circuit would not have this one's stalls either.
-    most_s = max(0, time_s - (grown_s if is_adaptive else fixed_s)) + (spent.stall_s or 0)
+    most_s = max(0, time_s - least_s) + (spent.stall_s or 0)
     rate_bps = download["steady_bps"] or 8 * size_bytes / time_s
     if (limit_bps := download["min_rate_limit_bps"]) and rate_bps >= RELAY_FULL * limit_bps:
         limited = f"the relay {download['tightest_relay']} is limited to {units.rate(limit_bps)}"

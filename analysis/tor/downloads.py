@@ -19,8 +19,14 @@ _LEAST = {
 HOPS = pl.when(pl.col("origin").is_null(), pl.col("path_length") != 3, server="public").then(
     "path_length"
 )
-#: The columns that the diagnosis needs besides. The first two are nicknames.
-EVIDENCE = {"lightest_relay": pl.String(), "tightest_relay": pl.String(), "cc_alg": pl.Int64()}
+#: The columns that the diagnosis needs besides. The first two are nicknames. The last is the
+#: highest rate limit that any path of the download's length could have.
+EVIDENCE = {
+    "lightest_relay": pl.String(),
+    "tightest_relay": pl.String(),
+    "cc_alg": pl.Int64(),
+    "best_limit_bps": pl.Float64(),
+}
 
 
 def with_consensus(
@@ -72,4 +78,12 @@ def with_bounds(downloads: pl.DataFrame, relays: pl.DataFrame, cc_alg: int | Non
             tightest_relay=pl.col("nickname").sort_by("rate_limit_bps").first(),
         )
     )
-    return downloads.with_columns(*least.drop("index"), cc_alg=pl.lit(cc_alg, pl.Int64))
+    # A relay whose limit is unknown may be the fastest.
+    limits = relays["rate_limit_bps"].cast(pl.Float64).sort(descending=True, nulls_last=False)
+    return downloads.with_columns(
+        *least.drop("index"),
+        cc_alg=pl.lit(cc_alg, pl.Int64),
+        best_limit_bps=pl.col("path_length").replace_strict(
+            range(1, len(limits) + 1), limits, default=None, return_dtype=pl.Float64
+        ),
+    )

@@ -166,6 +166,8 @@ def _story(source: Source, flow: Row) -> Iterator[str]:
     )
     if repairs := list(_repairs(flow)):
         yield f"{listed(repairs)}."
+        if flow["mss"] and flow["payload_bytes"] > flow["mss"] * flow["data_packets"]:
+            yield "Because of offload, one captured packet can hold several segments."
     if threshold := flow["dupthresh_needed"]:
         yield (
             f"A duplicate-ACK threshold of {threshold} would have avoided the spurious fast"

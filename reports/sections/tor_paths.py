@@ -307,7 +307,7 @@ def _over_time(source: Source, featured: Row) -> Iterator[Block]:
                     for n in ("relays", "guards", "exits")
                 ),
                 *(
-                    _amount(row, means[r, 3]) if (r, 3) in means else NOT_MEASURED
+                    _amount(row, means[r, 3]) if means.get((r, 3)) else NOT_MEASURED
                     for r in SELECTIONS
                 ),
             )

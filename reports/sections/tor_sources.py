@@ -55,7 +55,8 @@ def blocks(source: Source) -> Iterator[Block]:
         rows = [pair for each in panels for pair in _beside_real(each)]
         has_ratios = any(real for _, real in rows)
         yield Table(
-            "The quartiles from each source."
+            "The quartiles from each source. Each measure follows Tor Metrics or tornettools, and "
+            "can differ from the same downloads' medians in other tables."
             + " For Tor Metrics, each is the median of its daily values."
             * any(row["days"] for row, _ in rows)
             + " The last column is a simulation's median over that of the largest"

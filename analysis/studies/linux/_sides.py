@@ -83,7 +83,7 @@ def load(run: Run, experiment: str, simulates: bool = True) -> Sides:
 
 def carries_over(authors: str, finding: str, stack: str) -> str:
     """A claim's words. No paper tried these senders, so a failure is not the paper's."""
-    return f"{authors} found that {finding}. This carries over to {stack} on today's Linux."
+    return f"{authors} found that {finding}. Does that hold for {stack} on today's Linux?"
 
 
 def beside(simulated: Estimate) -> str:

@@ -1,5 +1,6 @@
 """Pries et al.: the slowest relay decides, and a longer path is likelier to have a slow one."""
 
+from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.study import Findings, Run, Study
 
 
@@ -16,8 +17,11 @@ def private_network(run: Run) -> Findings:
     from flowfit.analysis.studies.tor import measured, sources, windows
 
     recording = sources.lab_recording(run)
-    yield from measured.slowest_relay(recording)
-    yield from measured.lengths(recording)
+    # What the real network tests needs no untested twin.
+    tested = {found.claim for found in real_network(run) if isinstance(found, Claim)}
+    for found in (*measured.slowest_relay(recording), *measured.lengths(recording)):
+        if not (isinstance(found, Claim) and found.claim in tested):
+            yield found
     yield from measured.sharing(sources.lab_recording(run, is_competing=True))
     yield windows.caps()
 

@@ -9,6 +9,7 @@ from flowfit.analysis.studies.framework import estimates, rule
 from flowfit.analysis.studies.framework.claims import Claim
 from flowfit.analysis.studies.framework.plots import Panel, Plot, Series
 from flowfit.analysis.studies.framework.study import Findings
+from flowfit.analysis.studies.tor.measured import FALLS, FOLLOWS, NO_FASTER
 from flowfit.analysis.studies.tor.sources import Population
 from flowfit.analysis.tor import fitting
 from flowfit.models import tor_bound
@@ -42,8 +43,9 @@ def slowest_relay(downloads: pl.DataFrame) -> Findings:
     if len(limited := timed.filter(pl.col("min_rate_limit_bps") > 0)) >= LEAST_SAMPLES:
         yield _claim(
             location="Equation 2",
-            claim="A path on the real network is no faster than its slowest relay.",
-            quantity=f"Largest throughput of {len(limited):,} downloads, divided by that relay's "
+            claim=NO_FASTER,
+            quantity=f"Largest throughput of {len(limited):,} real downloads, divided by that "
+            "relay's "
             "rate limit",
             measured=float(
                 (limited["measured_bps"] / limited["min_rate_limit_bps"]).to_numpy().max()
@@ -60,9 +62,9 @@ def slowest_relay(downloads: pl.DataFrame) -> Findings:
         return
     yield _claim(
         location="Equation 2",
-        claim="A path's throughput on the real network follows from its slowest relay.",
+        claim=FOLLOWS,
         quantity="Median relative error of a prediction that is calibrated on other paths, in "
-        f"{len(fitted):,} downloads",
+        f"{len(fitted):,} real downloads",
         measured=estimates.median((fitted["predicted_bps"] / fitted["measured_bps"] - 1).abs()),
         tolerance=rule.SMALL_ERROR,
     )
@@ -111,7 +113,7 @@ def lengths(downloads: pl.DataFrame, network: Population) -> Findings:
         for m in hops
         if m <= len(network.bandwidths_bps)
     }
-    steps = [("Throughput falls as a real path gets longer.", hops[0], hops[-1], rule.LESS)]
+    steps = [(FALLS, hops[0], hops[-1], rule.LESS)]
     if {3, 4} <= set(hops):
         steps.append(
             ("Throughput falls little from three real relays to four.", 3, 4, rule.LITTLE_LESS)
@@ -121,7 +123,7 @@ def lengths(downloads: pl.DataFrame, network: Population) -> Findings:
         yield _claim(
             location="Fig. 7",
             claim=claim,
-            quantity=f"Mean throughput with {long} relays, divided by that with {short}",
+            quantity=f"Mean throughput with {long} real relays, divided by that with {short}",
             model=lemma[long] / lemma[short] if is_modelled else None,
             measured=estimates.ratio(rates[long], rates[short]),
             tolerance=tolerance,

@@ -24,6 +24,10 @@ _ROUND_GAP_S = 2
 #: With fewer circuits of each length, their means are mere chance.
 LEAST_DRAWS = 4
 _THROUGHPUT = "Throughput (Mbit/s)"
+#: The claims that real downloads can test.
+NO_FASTER = "A path is no faster than its slowest relay."
+FOLLOWS = "A path's throughput follows from its slowest relay."
+FALLS = "Throughput falls as a path gets longer."
 _REAL_DOWNLOADS = "timed downloads on the real network, with their paths and server descriptors"
 _CHOSEN_PATHS = "repeated downloads over chosen paths of the real network"
 
@@ -43,7 +47,7 @@ def slowest_relay(recording: Recording) -> Findings:
     shares = downloads["measured_bps"] / downloads["min_rate_limit_bps"]
     yield _claim(
         location="Equation 2",
-        claim="A path is no faster than its slowest relay.",
+        claim=NO_FASTER,
         quantity=f"Largest throughput of {len(shares)} downloads, divided by that relay's rate",
         missing_data=_REAL_DOWNLOADS,
         measured=float(shares.to_numpy().max()),
@@ -52,7 +56,7 @@ def slowest_relay(recording: Recording) -> Findings:
     if len(errors := (downloads["predicted_bps"] / downloads["measured_bps"] - 1).drop_nulls()):
         yield _claim(
             location="Equation 2",
-            claim="A path's throughput follows from its slowest relay.",
+            claim=FOLLOWS,
             quantity="Median relative error of a prediction that is calibrated on other paths",
             missing_data=_REAL_DOWNLOADS,
             measured=estimates.median(errors.abs()),
@@ -124,7 +128,7 @@ def lengths(recording: Recording) -> Findings:
     is_paired = len(measured[0]) == len(measured[-1])
     yield _claim(
         location="Fig. 7",
-        claim="Throughput falls as a randomly picked path gets longer.",
+        claim=FALLS,
         quantity=f"Mean throughput with {hops[-1]} relays, divided by that with {hops[0]}",
         missing_data="timed downloads on the real network, by one client over paths of several "
         "lengths",
