@@ -114,9 +114,9 @@ def _factor_claims(run: Run) -> Findings:
             partial(extreme, pick),
             *(each for p in _chances(run) for each in pair(p)),
             location="Section 5",
-            claim=f"For p from 1% to 10%, Drop-Tail loss takes at {word} about {paper}% longer "
-            "than Bernoulli loss.",
-            quantity=f"The {word} that it adds to the mean time, in percent",
+            claim=f"For p from 1% to 10%, the {word} that Drop-Tail loss adds to the time under "
+            f"Bernoulli loss is roughly {paper}%.",
+            quantity="Percent added to the mean time",
             tolerance=rule.measured(paper),
         )
     for changed, claim, tolerance in [
