@@ -1,14 +1,18 @@
 """What the studies that simulate have in common."""
 
+import tempfile
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowfit.collectors.simulator import simulate
+from flowfit.base import files
+from flowfit.collectors.scenario import Scenario
+from flowfit.collectors.simulator import Run, simulate, write_tables
 
 Key = TypeVar("Key", bound=Hashable)
 Floats = NDArray[np.float64]
@@ -52,6 +56,13 @@ def sweep(scenarios: Mapping[Key, Keys], seeds: Iterable[int]) -> dict[Key, Outc
         key: Outcome(truth.transfers.filter(case=case), truth.elements.filter(case=case))
         for case, key in enumerate(scenarios)
     }
+
+
+def fates(scenario: Keys, seed: int) -> pl.DataFrame:
+    """What became of each packet of one run. Only a run with captures records that."""
+    with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
+        write_tables([Run(Scenario.of(scenario), seed)], Path(scratch), "captures")
+        return pl.read_parquet(files.table_file(Path(scratch), "fates").read_bytes())
 
 
 def _by_seed(rows: pl.DataFrame, total: pl.Expr) -> Floats:

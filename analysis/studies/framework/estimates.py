@@ -70,6 +70,14 @@ def bootstrap(statistic: Callable[..., Any], *samples: ArrayLike, paired: bool =
     return Estimate(value, value - margin, value + margin)
 
 
+def on_log_scale(
+    statistic: Callable[..., Any], *samples: ArrayLike, paired: bool = False
+) -> Estimate:
+    """As `bootstrap`, for a positive statistic that varies by factors from run to run."""
+    logs = bootstrap(lambda *arrays: np.log(statistic(*arrays)), *samples, paired=paired)
+    return Estimate(*(math.exp(end) for end in logs if end is not None))
+
+
 def distance(value: float, *sizes: int) -> Estimate:
     """A Kolmogorov distance between distributions, of which one or both are samples this large."""
     from scipy import stats

@@ -60,8 +60,8 @@ class Sample:
     def window_over(self, segments: float) -> Estimate:
         """A run whose cwnd escapes has many times that of the others, so the interval is found
         for the mean's logarithm."""
-        logs = estimates.bootstrap(lambda windows: np.log(windows.mean(-1)), self.windows)
-        return Estimate(*(math.exp(end) / segments for end in logs if end is not None))
+        mean = estimates.on_log_scale(lambda windows: windows.mean(-1), self.windows)
+        return Estimate(*(end / segments for end in mean if end is not None))
 
     @property
     def rate(self) -> Estimate:

@@ -1,17 +1,12 @@
 """Simulated flows' rates over time, from the fate of each packet."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from flowfit.analysis.studies._simulated import HEADER_BYTES, Floats, Keys
-from flowfit.base import files
-from flowfit.collectors import simulator
-from flowfit.collectors.scenario import Scenario
+from flowfit.analysis.studies._simulated import HEADER_BYTES, Floats, Keys, fates
 
 
 @dataclass(frozen=True)
@@ -23,11 +18,7 @@ class Packets:
 
     @classmethod
     def of(cls, scenario: Keys, seed: int) -> "Packets":
-        with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
-            run = simulator.Run(Scenario.of(scenario), seed)
-            simulator.write_tables([run], Path(scratch), "captures")
-            fates = pl.read_parquet(files.table_file(Path(scratch), "fates").read_bytes())
-        return cls(fates.filter(kind="data"))
+        return cls(fates(scenario, seed).filter(kind="data"))
 
     def sent(self, edges_s: ArrayLike) -> Floats:
         """As they left the senders, with retransmissions."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from flowfit.analysis.studies._simulated import (
@@ -97,10 +96,7 @@ Results = dict[Dumbbell, Rates]
 def ratio(above: Floats, below: Floats) -> Estimate:
     """Of two means over the same seeds. A flow may all but starve, so the interval is found for
     the ratio's logarithm."""
-    ends = estimates.bootstrap(
-        lambda a, b: np.log(a.mean(-1) / b.mean(-1)), above, below, paired=True
-    )
-    return Estimate(*(float(np.exp(end)) for end in ends if end is not None))
+    return estimates.on_log_scale(lambda a, b: a.mean(-1) / b.mean(-1), above, below, paired=True)
 
 
 def simulated(cases: Iterable[Dumbbell], seeds: range, setting: str = AS_ANALYSED) -> Results:

@@ -1,13 +1,11 @@
 """Sections 2.3, 3.1 and 3.2.1: one tampered flow against one Reno flow."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from flowfit.analysis.studies._simulated import Floats, Keys, sweep
+from flowfit.analysis.studies._simulated import Floats, Keys, fates, sweep
 from flowfit.analysis.studies.framework import estimates, rule
 from flowfit.analysis.studies.framework.cases import (
     furthest_from_1,
@@ -32,9 +30,6 @@ from flowfit.analysis.studies.tampered._setup import (
     grid,
     ratio,
 )
-from flowfit.base import files
-from flowfit.collectors import simulator
-from flowfit.collectors.scenario import Scenario
 
 ALPHAS, BETAS = [1, 2, 3, 4, 5, 10, 20], [0.5, 0.7, 0.9, 1]
 #: The alphas at which the paper expects no timeouts.
@@ -220,13 +215,9 @@ def _timeout_shares(cases: list[Dumbbell], setting: str, seeds: range) -> dict[D
 
 
 def _drops_per_overflow(keys: Keys, seeds: range) -> Floats:
-    scenario = Scenario.of(keys)
-
     def of_run(seed: int) -> float:
-        with tempfile.TemporaryDirectory(prefix="flowfit-") as scratch:
-            simulator.write_tables([simulator.Run(scenario, seed)], Path(scratch), "captures")
-            fates = pl.read_parquet(files.table_file(Path(scratch), "fates").read_bytes())
-        drops = fates.filter(fate="dropped").select("flow", s=pl.col("end_time_ns") / 1e9)
+        dropped = fates(keys, seed).filter(fate="dropped")
+        drops = dropped.select("flow", s=pl.col("end_time_ns") / 1e9)
         return own_drops_per_overflow(drops.filter(pl.col("s") >= WARMUP_S))
 
     return np.array([of_run(seed) for seed in seeds])
